@@ -1,0 +1,178 @@
+// Package loop runs event loops: one edge-triggered epoll instance with its
+// sockets, timers, buffers and coroutines. All of the product's unsafe code is here.
+//
+// Everything that belongs to a Loop may be touched only from that loop: by its
+// handlers and tasks, which never run at the same time. [Loop.Post] is the one
+// way in from elsewhere.
+package loop
+
+import (
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Handler is told that something happened to its socket or timer. It must not block.
+type Handler interface{ OnEvent() }
+
+// HandlerFunc makes a function a Handler.
+type HandlerFunc func()
+
+// OnEvent calls f.
+func (f HandlerFunc) OnEvent() { f() }
+
+// An Instant is a reading of the monotonic clock, the same on every loop.
+// It is always positive, so that zero can mean "never".
+type Instant = time.Duration
+
+// Never is the deadline that does not come.
+const Never Instant = 0
+
+var epoch = time.Now().Add(-24 * time.Hour)
+
+// Clock reads the monotonic clock. On a loop, [Loop.Now] is cheaper.
+func Clock() Instant { return time.Since(epoch) }
+
+// A Loop is one event loop.
+type Loop struct {
+	// ID numbers the loops of a process from 0, to index per-loop state.
+	ID int
+	// Report receives panics, which end only the connection that caused them.
+	Report func(error)
+	// Budget is the most sockets that the loop may hold, or 0 for no limit.
+	Budget int
+
+	poller
+	now      Instant
+	wall     time.Time
+	wallRead Instant
+	timers   timerHeap
+	tasks    scheduler
+	buffers  bufferPool
+	pipe     pipe
+	tidy     Timer
+	stopped  bool
+
+	sockets    atomic.Int32
+	reclaimers []func() bool
+	tidiers    []func() bool
+
+	inboxMu sync.Mutex
+	inbox   []func()
+	posted  []func()
+}
+
+// New returns a loop that is not running yet.
+func New(id int) (*Loop, error) {
+	l := &Loop{ID: id, now: Clock(), Report: func(err error) { panic(err) }}
+	l.tidy.Init(l, HandlerFunc(l.releaseSurplus))
+	return l, l.openPoller()
+}
+
+// Now returns the time at which this turn of the loop began.
+func (l *Loop) Now() Instant { return l.now }
+
+// After returns the deadline that lies d ahead.
+func (l *Loop) After(d time.Duration) Instant { return l.now + d }
+
+// Wall returns the time of day, read at most once a turn.
+func (l *Loop) Wall() time.Time {
+	if l.wallRead != l.now {
+		l.wall, l.wallRead = time.Now(), l.now
+	}
+	return l.wall
+}
+
+// Run serves events until [Loop.Stop].
+func (l *Loop) Run() {
+	for !l.stopped {
+		l.runUntilPanic()
+	}
+	l.tasks.stopIdle()
+	l.pipe.close()
+	l.closePoller()
+}
+
+func (l *Loop) runUntilPanic() {
+	defer func() {
+		if cause := recover(); cause != nil {
+			l.Report(Panic(cause))
+			l.abortDispatch()
+		}
+	}()
+	for !l.stopped {
+		l.dispatch()
+		l.runPosted()
+		l.fireTimers()
+		l.runYielded()
+		if !l.stopped {
+			l.wait()
+		}
+	}
+}
+
+// Panic describes a recovered panic, with the stack that caused it.
+func Panic(cause any) error { return fmt.Errorf("panic: %v\n%s", cause, debug.Stack()) }
+
+// Stop makes Run return. Any goroutine may call it.
+func (l *Loop) Stop() { l.Post(func() { l.stopped = true }) }
+
+// Post runs f on the loop, soon and in order. Any goroutine may call it.
+func (l *Loop) Post(f func()) {
+	l.inboxMu.Lock()
+	defer l.inboxMu.Unlock()
+	l.inbox = append(l.inbox, f)
+	if len(l.inbox) == 1 && l.wakeFD >= 0 {
+		one := [8]byte{1}
+		_, _ = unix.Write(l.wakeFD, one[:]) // fails only after 2^64 posts
+	}
+}
+
+// Call runs f on the loop and waits for it. It must not be called from a loop.
+func (l *Loop) Call(f func()) {
+	done := make(chan struct{})
+	l.Post(func() {
+		defer close(done)
+		f()
+	})
+	<-done
+}
+
+func (l *Loop) runPosted() {
+	if l.woken && len(l.posted) == 0 {
+		l.woken = false
+		l.inboxMu.Lock()
+		l.posted, l.inbox = l.inbox, nil
+		l.inboxMu.Unlock()
+		l.now = Clock() // a post may carry a time read after this turn began
+	}
+	for len(l.posted) > 0 {
+		f := l.posted[0]
+		l.posted[0], l.posted = nil, l.posted[1:]
+		f()
+		l.runReady()
+	}
+}
+
+// Sockets returns how many sockets the loop holds. Any goroutine may call it.
+func (l *Loop) Sockets() int { return int(l.sockets.Load()) }
+
+// OnShortage registers a way to close one idle socket. Earlier ones are asked first.
+func (l *Loop) OnShortage(closeOne func() bool) { l.reclaimers = append(l.reclaimers, closeOne) }
+
+// Reclaim closes one idle socket, and tells whether there was any.
+func (l *Loop) Reclaim() bool {
+	for _, closeOne := range l.reclaimers {
+		if closeOne() {
+			return true
+		}
+	}
+	return false
+}
+
+// MakeRoom tells whether one more socket fits the budget, closing an idle one if that helps.
+func (l *Loop) MakeRoom() bool { return l.Budget == 0 || l.Sockets() < l.Budget || l.Reclaim() }

@@ -1,0 +1,124 @@
+package loop
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const batchSize = 256
+
+// Without preemption signals nothing could interrupt a raw wait for the collector.
+var signalsPreempt = !strings.Contains(os.Getenv("GODEBUG"), "asyncpreemptoff=1")
+
+type poller struct {
+	epollFD, wakeFD, timerFD int
+
+	conns       []*Conn // by descriptor
+	serial      int32   // tells a descriptor's event from one for its predecessor
+	batch       [batchSize]unix.EpollEvent
+	next, count int
+	dispatching *Conn
+	armed       Instant // when timerFD will fire
+	woken       bool
+	quiet       bool
+}
+
+func (l *Loop) openPoller() error {
+	var errs [5]error
+	l.epollFD, errs[0] = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	l.wakeFD, errs[1] = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	l.timerFD, errs[2] = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
+	// Edge-triggered, so neither ever needs reading.
+	errs[3] = epollAdd(l.epollFD, l.wakeFD, unix.EPOLLIN|unix.EPOLLET, 0)
+	errs[4] = epollAdd(l.epollFD, l.timerFD, unix.EPOLLIN|unix.EPOLLET, 0)
+	if err := errors.Join(errs[:]...); err != nil {
+		return fmt.Errorf("cannot create an event loop: %w", err)
+	}
+	return nil
+}
+
+func (l *Loop) closePoller() {
+	l.inboxMu.Lock()
+	defer l.inboxMu.Unlock()
+	for _, fd := range []int{l.epollFD, l.wakeFD, l.timerFD} {
+		closeFD(fd)
+	}
+	l.wakeFD = -1
+}
+
+func (l *Loop) register(c *Conn, events uint32) error {
+	l.serial++
+	if err := epollAdd(l.epollFD, int(c.fd), events, l.serial); err != nil {
+		return err
+	}
+	if grow := int(c.fd) + 1 - len(l.conns); grow > 0 {
+		l.conns = append(l.conns, make([]*Conn, grow)...)
+	}
+	c.Loop, c.serial, l.conns[c.fd] = l, l.serial, c
+	l.sockets.Add(1)
+	return nil
+}
+
+func (l *Loop) forget(c *Conn) {
+	l.conns[c.fd] = nil
+	l.sockets.Add(-1)
+}
+
+// wait sleeps until there are events.
+//
+// A busy loop waits without telling Go's scheduler, which would otherwise hand
+// its processor to another thread and back for every request. The scheduler's
+// preemption signal ends such a wait within about 10 ms; the next one is then
+// an ordinary system call, so an idle process sleeps. Timers use a timerfd
+// because a timeout would arm a kernel timer on every wait.
+func (l *Loop) wait() {
+	l.armTimer()
+	timeout := -1
+	if len(l.tasks.yielded) > 0 {
+		timeout = 0
+	}
+	n, errno := epollWait(l.epollFD, l.batch[:], timeout, signalsPreempt && !l.quiet)
+	l.quiet = errno != 0
+	l.next, l.count, l.now = 0, max(n, 0), Clock()
+}
+
+func (l *Loop) armTimer() {
+	due := l.timers.earliest()
+	if due == Never || l.armed != Never && l.armed <= due {
+		return
+	}
+	l.armed = due
+	spec := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(due-Clock(), 1)))}
+	_ = unix.TimerfdSettime(l.timerFD, 0, &spec, nil) // the arguments are valid by construction
+}
+
+func (l *Loop) dispatch() {
+	l.runReady()
+	for l.next < l.count {
+		event := &l.batch[l.next]
+		l.next++
+		switch fd := int(event.Fd); {
+		case fd == l.wakeFD:
+			l.woken = true
+		case fd == l.timerFD:
+			l.armed = Never
+		case l.conns[fd] != nil && l.conns[fd].serial == event.Pad:
+			l.dispatching = l.conns[fd]
+			l.dispatching.notify(event.Events)
+			l.dispatching = nil
+			l.runReady()
+		}
+	}
+}
+
+// abortDispatch hangs up on the socket whose handler panicked, so that its owner cleans up.
+func (l *Loop) abortDispatch() {
+	if c := l.dispatching; c != nil && !c.Closed() && !c.listening {
+		_ = unix.Shutdown(int(c.fd), unix.SHUT_RDWR)
+	}
+	l.dispatching = nil
+}

@@ -1,0 +1,135 @@
+package loop
+
+import (
+	"errors"
+	"net/netip"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"warmline/internal/netaddr"
+)
+
+const socketFlags = unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC
+
+// Listen watches a listening socket that other loops may watch too; each new
+// connection wakes one of them. Closing c leaves fd open.
+func (c *Conn) Listen(l *Loop, fd int, handler Handler) error {
+	c.fd, c.Handler, c.listening = int32(fd), handler, true
+	err := l.register(c, unix.EPOLLIN|unix.EPOLLEXCLUSIVE)
+	c.open = err == nil
+	return err
+}
+
+// Accept returns a waiting connection, or ErrAgain.
+func (c *Conn) Accept() (fd int, remote netaddr.Addr, err error) {
+	return forAddr(unix.SYS_ACCEPT4, c.fd, socketFlags)
+}
+
+// DialOptions are the settings of an outgoing socket. They are comparable.
+type DialOptions struct {
+	// Bind is the local address, if valid.
+	Bind netip.AddrPort
+	// Transparent allows a Bind address that is not this machine's.
+	Transparent bool
+	// KeepAlive turns on TCP probes with the system's timings.
+	KeepAlive bool
+}
+
+// ErrBudget means that the loop holds as many sockets as it may.
+var ErrBudget = errors.New("worker_connections are not enough")
+
+// Dial connects c, parking t until it is done, the deadline passes or cancelled
+// (which may be nil) returns an error. Events on c wake t afterwards.
+func (c *Conn) Dial(t *Task, addr netaddr.Addr, options DialOptions, deadline Instant, cancelled Canceller) error {
+	if !t.Loop.MakeRoom() {
+		return ErrBudget
+	}
+	fd, err := unix.Socket(addr.Family(), unix.SOCK_STREAM|socketFlags, 0)
+	if err != nil {
+		return err
+	}
+	if err = options.apply(int32(fd), addr); err == nil {
+		err = withAddr(unix.SYS_CONNECT, int32(fd), addr)
+	}
+	pending := err == unix.EINPROGRESS
+	if err != nil && !pending {
+		closeFD(fd)
+		if err == ErrAgain {
+			return unix.EAGAIN // the backlog of a Unix socket is full
+		}
+		return err
+	}
+	*c = Conn{}
+	if err = c.Attach(t.Loop, fd, t); err != nil || !pending {
+		return err
+	}
+	if err = c.awaitConnected(t, deadline, cancelled); err != nil {
+		c.Close()
+	}
+	return err
+}
+
+// A Canceller tells whether whoever waits has lost interest.
+type Canceller interface{ Cancelled() error }
+
+func (c *Conn) awaitConnected(t *Task, deadline Instant, cancelled Canceller) error {
+	for c.writable = false; !c.writable; {
+		if !t.Park(deadline) {
+			return ErrTimeout
+		}
+		if cancelled != nil && !c.writable {
+			if err := cancelled.Cancelled(); err != nil {
+				return err
+			}
+		}
+	}
+	if !c.broken {
+		return nil
+	}
+	code, err := unix.GetsockoptInt(int(c.fd), unix.SOL_SOCKET, unix.SO_ERROR)
+	if err != nil {
+		return err
+	}
+	return failure(syscall.Errno(code))
+}
+
+// A BindError is a failure to use the local address of [DialOptions].
+type BindError struct{ Err error }
+
+func (e BindError) Error() string { return "bind: " + e.Err.Error() }
+
+// Unwrap returns the system's error.
+func (e BindError) Unwrap() error { return e.Err }
+
+func (o DialOptions) apply(fd int32, to netaddr.Addr) error {
+	if to.IsUnix() {
+		return nil
+	}
+	if o.KeepAlive {
+		_ = setOption(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1) // cannot fail on a TCP socket
+	}
+	if !o.Bind.IsValid() {
+		return nil
+	}
+	var err error
+	switch {
+	case o.Transparent && o.Bind.Addr().Is4():
+		err = setOption(fd, unix.IPPROTO_IP, unix.IP_TRANSPARENT, 1)
+	case o.Transparent:
+		err = setOption(fd, unix.IPPROTO_IPV6, unix.IPV6_TRANSPARENT, 1)
+	}
+	if o.Bind.Port() == 0 {
+		// Choosing the port at connect lets destinations share ports.
+		_ = setOption(fd, unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1)
+	} else {
+		_ = setOption(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
+	}
+	if err == nil {
+		err = withAddr(unix.SYS_BIND, fd, netaddr.Addr{IP: o.Bind})
+	}
+	if err != nil {
+		return BindError{err}
+	}
+	return nil
+}

@@ -1,0 +1,171 @@
+package loop
+
+import "iter"
+
+// A Job is straight-line code that a task runs.
+type Job interface{ Run(*Task) }
+
+// JobFunc makes a function a Job.
+type JobFunc func(*Task)
+
+// Run calls f.
+func (f JobFunc) Run(t *Task) { f(t) }
+
+// A Task is a pooled coroutine. It may be woken for no reason, so every wait
+// is a loop that checks its own condition and then calls Park.
+type Task struct {
+	Loop *Loop
+
+	job    Job
+	resume func() (struct{}, bool)
+	stop   func()
+	yield  func(struct{}) bool
+	timer  Timer
+	queued bool
+	work   int // bytes handled since it last waited
+}
+
+type scheduler struct {
+	idle    Spares[Task]
+	ready   []*Task
+	next    int
+	yielded []*Task
+}
+
+// Go starts a job on a task as soon as the current handler or task gives way.
+func (l *Loop) Go(job Job) *Task {
+	t := l.tasks.idle.Take()
+	if t == nil {
+		t = &Task{Loop: l}
+		t.timer.Init(l, t)
+		t.resume, t.stop = iter.Pull(t.serve)
+		l.ExpectSurplus()
+	}
+	t.job = job
+	t.Wake()
+	return t
+}
+
+func (t *Task) serve(yield func(struct{}) bool) {
+	t.yield = yield
+	for more := true; more; more = yield(struct{}{}) {
+		t.runJob()
+		t.job, t.work = nil, 0
+		t.timer.Set(Never)
+		t.Loop.tasks.idle.Put(t)
+	}
+}
+
+func (t *Task) runJob() {
+	defer func() {
+		if cause := recover(); cause != nil {
+			t.Loop.Report(Panic(cause))
+		}
+	}()
+	t.job.Run(t)
+}
+
+// OnEvent wakes the task, which makes it a Handler.
+func (t *Task) OnEvent() { t.Wake() }
+
+// Wake makes a parked task run again, once the caller gives way.
+func (t *Task) Wake() {
+	if !t.queued {
+		t.queued = true
+		t.Loop.tasks.ready = append(t.Loop.tasks.ready, t)
+	}
+}
+
+// Park suspends the task until it is woken or the deadline comes. It returns
+// false, without waiting, if the deadline has passed, so a caller always gets
+// one more look at its condition.
+func (t *Task) Park(deadline Instant) bool {
+	if deadline != Never && deadline <= t.Loop.now {
+		return false
+	}
+	t.timer.Set(deadline)
+	t.work = 0
+	t.yield(struct{}{})
+	return true
+}
+
+// Sleep parks the task until the deadline, whatever wakes it.
+func (t *Task) Sleep(deadline Instant) {
+	for t.Park(deadline) {
+	}
+}
+
+// fairShare is how many bytes a task may handle before others get a turn.
+const fairShare = 1 << 20
+
+// Spend accounts for work done without waiting, and gives way after too much of it.
+func (t *Task) Spend(bytes int) {
+	if t.work += bytes; t.work >= fairShare {
+		t.Yield()
+	}
+}
+
+// Yield lets the loop look at its other sockets before the task goes on.
+func (t *Task) Yield() {
+	t.Loop.tasks.yielded = append(t.Loop.tasks.yielded, t)
+	t.Park(Never)
+}
+
+// Offload runs f on a goroutine, for work that blocks or is slow, and parks
+// until it returns. f must not touch what belongs to the loop.
+func (t *Task) Offload(f func()) {
+	var done bool
+	var failure error
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				failure = Panic(cause)
+			}
+			t.Loop.Post(func() {
+				done = true
+				t.Wake()
+			})
+		}()
+		f()
+	}()
+	for !done {
+		t.Park(Never)
+	}
+	if failure != nil {
+		panic(failure)
+	}
+}
+
+func (l *Loop) runReady() {
+	s := &l.tasks
+	for s.next < len(s.ready) {
+		t := s.ready[s.next]
+		s.ready[s.next] = nil
+		s.next++
+		if t.queued = false; t.job != nil {
+			t.resume()
+		}
+	}
+	s.ready, s.next = s.ready[:0], 0
+}
+
+func (l *Loop) runYielded() {
+	s := &l.tasks
+	for _, t := range s.yielded {
+		t.Wake()
+	}
+	clear(s.yielded)
+	s.yielded = s.yielded[:0]
+	l.runReady()
+}
+
+func (t *Task) end() {
+	t.timer.Cancel()
+	t.stop()
+}
+
+func (s *scheduler) stopIdle() {
+	for t := s.idle.Take(); t != nil; t = s.idle.Take() {
+		t.end()
+	}
+}

@@ -1,0 +1,91 @@
+package loop
+
+import "container/heap"
+
+// A Timer calls its handler at a deadline. Most deadlines are put off again
+// and again and never come, so putting one off only stores a number: the heap
+// is corrected when the old deadline arrives.
+type Timer struct {
+	loop    *Loop
+	handler Handler
+	due     Instant
+	filed   Instant // its key in the heap, or Never
+	index   int
+}
+
+// Init ties the timer to a loop and a handler.
+func (t *Timer) Init(l *Loop, handler Handler) { t.loop, t.handler = l, handler }
+
+// Set moves the deadline. Never stops the timer.
+func (t *Timer) Set(due Instant) {
+	t.due = due
+	if due != Never && (t.filed == Never || due < t.filed) {
+		t.file()
+	}
+}
+
+// Due returns the deadline, or Never if the timer is stopped.
+func (t *Timer) Due() Instant { return t.due }
+
+// Cancel stops the timer and makes the loop let go of it.
+func (t *Timer) Cancel() {
+	t.due = Never
+	if t.filed != Never {
+		heap.Remove(&t.loop.timers, t.index)
+		t.filed = Never
+	}
+}
+
+func (t *Timer) file() {
+	inHeap := t.filed != Never
+	if t.filed = t.due; inHeap {
+		heap.Fix(&t.loop.timers, t.index)
+	} else {
+		heap.Push(&t.loop.timers, t)
+	}
+}
+
+func (l *Loop) fireTimers() {
+	for len(l.timers) > 0 && l.timers[0].filed <= l.now {
+		t := l.timers[0]
+		if t.due > l.now {
+			t.file()
+			continue
+		}
+		fires := t.due != Never
+		if t.Cancel(); fires {
+			t.handler.OnEvent()
+			l.runReady()
+		}
+	}
+}
+
+type timerHeap []*Timer
+
+func (h timerHeap) earliest() Instant {
+	if len(h) == 0 {
+		return Never
+	}
+	return h[0].filed
+}
+
+func (h timerHeap) Len() int           { return len(h) }
+func (h timerHeap) Less(i, j int) bool { return h[i].filed < h[j].filed }
+
+func (h timerHeap) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *timerHeap) Push(item any) {
+	t := item.(*Timer)
+	t.index = len(*h)
+	*h = append(*h, t)
+}
+
+func (h *timerHeap) Pop() any {
+	last := len(*h) - 1
+	t := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return t
+}

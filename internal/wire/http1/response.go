@@ -1,0 +1,67 @@
+package http1
+
+import (
+	"errors"
+	"strings"
+)
+
+// ErrStatusLine means that a response does not begin as HTTP/1 does.
+var ErrStatusLine = errors.New("no valid HTTP/1.0 header")
+
+// A StatusLine is the first line of a response.
+type StatusLine struct {
+	Version Version
+	Code    int
+	// Text is the code and the reason, as sent.
+	Text string
+}
+
+// MayBeResponse tells whether data, however short, can be the start of a response.
+func MayBeResponse(data string) bool {
+	const start = "HTTP/1."
+	n := min(len(data), len(start))
+	return data[:n] == start[:n]
+}
+
+// ParseStatusLine reads a status line without its line end.
+func ParseStatusLine(line string, s *StatusLine) error {
+	if len(line) < len("HTTP/1.1 200") || !MayBeResponse(line) || line[7]-'0' > 9 || line[8] != ' ' {
+		return ErrStatusLine
+	}
+	text := strings.TrimLeft(line[9:], " ")
+	if len(text) < 3 || !allDigits(text[:3]) || text[0] == '0' || len(text) > 3 && text[3] != ' ' && text[3] != '.' {
+		return ErrStatusLine
+	}
+	for i := 3; i < len(text); i++ {
+		if text[i] == '\r' || text[i] == 0 {
+			return ErrStatusLine
+		}
+	}
+	s.Version, s.Text = min(Version10+Version(line[7]-'0'), Version11), text
+	s.Code = int(text[0]-'0')*100 + int(text[1]-'0')*10 + int(text[2]-'0')
+	return nil
+}
+
+// StatusText returns a code with nginx's reason phrase, or "" for a code that has none.
+func StatusText(code int) string {
+	if code < 0 || code >= len(statusTexts) {
+		return ""
+	}
+	return statusTexts[code]
+}
+
+var statusTexts = [...]string{
+	100: "100 Continue", 101: "101 Switching Protocols", 103: "103 Early Hints",
+	200: "200 OK", 201: "201 Created", 202: "202 Accepted", 204: "204 No Content", 206: "206 Partial Content",
+	301: "301 Moved Permanently", 302: "302 Moved Temporarily", 303: "303 See Other", 304: "304 Not Modified",
+	307: "307 Temporary Redirect", 308: "308 Permanent Redirect",
+	400: "400 Bad Request", 401: "401 Unauthorized", 402: "402 Payment Required", 403: "403 Forbidden",
+	404: "404 Not Found", 405: "405 Not Allowed", 406: "406 Not Acceptable",
+	407: "407 Proxy Authentication Required", 408: "408 Request Time-out", 409: "409 Conflict",
+	410: "410 Gone", 411: "411 Length Required", 412: "412 Precondition Failed",
+	413: "413 Request Entity Too Large", 414: "414 Request-URI Too Large", 415: "415 Unsupported Media Type",
+	416: "416 Requested Range Not Satisfiable", 421: "421 Misdirected Request", 429: "429 Too Many Requests",
+	500: "500 Internal Server Error", 501: "501 Not Implemented", 502: "502 Bad Gateway",
+	503: "503 Service Temporarily Unavailable", 504: "504 Gateway Time-out",
+	505: "505 HTTP Version Not Supported", 507: "507 Insufficient Storage",
+}
