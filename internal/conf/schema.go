@@ -53,7 +53,11 @@ type Scope struct {
 
 	schema *Schema
 	inner  []*Scope
+	then   func() error
 }
+
+// Then registers work for when the block's own directives have been applied.
+func (s *Scope) Then(f func() error) { s.then = f }
 
 // Pos is where the block opens.
 func (s *Scope) Pos() Pos {
@@ -94,10 +98,13 @@ func (s *Schema) applyBlock(scope *Scope, nodes []*Node) {
 		}
 		s.Errors.Add(n.Pos, e.explain(e.apply(call)))
 	}
+	if scope.then != nil {
+		s.Errors.Add(scope.Pos(), scope.then())
+	}
 	for _, inner := range scope.inner {
 		s.applyBlock(inner, inner.Node.Block)
 	}
-	scope.inner = nil
+	scope.inner, scope.then = nil, nil
 }
 
 // explain gives an error that has no hint the directive's syntax as one.
@@ -155,3 +162,6 @@ func (e *Entry) check(n *Node) error {
 	}
 	return nil
 }
+
+// Forget drops the declarations, which a loaded configuration does not need.
+func (s *Schema) Forget() { s.entries, s.byName = nil, nil }

@@ -3,11 +3,8 @@ package loop
 import (
 	"errors"
 	"io"
-	"time"
 
 	"golang.org/x/sys/unix"
-
-	"warmline/internal/netaddr"
 )
 
 var (
@@ -72,7 +69,7 @@ func (c *Conn) Adopt(l *Loop) error {
 	return c.Attach(l, int(c.fd), c.Handler)
 }
 
-func (c *Conn) notify(events uint32) {
+func (c *Conn) note(events uint32) {
 	if events&(unix.EPOLLERR|unix.EPOLLHUP) != 0 {
 		c.broken = true
 		events |= unix.EPOLLOUT | unix.EPOLLRDHUP
@@ -80,6 +77,9 @@ func (c *Conn) notify(events uint32) {
 	c.hungUp = c.hungUp || events&unix.EPOLLRDHUP != 0
 	c.readable = c.readable || c.hungUp || events&unix.EPOLLIN != 0
 	c.writable = c.writable || events&unix.EPOLLOUT != 0
+}
+
+func (c *Conn) notify() {
 	if c.Layer != nil && c.writable {
 		_ = c.Layer.Flush() // the next write reports a failure
 	}
@@ -260,33 +260,5 @@ func (c *Conn) Reset() {
 	}
 }
 
-// LocalAddr asks the kernel for the socket's own IP address.
-func (c *Conn) LocalAddr() netaddr.Addr {
-	_, addr, _ := forAddr(unix.SYS_GETSOCKNAME, c.fd, 0)
-	return addr
-}
-
-// SetNoDelay turns Nagle's algorithm off, once. Unix sockets have none.
-func (c *Conn) SetNoDelay() {
-	if !c.noDelay {
-		c.noDelay = true
-		_ = setOption(c.fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
-	}
-}
-
-// Probe makes the kernel test an idle TCP connection, and fail it after count unanswered probes.
-func (c *Conn) Probe(idle, interval time.Duration, count int) {
-	_ = setOption(c.fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, int(idle/time.Second))
-	_ = setOption(c.fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, int(interval/time.Second))
-	_ = setOption(c.fd, unix.IPPROTO_TCP, unix.TCP_KEEPCNT, count)
-	_ = setOption(c.fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1)
-}
-
-// Retransmits returns how often in a row sent data went unacknowledged.
-func (c *Conn) Retransmits() int {
-	info, err := unix.GetsockoptTCPInfo(int(c.fd), unix.IPPROTO_TCP, unix.TCP_INFO)
-	if err != nil {
-		return 0
-	}
-	return int(info.Retransmits)
-}
+// Broken tells that the connection has failed or was closed in both directions.
+func (c *Conn) Broken() bool { return c.broken }

@@ -58,7 +58,7 @@ type Loop struct {
 	stopped  bool
 
 	sockets    atomic.Int32
-	reclaimers []func() bool
+	reclaimers [reserves]func() bool
 	tidiers    []func() bool
 
 	inboxMu sync.Mutex
@@ -161,13 +161,23 @@ func (l *Loop) runPosted() {
 // Sockets returns how many sockets the loop holds. Any goroutine may call it.
 func (l *Loop) Sockets() int { return int(l.sockets.Load()) }
 
-// OnShortage registers a way to close one idle socket. Earlier ones are asked first.
-func (l *Loop) OnShortage(closeOne func() bool) { l.reclaimers = append(l.reclaimers, closeOne) }
+// A Reserve is a kind of socket that can be closed to make room.
+type Reserve int
+
+// The reserves, in the order they give way.
+const (
+	IdleBackends Reserve = iota
+	IdleClients
+	reserves
+)
+
+// OnShortage registers the way to close one socket of a reserve.
+func (l *Loop) OnShortage(r Reserve, closeOne func() bool) { l.reclaimers[r] = closeOne }
 
 // Reclaim closes one idle socket, and tells whether there was any.
 func (l *Loop) Reclaim() bool {
 	for _, closeOne := range l.reclaimers {
-		if closeOne() {
+		if closeOne != nil && closeOne() {
 			return true
 		}
 	}

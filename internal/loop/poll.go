@@ -78,12 +78,28 @@ func (l *Loop) forget(c *Conn) {
 func (l *Loop) wait() {
 	l.armTimer()
 	timeout := -1
-	if len(l.tasks.yielded) > 0 {
+	if len(l.tasks.due) > 0 {
 		timeout = 0
 	}
 	n, errno := epollWait(l.epollFD, l.batch[:], timeout, signalsPreempt && !l.quiet)
 	l.quiet = errno != 0
 	l.next, l.count, l.now = 0, max(n, 0), Clock()
+	// All sockets learn their state before any handler runs, so that none
+	// picks an idle connection whose close is further down the batch.
+	for i := range l.count {
+		if c := l.connOf(&l.batch[i]); c != nil {
+			c.note(l.batch[i].Events)
+		}
+	}
+}
+
+func (l *Loop) connOf(event *unix.EpollEvent) *Conn {
+	if int(event.Fd) < len(l.conns) {
+		if c := l.conns[event.Fd]; c != nil && c.serial == event.Pad {
+			return c
+		}
+	}
+	return nil
 }
 
 func (l *Loop) armTimer() {
@@ -106,11 +122,12 @@ func (l *Loop) dispatch() {
 			l.woken = true
 		case fd == l.timerFD:
 			l.armed = Never
-		case l.conns[fd] != nil && l.conns[fd].serial == event.Pad:
-			l.dispatching = l.conns[fd]
-			l.dispatching.notify(event.Events)
-			l.dispatching = nil
-			l.runReady()
+		default:
+			if l.dispatching = l.connOf(event); l.dispatching != nil {
+				l.dispatching.notify()
+				l.dispatching = nil
+				l.runReady()
+			}
 		}
 	}
 }

@@ -50,18 +50,13 @@ func (c *Conn) SpliceIn(n int) (int, error) {
 	return moved, err
 }
 
-// ExpectNothing tells that the socket has been read to the end of a message.
-// Bytes that follow it raise no new event, so it checks for them.
-func (c *Conn) ExpectNothing() bool {
-	var one [1]byte
-	_, err := c.Peek(one[:])
-	return err == ErrAgain
-}
-
-// SpliceOut sends the n bytes in the loop's pipe. What the socket does not
-// take is appended to rest.
-func (c *Conn) SpliceOut(n int, rest *Buffer) (sent int, err error) {
+// SpliceOut empties the loop's pipe of its n bytes. What the socket does not
+// take, or all if send is false, is appended to rest.
+func (c *Conn) SpliceOut(n int, send bool, rest *Buffer) (sent int, err error) {
 	l := c.Loop
+	if !send {
+		err = ErrAgain
+	}
 	for sent < n && err == nil {
 		var moved int
 		moved, err = splice(l.pipe.ends[0], int(c.fd), n-sent, 0)

@@ -26,10 +26,11 @@ type Task struct {
 }
 
 type scheduler struct {
-	idle    Spares[Task]
-	ready   []*Task
-	next    int
-	yielded []*Task
+	idle  Spares[Task]
+	ready []*Task
+	next  int
+	// yielded are the tasks that gave way in this turn; due, those that did in the last.
+	yielded, due []*Task
 }
 
 // Go starts a job on a task as soon as the current handler or task gives way.
@@ -107,9 +108,12 @@ func (t *Task) Spend(bytes int) {
 
 // Yield lets the loop look at its other sockets before the task goes on.
 func (t *Task) Yield() {
-	t.Loop.tasks.yielded = append(t.Loop.tasks.yielded, t)
+	t.WakeSoon()
 	t.Park(Never)
 }
+
+// WakeSoon wakes the task after the loop has looked at its other sockets.
+func (t *Task) WakeSoon() { t.Loop.tasks.yielded = append(t.Loop.tasks.yielded, t) }
 
 // Offload runs f on a goroutine, for work that blocks or is slow, and parks
 // until it returns. f must not touch what belongs to the loop.
@@ -151,12 +155,12 @@ func (l *Loop) runReady() {
 
 func (l *Loop) runYielded() {
 	s := &l.tasks
-	for _, t := range s.yielded {
+	for _, t := range s.due {
 		t.Wake()
 	}
-	clear(s.yielded)
-	s.yielded = s.yielded[:0]
+	clear(s.due)
 	l.runReady()
+	s.due, s.yielded = s.yielded, s.due[:0]
 }
 
 func (t *Task) end() {
@@ -167,5 +171,24 @@ func (t *Task) end() {
 func (s *scheduler) stopIdle() {
 	for t := s.idle.Take(); t != nil; t = s.idle.Take() {
 		t.end()
+	}
+}
+
+// Visit runs f on another loop, or on the task's own, and parks until it has run.
+func (t *Task) Visit(l *Loop, f func()) {
+	if l == t.Loop {
+		f()
+		return
+	}
+	done := false
+	l.Post(func() {
+		defer t.Loop.Post(func() {
+			done = true
+			t.Wake()
+		})
+		f()
+	})
+	for !done {
+		t.Park(Never)
 	}
 }

@@ -3,6 +3,7 @@ package netaddr
 
 import (
 	"errors"
+	"net"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -148,4 +149,11 @@ func ParseIPPort(s string) (netip.AddrPort, bool) {
 	}
 	ip, ok := ParseIP(s)
 	return netip.AddrPortFrom(ip, 0), ok
+}
+
+func (e Endpoint) String() string {
+	if e.Path != "" {
+		return "unix:" + e.Path
+	}
+	return net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port)))
 }

@@ -97,3 +97,14 @@ func ParseDate(s string) (seconds int64, ok bool) {
 	t, err := http.ParseTime(s)
 	return t.Unix(), err == nil
 }
+
+// Lower returns s with only its ASCII letters in lower case.
+func Lower(s string) string {
+	lower := []byte(s)
+	for i, c := range lower {
+		if c-'A' < 26 {
+			lower[i] = c | 0x20
+		}
+	}
+	return string(lower)
+}

@@ -1,0 +1,31 @@
+// Command warmline is a reverse proxy that runs an nginx.conf unchanged.
+package main
+
+import (
+	"os"
+
+	"warmline/internal/process"
+)
+
+// A subcommand is a first argument that is not a flag.
+type subcommand struct {
+	name, summary string
+	// run gets the arguments after the name, and returns the exit status.
+	run func(args []string) int
+}
+
+func subcommands() []subcommand {
+	return []subcommand{}
+}
+
+func main() {
+	if process.IsWorker() {
+		os.Exit(process.RunWorker())
+	}
+	for _, sub := range subcommands() {
+		if len(os.Args) > 1 && os.Args[1] == sub.name {
+			os.Exit(sub.run(os.Args[2:]))
+		}
+	}
+	os.Exit(runServer(os.Args[1:]))
+}

@@ -1,0 +1,218 @@
+package httpd
+
+import (
+	"errors"
+	"io"
+
+	"warmline/internal/conf"
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+	"warmline/internal/wire/header"
+	"warmline/internal/wire/http1"
+)
+
+type bodyState uint8
+
+const (
+	bodyAbsent bodyState = iota
+	bodyUnread
+	bodyStored
+	bodyStreaming
+	bodyDiscarded
+)
+
+// ErrBodyTooLarge means that a body has outgrown client_max_body_size.
+var ErrBodyTooLarge = errors.New("client intended to send too large body")
+
+// A Body is a request's body.
+type Body struct {
+	// Declared is the Content-Length, or -1. Unsized tells a body without one.
+	Declared int64
+	Unsized  bool
+	// File holds the whole of a stored body that is not in memory.
+	File TempFile
+
+	state     bodyState
+	memory    loop.Buffer
+	received  int64
+	ended     bool
+	continued bool
+	removes   bool
+}
+
+// Streaming tells that the body is still arriving, and must be taken with [Request.TryReadBody].
+func (b *Body) Streaming() bool { return b.state == bodyStreaming }
+
+// Size returns the length of a stored body.
+func (b *Body) Size() int64 {
+	if b.state != bodyStored {
+		return 0
+	}
+	return b.received
+}
+
+// Length returns $content_length: what was declared or counted, or -1.
+func (b *Body) Length() int64 {
+	switch {
+	case b.state == bodyStored:
+		return b.received
+	case b.state == bodyDiscarded:
+		return 0
+	}
+	return b.Declared
+}
+
+// Memory returns the body if it is stored in memory, or what was read ahead of a streaming one.
+func (b *Body) Memory() []byte { return b.memory.Bytes() }
+
+func (b *Body) release(l *loop.Loop) {
+	b.memory.Release(l)
+	if b.removes {
+		b.File.Remove()
+	}
+	b.File.Close()
+}
+
+func (r *Request) sendContinue() {
+	if r.Body.continued || !r.Main.Has(header.Expect) {
+		return
+	}
+	if r.Body.continued = true; header.EqualFold(r.Main.In.Get(header.Expect), "100-continue") {
+		_ = r.stream.WriteInterim(100, nil) // the next write fails too
+	}
+}
+
+// TryReadBody returns the next part of a streaming body, after [Body.Memory],
+// as [Stream] does. [Request.BodyFailure] turns its errors into a Result.
+func (r *Request) TryReadBody(p []byte) (int, error) {
+	b := &r.Body
+	if b.ended {
+		return 0, io.EOF
+	}
+	n, err := r.stream.TryReadBody(p)
+	b.received, b.ended = b.received+int64(n), err == io.EOF
+	announced := b.received + r.http1.dechunker.Announced()
+	if limit := r.Core().MaxBodySize; limit > 0 && announced > limit {
+		return 0, ErrBodyTooLarge
+	}
+	return n, err
+}
+
+// BodyFailure logs an error of TryReadBody, or loop.ErrTimeout, and returns the answer to it.
+func (r *Request) BodyFailure(err error) Result {
+	r.closeAfter, r.Body.state = true, bodyDiscarded
+	switch err {
+	case loop.ErrTimeout:
+		r.timedOut = true
+		return r.Refuse(StatusRequestTimeout, "client timed out (%s) while reading client request body", conf.Cause(err))
+	case ErrBodyTooLarge:
+		r.Logf(logging.Error, "client intended to send too large chunked body: %d bytes", r.Body.received)
+		return StatusTooLarge
+	case http1.ErrChunk:
+		r.Logf(logging.Error, "client sent invalid chunked body")
+		return StatusBadRequest
+	}
+	return r.Refuse(StatusBadRequest, "client prematurely closed connection")
+}
+
+// ReadBody stores the whole body, in memory or in a temporary file. With
+// stream set it reads only what has arrived and fits in memory; if that is not
+// all, the body is left [Body.Streaming].
+func (r *Request) ReadBody(stream bool) Result {
+	b, core, l := &r.Body, r.Core(), r.Worker.Loop
+	if b.state == bodyStreaming {
+		b.state = bodyDiscarded // an earlier handler has used part of it
+		r.closeAfter = true
+	}
+	if r.Parent != nil || b.state == bodyDiscarded {
+		return Next
+	}
+	if r.sendContinue(); b.state != bodyUnread {
+		return Next
+	}
+	limit := core.BodyBufferSize
+	if b.Declared >= 0 && b.Declared < limit+limit/4 {
+		limit = b.Declared
+	}
+	for deadline := l.After(core.BodyTimeout); !b.ended; {
+		if int64(b.memory.Len()) > limit {
+			if stream {
+				b.state = bodyStreaming
+				return Next
+			}
+			if limit = max(limit, 4*fileChunk); !r.storeBody() { // larger writes, now that it goes to disk
+				return StatusInternalServerError
+			}
+		}
+		want := int(limit) + 1 - b.memory.Len()
+		room := b.memory.Room(l, min(want, max(b.memory.Len(), 4*readSize)))
+		n, err := r.TryReadBody(room[:min(want, len(room))])
+		b.memory.Grew(n)
+		switch {
+		case err == nil || err == io.EOF:
+			deadline = l.After(core.BodyTimeout)
+		case err != loop.ErrAgain:
+			return r.BodyFailure(err)
+		case stream:
+			b.state = bodyStreaming
+			return Next
+		case !r.Task.Park(deadline):
+			return r.BodyFailure(loop.ErrTimeout)
+		}
+	}
+	if (b.File.IsOpen() || core.BodyInFile != bodyFileOff && !stream) && !r.storeBody() {
+		return StatusInternalServerError
+	}
+	b.state = bodyStored
+	return Next
+}
+
+// storeBody moves what is in memory to the file.
+func (r *Request) storeBody() bool {
+	b, core := &r.Body, r.Core()
+	var err error
+	if !b.File.IsOpen() {
+		b.File, err = r.Loc.bodyTempDir.Create(r, core.BodyInFile != bodyFileOff)
+		b.removes = core.BodyInFile == bodyFileClean
+		if err == nil && core.BodyInFile == bodyFileOff {
+			r.Logf(logging.Warn, "a client request body is buffered to a temporary file %s", b.File.Path)
+		}
+	}
+	if err == nil {
+		err = b.File.WriteAt(r, b.memory.Bytes(), b.received-int64(b.memory.Len()))
+	}
+	if b.memory.Release(r.Worker.Loop); err != nil {
+		b.state, b.removes, r.closeAfter = bodyDiscarded, core.BodyInFile != bodyFileOff, true
+	}
+	return err == nil
+}
+
+// DiscardBody tells that the handler has no use for the body. It does not wait for it.
+func (r *Request) DiscardBody() Result {
+	if r.Parent != nil || r.Body.state != bodyUnread {
+		return Next
+	}
+	r.sendContinue()
+	r.Body.state = bodyDiscarded
+	if _, err := r.dropBody(); err == http1.ErrChunk {
+		return r.BodyFailure(err)
+	}
+	return Next
+}
+
+// dropBody throws away what has arrived, and returns the error that stopped it.
+func (r *Request) dropBody() (dropped int, err error) {
+	const mostAtOnce = 256 << 10
+	l := r.Worker.Loop
+	var scratch loop.Buffer
+	defer scratch.Release(l)
+	for err == nil {
+		var n int
+		n, err = r.stream.TryReadBody(scratch.Room(l, fileChunk))
+		if dropped += n; err == nil && dropped >= mostAtOnce {
+			r.Task.WakeSoon()
+			return dropped, loop.ErrAgain
+		}
+	}
+	return dropped, err
+}

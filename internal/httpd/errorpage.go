@@ -1,0 +1,187 @@
+package httpd
+
+import (
+	"slices"
+	"strings"
+
+	"warmline/internal/conf"
+	"warmline/internal/loop"
+	"warmline/internal/wire/escape"
+	"warmline/internal/wire/header"
+	"warmline/internal/wire/http1"
+)
+
+// An ErrorPage is one status of an error_page directive.
+type ErrorPage struct {
+	Status int
+	// Becomes is the status that the page is sent with, or 0 for the page's own.
+	Becomes int
+	Target  *Template
+}
+
+func (b *Builder) setErrorPage(s *Core, c *conf.Call) error {
+	codes := c.Args[:len(c.Args)-1]
+	target, err := b.Template(c, c.Args[len(codes)])
+	if err != nil {
+		return err
+	}
+	becomes := -1
+	if text, ok := strings.CutPrefix(codes[len(codes)-1], "="); ok {
+		if becomes, ok = conf.ParseNumber("0" + text); !ok || becomes > 999 || len(codes) == 1 {
+			return c.Errorf(`invalid value "=%s"`, text)
+		}
+		codes = codes[:len(codes)-1]
+	}
+	var pages []ErrorPage
+	for _, code := range codes {
+		page := ErrorPage{Target: target, Becomes: becomes}
+		var ok bool
+		if page.Status, ok = conf.ParseNumber(code); !ok || page.Status == StatusClientClosed {
+			return c.Errorf(`invalid value "%s"`, code)
+		} else if page.Status < 300 || page.Status > 599 {
+			return c.Errorf(`value "%s" must be between 300 and 599`, code)
+		}
+		if becomes < 0 {
+			page.Becomes = publicStatus(page.Status)
+		}
+		pages = append(pages, page)
+	}
+	conf.Append(c, &s.ErrorPages, pages...)
+	return nil
+}
+
+// publicStatus hides nginx's own kinds of bad request.
+func publicStatus(status int) int {
+	if status >= StatusHeaderTooLarge && status <= StatusPlainToTLS {
+		return StatusBadRequest
+	}
+	return status
+}
+
+// ErrorPage returns the location's page for a status, or nil.
+func (r *Request) ErrorPage(status int) *ErrorPage {
+	pages := r.Core().ErrorPages
+	if i := slices.IndexFunc(pages, func(p ErrorPage) bool { return p.Status == status }); i >= 0 {
+		return &pages[i]
+	}
+	return nil
+}
+
+// IsRedirect tells the statuses that take a Location.
+func IsRedirect(status int) bool {
+	return status >= 301 && status <= 303 || status == 307 || status == 308
+}
+
+// respondWith answers a status that a handler returned.
+func (r *Request) respondWith(status int) Result {
+	r.faulty = false
+	switch {
+	case r.headerSent:
+		return Abort
+	case status == StatusClose, status == StatusClientClosed, status == StatusRequestTimeout:
+		r.Out.Status, r.errorStatus = status, 0
+		r.timedOut = r.timedOut || status == StatusClose
+		return Abort
+	}
+	switch publicStatus(status) {
+	case StatusBadRequest, StatusTooLarge, StatusURITooLong, StatusInternalServerError, StatusNotImplemented:
+		r.closeAfter = r.closeAfter || r.Parent == nil
+	}
+	r.errorStatus, r.Out.ContentType = status, ""
+	if !r.errorPaged && r.redirects <= MaxRedirects && len(r.Core().ErrorPages) > 0 {
+		r.errorPaged = !r.Core().RecursiveErrorPages
+		if page := r.ErrorPage(status); page != nil {
+			return r.followErrorPage(page)
+		}
+	}
+	return r.sendBuiltinPage(status)
+}
+
+func (r *Request) followErrorPage(page *ErrorPage) Result {
+	if r.errorStatus = page.Becomes; page.Becomes != 0 && page.Becomes != StatusOK {
+		r.Body.continued = true // the client is not to be asked for its body
+	}
+	target := page.Target.Eval(r)
+	switch {
+	case strings.HasPrefix(target, "/"):
+		if r.Method != "HEAD" {
+			r.Method = "GET"
+		}
+		return r.Forward(target)
+	case strings.HasPrefix(target, "@"):
+		return r.Forward(target)
+	case !IsRedirect(page.Becomes):
+		return r.sendBuiltinPage(int(r.Redirect(StatusFound, target)))
+	}
+	return r.sendBuiltinPage(int(r.Redirect(Result(page.Becomes), target)))
+}
+
+var pageTitles = map[int]string{
+	StatusFound:            "302 Found",
+	StatusHeaderTooLarge:   "400 Request Header Or Cookie Too Large",
+	StatusCertificateError: "400 The SSL certificate error",
+	StatusNoCertificate:    "400 No required SSL certificate was sent",
+	StatusPlainToTLS:       "400 The plain HTTP request was sent to HTTPS port",
+}
+
+// Some browsers replace error pages under 512 bytes with their own.
+var pagePadding = strings.Repeat("<!-- a padding to disable MSIE and Chrome friendly error page -->\r\n", 6)
+
+func (r *Request) sendBuiltinPage(status int) Result {
+	if r.Parent == nil {
+		if r.Body.continued = true; r.DiscardBody() != Next {
+			r.closeAfter = true
+		}
+	}
+	out := &r.Out
+	page := r.builtinPage(status)
+	if r.errorStatus = publicStatus(status); r.wantsRefreshPage(status) {
+		page = r.Arena.Join(`<html><head><meta http-equiv="Refresh" content="0; URL=`,
+			r.Escape(refreshEscapes, out.Location), `"></head><body></body></html>`+"\r\n")
+		r.errorStatus, out.Location = StatusOK, ""
+	}
+	out.ClearValidators()
+	if out.Length = int64(len(page)); page != "" {
+		out.ContentType = "text/html"
+	}
+	if res := r.SendHeader(); res != Next {
+		return res
+	}
+	return Outcome(r.Write(loop.Bytes(page), Last))
+}
+
+var refreshEscapes = escape.NewSet("\"'<>\\^`{|}")
+
+func (r *Request) wantsRefreshPage(status int) bool {
+	return r.Core().MSIERefresh && (status == StatusMovedPermanently || status == StatusFound) &&
+		strings.Contains(r.In.Get(header.UserAgent), "MSIE ")
+}
+
+func (r *Request) builtinPage(status int) string {
+	heading, title := http1.StatusText(publicStatus(status)), pageTitles[status]
+	if status < 300 || status == StatusNotModified || heading == "" {
+		return ""
+	}
+	var detail, padding string
+	switch {
+	case title == "":
+		title = heading
+	case status == StatusFound:
+		heading = title
+	default:
+		detail = r.Arena.Join("<center>", title[len("400 "):], "</center>\r\n")
+	}
+	if agent := r.In.Get(header.UserAgent); r.Core().MSIEPadding && status >= 400 &&
+		(strings.Contains(agent, "MSIE ") || strings.Contains(agent, "Chrome/")) {
+		padding = pagePadding
+	}
+	return r.Arena.Join("<html>\r\n<head><title>", title, "</title></head>\r\n<body>\r\n<center><h1>", heading,
+		"</h1></center>\r\n", detail, "<hr><center>", r.ServerToken(), "</center>\r\n</body>\r\n</html>\r\n", padding)
+}
+
+// admit takes back the challenges of Access handlers that another has overruled.
+func (r *Request) admit() Result {
+	r.Out.Header.Delete(header.WWWAuthenticate)
+	r.Out.Header.Delete(header.ProxyAuthenticate)
+	return Next
+}

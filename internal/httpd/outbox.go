@@ -1,0 +1,219 @@
+package httpd
+
+import (
+	"time"
+
+	"warmline/internal/conf"
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+)
+
+// A Sink takes the bytes of a response as far as it has room. When it has room
+// again, its owner calls [Outbox.OnEvent].
+type Sink interface {
+	TryWrite(a, b []byte, more bool) (int, error)
+	// Flush returns nil once nothing is left between the sink and the kernel.
+	Flush() error
+}
+
+// ReadAhead is how far a handler may run ahead of a slow client.
+type ReadAhead struct {
+	Memory int64
+	// File is the most that waits in a temporary file in Dir.
+	File int64
+	Dir  TempDir
+}
+
+const (
+	// copyLimit is the size up to which copying is cheaper than a gathering write.
+	copyLimit = 8 << 10
+	// holdLimit is how much is collected under the More mode before it is sent.
+	holdLimit = 32 << 10
+)
+
+// An Outbox holds what the client has not taken yet: the oldest part in a
+// temporary file, the rest in memory. It empties itself on the loop's events,
+// so a handler can go on reading from a backend meanwhile. It also applies
+// limit_rate and send_timeout.
+type Outbox struct {
+	r      *Request
+	sink   Sink
+	queue  loop.Buffer
+	spill  spill
+	ahead  ReadAhead
+	timer  loop.Timer
+	err    error
+	sent   int64
+	pace   pace
+	stuck  loop.Instant // since when the sink has been full, or Never
+	corked bool
+}
+
+// Sent returns how many bytes have gone to the client.
+func (o *Outbox) Sent() int64 { return o.sent }
+
+// Err returns why nothing more can be sent, or nil.
+func (o *Outbox) Err() error { return o.err }
+
+// AllowReadAhead lets writes return while the client is still behind.
+func (o *Outbox) AllowReadAhead(ahead ReadAhead) { o.ahead = ahead }
+
+// Begin returns a slice to append framing to, for [Outbox.End].
+func (o *Outbox) Begin(n int) []byte { return o.queue.Begin(o.r.Worker.Loop, n) }
+
+// End queues what was appended since Begin. It is sent with the next Put.
+func (o *Outbox) End(p []byte) { o.queue.End(o.r.Worker.Loop, p) }
+
+// direct tells whether new bytes may go straight to the sink.
+func (o *Outbox) direct() bool {
+	return o.stuck == loop.Never && o.spill.pending() == 0 && o.pace.rate == 0 && o.err == nil
+}
+
+// Put sends or queues p, and parks while more is queued than allowed.
+func (o *Outbox) Put(p []byte, mode Mode) error {
+	if len(p) > copyLimit && o.direct() {
+		queued := o.queue.Len()
+		n, _ := o.send(o.queue.Bytes(), p, false)
+		o.queue.Consume(min(n, queued))
+		p = p[max(n-queued, 0):]
+	}
+	if o.err != nil {
+		return o.err
+	}
+	o.queue.Append(o.r.Worker.Loop, p)
+	if mode != More || o.queue.Len() >= holdLimit {
+		o.pump()
+	}
+	return o.relieve()
+}
+
+func (o *Outbox) putSpliced(to *loop.Conn, n int) error {
+	// Whatever was held must go first, and the pipe must be emptied before anything parks.
+	if o.queue.Len() > 0 {
+		sent, _ := o.send(o.queue.Bytes(), nil, true)
+		o.queue.Consume(sent)
+	}
+	sent, err := to.SpliceOut(n, o.queue.Len() == 0, &o.queue)
+	o.account(sent, err)
+	o.pump()
+	return o.relieve()
+}
+
+func (o *Outbox) send(a, b []byte, more bool) (int, error) {
+	return o.account(o.sink.TryWrite(a, b, more || o.corked))
+}
+
+func (o *Outbox) account(n int, err error) (int, error) {
+	if o.sent += int64(n); n > 0 {
+		o.stuck = loop.Never
+	}
+	switch {
+	case err == nil:
+	case err != loop.ErrAgain:
+		o.fail(err)
+	case o.stuck == loop.Never:
+		o.stuck = o.r.Worker.Now()
+		fallthrough
+	default:
+		o.timer.Set(o.stuck + o.r.Core().SendTimeout)
+	}
+	return n, err
+}
+
+func (o *Outbox) fail(err error) {
+	if o.err == nil {
+		o.err = err
+		o.r.Logf(logging.Info, "send() failed (%s) while sending to client", conf.Cause(err))
+	}
+}
+
+// pump sends what it can without waiting.
+func (o *Outbox) pump() {
+	for err := o.err; err == nil; {
+		pending := o.spill.pending()
+		if pending == 0 && !o.spill.writing {
+			pending = int64(o.queue.Len())
+		}
+		n := o.allowance(pending)
+		switch {
+		case n == 0:
+			if o.queue.Len() == 0 {
+				o.queue.Release(o.r.Worker.Loop)
+			}
+			return
+		case o.spill.pending() > 0:
+			err = o.sendSpilled(n)
+		default:
+			n, err = o.send(o.queue.Bytes()[:n], nil, false)
+			o.queue.Consume(n)
+		}
+	}
+}
+
+// relieve brings the queue within its limit.
+func (o *Outbox) relieve() error {
+	for o.err == nil && int64(o.queue.Len()) > max(o.ahead.Memory, holdLimit) {
+		if o.spill.written+int64(o.queue.Len()) <= o.ahead.File {
+			o.spillQueue()
+			o.pump()
+		} else {
+			o.r.Task.Park(loop.Never)
+		}
+	}
+	return o.err
+}
+
+// Drain parks until the client has been sent everything.
+func (o *Outbox) Drain() error {
+	for o.pump(); o.err == nil; o.r.Task.Park(loop.Never) {
+		if o.queue.Len() == 0 && o.spill.pending() == 0 {
+			if _, err := o.account(0, o.sink.Flush()); err != loop.ErrAgain {
+				break
+			}
+		}
+	}
+	return o.err
+}
+
+// OnEvent is called when the client may have room, or may have gone, and by the timer.
+func (o *Outbox) OnEvent() {
+	r := o.r
+	if o.stuck != loop.Never || o.pace.rate > 0 {
+		waited := r.Worker.Now() - o.stuck
+		if o.stuck != loop.Never && waited >= r.Core().SendTimeout && o.err == nil {
+			o.err, r.timedOut = loop.ErrTimeout, true
+			r.Logf(logging.Info, "client timed out (%s) while sending to client", conf.Cause(o.err))
+		}
+		o.pump()
+	}
+	if r.Task != nil {
+		r.Task.Wake()
+	}
+}
+
+func (o *Outbox) release() {
+	o.queue.Release(o.r.Worker.Loop)
+	o.timer.Cancel()
+	o.spill.close()
+}
+
+// A pace is limit_rate and limit_rate_after.
+type pace struct{ rate, after int64 }
+
+// allowance returns how many of the pending bytes may be sent now, and sets the timer if that is none.
+func (o *Outbox) allowance(pending int64) int {
+	const mostAtOnce = 2 << 20
+	pending = min(pending, mostAtOnce)
+	if o.pace.rate == 0 || pending == 0 {
+		return int(pending)
+	}
+	now, rate := o.r.Worker.Now(), float64(o.pace.rate)
+	allowed := rate*((now-o.r.Started).Seconds()+1) + float64(o.pace.after-o.sent)
+	worthSending := float64(min(pending, o.pace.rate/20+1))
+	if allowed >= worthSending {
+		return int(min(allowed, float64(pending)))
+	}
+	o.stuck = loop.Never
+	o.timer.Set(now + time.Duration((worthSending-allowed)/rate*float64(time.Second)) + time.Millisecond)
+	return 0
+}

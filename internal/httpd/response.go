@@ -1,0 +1,312 @@
+package httpd
+
+import (
+	"strconv"
+	"strings"
+
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+	"warmline/internal/wire/header"
+	"warmline/internal/wire/http1"
+)
+
+// A Response is the header of a response, as handlers and filters shape it.
+type Response struct {
+	Status int
+	// StatusText is the code and reason from a backend. Whoever changes Status clears it.
+	StatusText string
+	// Charset, if set, is added to a ContentType that names none.
+	ContentType, Charset string
+	// Length is the body's size, or -1 if that is not known.
+	Length int64
+	// Location is a redirect of our own, made absolute when sent. A backend's is in Header.
+	Location string
+	// Header has the other fields. Server and Date are added unless they are in it.
+	Header, Trailer header.List
+
+	// ExpectTrailer tells that Trailer may be filled before the Last write.
+	ExpectTrailer bool
+	// AllowRanges tells that the body is the same for every request, so parts of it may be served.
+	AllowRanges bool
+	// SkipConditionals leaves If-Modified-Since and its kin to the backend that has seen them.
+	SkipConditionals bool
+	// Tunnel tells that the connection stops being HTTP after this header.
+	Tunnel bool
+}
+
+// Clear forgets everything about a response that will not be sent.
+func (out *Response) Clear() {
+	*out = Response{Length: -1, Header: out.Header[:0], Trailer: out.Trailer[:0]}
+}
+
+// ClearValidators removes what would be wrong for a body that a filter rewrites.
+func (out *Response) ClearValidators() {
+	out.Header.Delete(header.LastModified)
+	out.Header.Delete(header.ETag)
+	out.ClearLength()
+}
+
+// ClearLength is for a filter that changes the body's size.
+func (out *Response) ClearLength() {
+	out.Length, out.AllowRanges = -1, false
+	out.Header.Delete(header.AcceptRanges)
+}
+
+// A Mode tells a writer what comes after the bytes it is given.
+type Mode uint8
+
+const (
+	// More allows holding the bytes until the next write.
+	More Mode = iota
+	// Flush sends everything so far, because the next write may be long in coming.
+	Flush
+	// Last ends the body.
+	Last
+)
+
+// A BodyWriter takes a response's body. It may park, and must not keep p.
+type BodyWriter interface {
+	Write(p []byte, mode Mode) error
+}
+
+// A FileWriter is a BodyWriter that can take a file without having it read first.
+type FileWriter interface {
+	BodyWriter
+	WriteFile(f loop.File, offset, n int64, mode Mode) error
+}
+
+// A BodyFilter is a BodyWriter that passes what it makes to the next one. Embed a [Link] in it.
+type BodyFilter interface {
+	BodyWriter
+	link() *Link
+}
+
+// A Link is a filter's way to the client. Next is set once the header is sent.
+type Link struct{ Next BodyWriter }
+
+func (l *Link) link() *Link { return l }
+
+// AddFilter is for a header filter that wants the body too. Filters see it in the order they were added.
+func (r *Request) AddFilter(f BodyFilter) { r.filters = append(r.filters, f) }
+
+// HeaderSent tells that the response has begun, and can no longer be replaced.
+func (r *Request) HeaderSent() bool { return r.headerSent }
+
+// SendHeader runs the header filters and queues the header. On Next the
+// handler writes the body, ending with the Last mode, and returns [Outcome].
+// Anything else, such as Done for HEAD or 304, it must return.
+func (r *Request) SendHeader() Result {
+	out := &r.Out
+	if r.errorStatus != 0 {
+		out.Status, out.StatusText = r.errorStatus, ""
+	}
+	for _, filter := range r.Loc.filters {
+		if res := filter(r); res != Next {
+			return r.replaceResponse(res)
+		}
+	}
+	if r.completeHeader(); r.faulty {
+		return r.replaceResponse(StatusInternalServerError)
+	}
+	r.headerSent = true
+	var last BodyWriter = r.stream
+	if r.Parent != nil {
+		if last = &r.toParent; r.toParent.begin() != nil {
+			return Abort
+		}
+	} else if r.limitRate(); r.stream.WriteHead() != nil {
+		return Abort
+	}
+	if r.writer = last; r.HeaderOnly {
+		return Outcome(r.Write(nil, Last))
+	}
+	for i := len(r.filters) - 1; i >= 0; i-- {
+		r.filters[i].link().Next, r.writer = r.writer, r.filters[i]
+	}
+	return Next
+}
+
+// replaceResponse drops a response that a filter has refused.
+func (r *Request) replaceResponse(res Result) Result {
+	r.filters, r.HeaderOnly = r.filters[:0], false
+	if res != StatusRangeNotSatisfiable { // its Content-Range must stay
+		r.Out.Clear()
+	}
+	if r.refusals++; r.refusals > 2 {
+		return Abort // the error pages fail too
+	}
+	return res
+}
+
+// completeHeader applies the rules that hold whichever handler made the response.
+func (r *Request) completeHeader() {
+	out := &r.Out
+	bodiless := out.Status == StatusNoContent || out.Status == StatusNotModified || out.Status < StatusOK && !out.Tunnel
+	r.HeaderOnly = r.HeaderOnly || bodiless || r.Method == "HEAD"
+	if out.Status == StatusNoContent && out.StatusText == "" {
+		out.ContentType, out.Length = "", -1
+	}
+	if out.Location != "" {
+		out.Location = r.absolute(out.Location)
+		r.AddHeader(header.Field{Name: "Location", Value: out.Location, ID: header.Location})
+	}
+}
+
+func (r *Request) absolute(location string) string {
+	core := r.Core()
+	if location[0] != '/' || !core.AbsoluteRedirect {
+		return location
+	}
+	url := append(append(r.Arena.Begin(len(location)+len(r.Host)+64), r.Scheme()...), "://"...)
+	local := r.Conn.Local()
+	switch {
+	case core.ServerNameInRedirect:
+		url = append(url, r.Server.Name...)
+	case r.Host != "":
+		url = append(url, r.Host...)
+	case local.IP.Addr().Is6():
+		url = append(local.AppendHost(append(url, '[')), ']')
+	default:
+		url = local.AppendHost(url)
+	}
+	usual := uint16(80)
+	if r.Scheme() == "https" {
+		usual = 443
+	}
+	if port := local.IP.Port(); core.PortInRedirect && port != usual && port != 0 {
+		url = strconv.AppendUint(append(url, ':'), uint64(port), 10)
+	}
+	return r.Arena.End(append(url, location...))
+}
+
+// CheckValue tells whether text from a variable may be sent in a header. One
+// that could end its line fails the request: see docs/differences.md.
+func (r *Request) CheckValue(name, value string) bool {
+	if header.SafeValue(value) {
+		return true
+	}
+	r.Logf(logging.Error, `the value for the "%s" header holds CR, LF or NUL from a variable`, name)
+	r.Fail()
+	return false
+}
+
+// AddHeader adds a field whose value came from variables. CR, LF and NUL in it are percent-encoded.
+func (r *Request) AddHeader(f header.Field) {
+	f.Value = r.OneLine(f.Value)
+	r.Out.Header = append(r.Out.Header, f)
+}
+
+var lineBreaks = strings.NewReplacer("\r", "%0D", "\n", "%0A", "\x00", "%00")
+
+// OneLine returns a value that cannot split a response's header.
+func (r *Request) OneLine(value string) string {
+	if header.SafeValue(value) {
+		return value
+	}
+	return lineBreaks.Replace(value)
+}
+
+// Redirect sets the Location and returns the status, for the handler to return.
+func (r *Request) Redirect(status Result, location string) Result {
+	r.Out.Header.Delete(header.Location)
+	r.Out.Location = location
+	return status
+}
+
+// Write sends part of the body through the filters.
+func (r *Request) Write(p []byte, mode Mode) error {
+	err := r.writer.Write(p, mode)
+	r.ended = mode == Last && err == nil
+	return err
+}
+
+// WriteFile sends part of a file as part of the body.
+func (r *Request) WriteFile(f loop.File, offset, n int64, mode Mode) error {
+	err := r.CopyFile(r.writer, f, offset, n, mode)
+	r.ended = mode == Last && err == nil
+	return err
+}
+
+// CopyFile gives part of a file to a writer, reading it unless that is a [FileWriter].
+func (r *Request) CopyFile(w BodyWriter, f loop.File, offset, n int64, mode Mode) error {
+	if direct, ok := w.(FileWriter); ok {
+		return direct.WriteFile(f, offset, n, mode)
+	}
+	var chunk loop.Buffer
+	defer chunk.Release(r.Worker.Loop)
+	for n > 0 {
+		room := chunk.Room(r.Worker.Loop, int(min(n, fileChunk)))
+		read, err := f.ReadAt(r.Task, room[:min(n, int64(len(room)))], offset)
+		if err != nil {
+			return r.Outbox.failFile(err)
+		}
+		if offset, n = offset+int64(read), n-int64(read); n == 0 {
+			return w.Write(room[:read], mode)
+		}
+		if err = w.Write(room[:read], More); err != nil {
+			return err
+		}
+		r.Task.Spend(read)
+	}
+	return w.Write(nil, mode)
+}
+
+// Outcome turns the error of a body's last write into a Result.
+func Outcome(err error) Result {
+	if err != nil {
+		return Abort
+	}
+	return Done
+}
+
+// Send answers with a whole body from memory. An empty contentType is chosen by the URI's extension.
+func (r *Request) Send(status int, contentType, body string) Result {
+	if res := r.DiscardBody(); res != Next {
+		return res
+	}
+	if r.Out.Status, r.Out.Length = status, int64(len(body)); contentType != "" {
+		r.Out.ContentType = contentType
+	}
+	r.GuessContentType()
+	if res := r.SendHeader(); res != Next {
+		return res
+	}
+	return Outcome(r.Write(loop.Bytes(body), Last))
+}
+
+// GuessContentType sets the type from the URI's extension, unless there is one already.
+func (r *Request) GuessContentType() {
+	if r.Out.ContentType != "" {
+		return
+	}
+	r.Out.ContentType = r.Core().DefaultType
+	if dot := strings.LastIndexAny(r.URI, "./"); dot > 0 && r.URI[dot] == '.' && r.URI[dot-1] != '/' {
+		if known, ok := r.Core().Types[r.Arena.Lower(r.URI[dot+1:])]; ok {
+			r.Out.ContentType = known
+		}
+	}
+}
+
+// FullContentType returns the value of the Content-Type field.
+func (r *Request) FullContentType() string {
+	if out := &r.Out; out.Charset != "" && header.IndexFold(out.ContentType, "charset=") < 0 {
+		return r.Arena.Join(out.ContentType, "; charset=", out.Charset)
+	}
+	return r.Out.ContentType
+}
+
+// ServerToken returns the value of the Server field.
+func (r *Request) ServerToken() string {
+	if r.Core().ServerTokens {
+		return r.config.banner
+	}
+	return r.config.identity.Name
+}
+
+// SendInterim sends a 1xx response, such as early hints.
+func (r *Request) SendInterim(status int, fields header.List) error {
+	if r.Parent != nil || r.Version < http1.Version11 {
+		return nil
+	}
+	return r.stream.WriteInterim(status, fields)
+}

@@ -1,0 +1,126 @@
+package httpd
+
+import (
+	"io"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+	"warmline/internal/wire/header"
+)
+
+// MaxSubrequestDepth limits how deeply subrequests nest.
+const MaxSubrequestDepth = 50
+
+// A HeadReceiver is a subrequest's destination that wants to see its header first.
+type HeadReceiver interface {
+	ReceiveHead(sub *Request) error
+}
+
+// A parentWriter passes a subrequest's body on without ending its parent's.
+type parentWriter struct {
+	sub  *Request
+	dest BodyWriter
+}
+
+func (w *parentWriter) begin() error {
+	if receiver, ok := w.dest.(HeadReceiver); ok {
+		return receiver.ReceiveHead(w.sub)
+	}
+	return nil
+}
+
+func (w *parentWriter) Write(p []byte, mode Mode) error {
+	if w.dest == nil {
+		return nil
+	}
+	if mode == Last {
+		mode = More
+	}
+	return w.dest.Write(p, mode)
+}
+
+// Subrequest returns a GET for another URI that shares the request's header,
+// body and variables. Its body goes to dest; with a nil dest only its header is
+// made. The caller may adjust it, then calls Run, reads Out and calls Release.
+// It returns nil, having logged why, if subrequests nest too deeply.
+func (r *Request) Subrequest(uri, args string, dest BodyWriter) *Request {
+	if r.depth >= MaxSubrequestDepth {
+		r.Logf(logging.Error, `subrequests cycle while processing "%s"`, uri)
+		return nil
+	}
+	sub := r.Worker.takeRequest()
+	sub.Shared, sub.Parent, sub.depth = r.Shared, r, r.depth+1
+	sub.Line, sub.Target, sub.Protocol, sub.Version = r.Line, r.Target, r.Protocol, r.Version
+	sub.Host, sub.Port, sub.In, sub.present = r.Host, r.Port, r.In[:len(r.In):len(r.In)], r.present
+	sub.Method, sub.URI, sub.Args, sub.Internal = "GET", uri, args, true
+	sub.toParent, sub.HeaderOnly, sub.resumeAt = parentWriter{sub, dest}, dest == nil, ServerRewrite
+	sub.useServer(r.Server)
+	return sub
+}
+
+// Run serves a subrequest on its parent's task, and tells whether its response is complete.
+func (r *Request) Run() bool {
+	r.Serve(Next)
+	if r.Core().LogSubrequest {
+		r.Log()
+	}
+	return r.ended
+}
+
+// Background runs work on a task of its own, with a copy of the request that
+// has no client and so may outlive it. The copy has the request's head, stored
+// body and variables; work usually makes a subrequest of it.
+func (r *Request) Background(work func(copied *Request)) {
+	copied := r.Conn.newRequestAt(r.address, nil, r.Started)
+	copied.Attach(noClient{}, noClient{})
+	copied.copyFrom(r)
+	r.Worker.Go(loop.JobFunc(func(t *loop.Task) {
+		defer copied.Release()
+		copied.Task = t
+		work(copied)
+	}))
+}
+
+func (r *Request) copyFrom(from *Request) {
+	keep := func(s string) string { return r.Arena.Join(s) }
+	r.Line, r.Method, r.Target, r.Protocol = keep(from.Line), keep(from.Method), keep(from.Target), keep(from.Protocol)
+	r.URI, r.Args, r.Host, r.Port = keep(from.URI), keep(from.Args), keep(from.Host), keep(from.Port)
+	r.Version, r.present, r.Remote, r.TargetValid = from.Version, from.present, from.Remote, from.TargetValid
+	r.Server, r.Loc = from.Server, from.Loc
+	for _, f := range from.In {
+		r.In = append(r.In, header.Field{Name: keep(f.Name), Value: keep(f.Value), ID: f.ID})
+	}
+	for slot, v := range from.values {
+		if v.known {
+			r.remember(slot, keep(v.text), v.found)
+		}
+	}
+	if r.Body.continued = true; from.Body.state != bodyStored {
+		return
+	}
+	if file := from.Body.File; file.IsOpen() {
+		fd, err := unix.FcntlInt(uintptr(file.File), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			r.Fail()
+			return
+		}
+		r.Body.File = TempFile{loop.File(fd), strings.Clone(file.Path)}
+	}
+	r.Body.memory.Append(r.Worker.Loop, from.Body.Memory())
+	r.Body.state, r.Body.received, r.Body.Declared = bodyStored, from.Body.received, from.Body.Declared
+}
+
+// noClient is the Stream and Sink of a background request.
+type noClient struct{}
+
+func (noClient) TryReadBody([]byte) (int, error)               { return 0, io.EOF }
+func (noClient) WriteInterim(int, header.List) error           { return nil }
+func (noClient) WriteHead() error                              { return nil }
+func (noClient) Write([]byte, Mode) error                      { return nil }
+func (noClient) WriteFile(loop.File, int64, int64, Mode) error { return nil }
+func (noClient) Cancelled() error                              { return nil }
+func (noClient) TryWrite(a, b []byte, _ bool) (int, error)     { return len(a) + len(b), nil }
+func (noClient) Flush() error                                  { return nil }

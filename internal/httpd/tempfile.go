@@ -1,0 +1,93 @@
+package httpd
+
+import (
+	"fmt"
+	"math/rand/v2"
+
+	"golang.org/x/sys/unix"
+
+	"warmline/internal/conf"
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+)
+
+// A TempDir is a folder for temporary files.
+type TempDir string
+
+// TempDirSetter reads a *_temp_path directive. Its levels are checked and not
+// used: the files have no names, so the folder never fills up.
+func TempDirSetter[S any](b *Builder, field func(*S) *TempDir) conf.Setter[S] {
+	return conf.Func("path [level1 [level2 [level3]]]", 1, 4, func(s *S, c *conf.Call) error {
+		for _, level := range c.Args[1:] {
+			if n, ok := conf.ParseNumber(level); !ok || n == 0 {
+				return c.Invalid(level)
+			}
+		}
+		*field(s) = TempDir(b.Path(c.Args[0]))
+		return nil
+	})
+}
+
+// UseTempDir returns dir, or the default with the name, and has the supervisor create it.
+func (b *Builder) UseTempDir(dir TempDir, defaultName string) TempDir {
+	if dir == "" {
+		dir = TempDir(resolve(b.Paths.StateDir, defaultName))
+	}
+	b.NeedDir(string(dir))
+	return dir
+}
+
+// A TempFile is an open temporary file. The zero TempFile is closed.
+type TempFile struct {
+	loop.File
+	Path string
+}
+
+// Create makes a file that only the worker can read. Unless it is to be named,
+// it is unlinked at once, so that nothing is left behind however the request ends.
+func (d TempDir) Create(r *Request, named bool) (TempFile, error) {
+	var fd int
+	var path string
+	var err error = unix.EEXIST
+	r.Task.Offload(func() {
+		for err == unix.EEXIST {
+			path = fmt.Sprintf("%s/%010d", d, rand.Int64N(1e10))
+			fd, err = unix.Open(path, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+		}
+		if err == nil && !named {
+			_ = unix.Unlink(path) // it was just made
+		}
+	})
+	if err != nil {
+		r.Logf(logging.Crit, `open() "%s" failed (%s)`, path, conf.Cause(err))
+		return TempFile{}, err
+	}
+	return TempFile{loop.File(fd), path}, nil
+}
+
+// IsOpen tells an open file from the zero TempFile.
+func (f *TempFile) IsOpen() bool { return f.Path != "" }
+
+// WriteAt writes off the loop, and logs a failure.
+func (f *TempFile) WriteAt(r *Request, p []byte, offset int64) error {
+	err := f.File.WriteAt(r.Task, p, offset)
+	if err != nil {
+		r.Logf(logging.Crit, `pwrite() "%s" failed (%s)`, f.Path, conf.Cause(err))
+	}
+	return err
+}
+
+// Close closes the file, if it is open.
+func (f *TempFile) Close() {
+	if f.IsOpen() {
+		f.Discard()
+		*f = TempFile{}
+	}
+}
+
+// Remove deletes a named file, off the loop.
+func (f *TempFile) Remove() {
+	if path := f.Path; path != "" {
+		go func() { _ = unix.Unlink(path) }() // whoever was given the name may have moved it
+	}
+}

@@ -1,0 +1,45 @@
+package proxy
+
+import (
+	"errors"
+	"strings"
+
+	"warmline/internal/wire/header"
+)
+
+var errScheme = errors.New("invalid URL prefix")
+
+// A target is the URL of proxy_pass.
+type target struct {
+	// address is a host with any port, or "unix:" and a path.
+	address string
+	// host and port are $proxy_host and $proxy_port.
+	host, port  string
+	uri         string
+	defaultPort uint16
+}
+
+func parseTarget(url string) (target, error) {
+	if !header.HasPrefixFold(url, "http://") {
+		return target{}, errScheme
+	}
+	t, rest := target{port: "80", defaultPort: 80}, url[len("http://"):]
+	if path, ok := strings.CutPrefix(rest, "unix:"); ok {
+		path, t.uri, _ = strings.Cut(path, ":")
+		t.address, t.host, t.port = rest[:len("unix:")+len(path)], "localhost", ""
+		return t, nil
+	}
+	end := strings.IndexAny(rest, "/?")
+	if end < 0 {
+		end = len(rest)
+	}
+	t.address, t.host, t.uri = rest[:end], rest[:end], rest[end:]
+	if colon := strings.LastIndexByte(t.address, ':'); colon > strings.LastIndexByte(t.address, ']') {
+		if port := t.address[colon+1:]; port == t.port {
+			t.host = t.address[:colon]
+		} else {
+			t.port = port
+		}
+	}
+	return t, nil
+}

@@ -1,0 +1,203 @@
+package upstreams
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"warmline/internal/conf"
+	"warmline/internal/netaddr"
+	"warmline/internal/upstream"
+)
+
+// none stands in for settings: nothing here is inherited.
+type none struct{}
+
+// maxWeight keeps a consistent hash's ring, and sums of weights, small.
+const maxWeight = 1 << 20
+
+func (s *Set) declareDirectives() {
+	// in gives a setter the block that its directive stands in.
+	in := func(setter conf.Setter[Block]) conf.Setter[none] {
+		return conf.Setter[none]{Form: setter.Form, Apply: func(_ *none, c *conf.Call) error {
+			return setter.Apply(s.In(c.Scope), c)
+		}}
+	}
+	method := func(m upstream.Method) conf.Setter[none] {
+		return in(conf.Each("", 0, 0, func(block *Block, c *conf.Call) error { return block.SetMethod(c, m) }))
+	}
+	conf.Declare(s.b.Schema, Module, []conf.Directive[none]{{
+		Name: "upstream", In: conf.HTTP,
+		Set: conf.Each("name", 1, 1, s.openBlock).Block(),
+		Doc: "A group of servers with one pool of connections.",
+	}, {
+		Name: "server", In: conf.Upstream,
+		Set: in(conf.Each("address [parameter ...]", 1, conf.Many, s.addServer)),
+		Doc: "A backend, with `weight=`, `max_fails=`, `fail_timeout=`, `max_conns=`, `slow_start=`, `backup` and `down`.",
+	}, {
+		Name: "keepalive", In: conf.Upstream,
+		Set: in(conf.Func("auto [min=N] [max=N] | connections [local]", 1, 3, setKeepalive)),
+		Doc: "How many idle connections are kept. The default is `auto`; see [the pool](pool.md).",
+	}, {
+		Name: "keepalive_timeout", In: conf.Upstream,
+		Set: in(conf.Duration(func(b *Block) *time.Duration { return &b.Policy.IdleTimeout })),
+		Doc: "Longest time that a pooled connection stays idle (60s).",
+	}, {
+		Name: "keepalive_requests", In: conf.Upstream,
+		Set: in(conf.Number(func(b *Block) *int { return &b.Policy.Requests })),
+		Doc: "Most requests on one pooled connection (1000).",
+	}, {
+		Name: "keepalive_time", In: conf.Upstream,
+		Set: in(conf.Duration(func(b *Block) *time.Duration { return &b.Policy.Lifetime })),
+		Doc: "Age at which a connection is no longer returned to the pool (1h), less up to a tenth.",
+	}, {
+		Name: "least_conn", In: conf.Upstream, Set: method(upstream.LeastConn),
+		Doc: "Chooses the server with the fewest requests for its weight.",
+	}, {
+		Name: "ip_hash", In: conf.Upstream, Set: method(upstream.IPHash),
+		Doc: "Chooses by the client's address.",
+	}, {
+		Name: "hash", In: conf.Upstream,
+		Set: in(conf.Each("key [consistent]", 1, 2, s.setHash)),
+		Doc: "Chooses by a key, as nginx does.",
+	}, {
+		Name: "random", In: conf.Upstream,
+		Set: in(conf.Each("[two [least_conn]]", 0, 2, setRandom)),
+		Doc: "Chooses at random, or the less busy of two drawn at random.",
+	}, {
+		Name: "queue", In: conf.Upstream,
+		Set: in(conf.Func("number [timeout=time]", 1, 2, setQueue)),
+		Doc: "Lets requests wait (60s by default) when no server is available, as under `max_conns`.",
+	}, {
+		Name: "ntlm", In: conf.Upstream,
+		Set: in(conf.Func("", 0, 0, func(b *Block, _ *conf.Call) error { b.NTLM = true; return nil })),
+		Doc: "Sends a client that began NTLM or Negotiate back to the same server. Its connection is its own in any case.",
+	}})
+	s.b.Schema.Ignore(Module, "zone", conf.Upstream, conf.Form{Syntax: "name [size]", Min: 1, Max: 2},
+		"All loops share balancing and failure state anyway.")
+}
+
+func (s *Set) openBlock(_ *none, c *conf.Call) error {
+	name := c.Args[0]
+	if earlier := s.named(strings.ToLower(name)); earlier != nil {
+		return c.Errorf(`duplicate upstream "%s"`, name).Hint("the other is at %s", earlier.Scope.Pos())
+	}
+	block := s.add(name, netaddr.Endpoint{Host: strings.ToLower(name)}, c.Pos)
+	block.Scope = c.Enter(conf.Upstream)
+	s.byScope[block.Scope] = block
+	block.Scope.Then(block.check)
+	return nil
+}
+
+func (b *Block) check() error {
+	at := b.Scope.Pos()
+	if b.serverLine == 0 {
+		return at.Errorf("no servers are inside upstream").Hint("add: server ADDRESS;")
+	}
+	if len(b.Servers) == b.serverLine && !slices.ContainsFunc(b.Servers, func(s upstream.Server) bool { return !s.Backup }) {
+		return at.Errorf(`no servers in upstream "%s"`, b.Name).Hint("at least one server must not be a backup")
+	}
+	return nil
+}
+
+func (s *Set) addServer(block *Block, c *conf.Call) error {
+	block.serverLine++
+	server := upstream.DefaultServer(c.Args[0], netaddr.Addr{})
+	err := c.Params(c.Args[1:], conf.Params{
+		"weight=": func(value string) (ok bool) {
+			server.Weight, ok = conf.ParseNumber(value)
+			return ok && server.Weight > 0 && server.Weight <= maxWeight
+		},
+		"max_fails=":    conf.Into(&server.MaxFails, conf.ParseNumber),
+		"max_conns=":    conf.Into(&server.MaxConns, conf.ParseNumber),
+		"fail_timeout=": conf.Into(&server.FailTimeout, conf.ParseDuration),
+		"slow_start=":   conf.Into(&server.SlowStart, conf.ParseDuration),
+		"backup":        conf.Present(&server.Backup),
+		"down":          conf.Present(&server.Down),
+	})
+	if err != nil {
+		return err
+	}
+	if (server.Backup || server.SlowStart > 0) && slices.Contains([]string{"hash", "ip_hash", "random"}, block.methodName) {
+		return c.Errorf(`balancing method does not support parameter "backup" or "slow_start"`).
+			Hint("remove the parameter, or the %s directive", block.methodName)
+	}
+	e, err := netaddr.ParseEndpoint(server.Name)
+	if err != nil {
+		return c.Errorf(`%v in upstream "%s"`, err, server.Name).Hint("write host:port or unix:path, without a scheme or URI")
+	}
+	e.Port = cmp.Or(e.Port, 80)
+	addrs, ok := s.b.Resolve(e)
+	if !ok {
+		return hostNotFound(c.Pos, server.Name)
+	}
+	for _, server.Addr = range addrs {
+		block.Servers = append(block.Servers, server)
+	}
+	return nil
+}
+
+func setKeepalive(b *Block, c *conf.Call) error {
+	p := &b.Policy
+	if p.Where = c.Pos.String(); c.Args[0] == "auto" {
+		err := c.Params(c.Args[1:], conf.Params{
+			"min=": conf.Into(&p.Min, conf.ParseNumber),
+			"max=": func(value string) bool { return conf.Into(&p.Max, conf.ParseNumber)(value) && p.Max > 0 },
+		})
+		if err == nil && (p.Max > 0 && p.Min > p.Max || p.Min > 1<<20) {
+			return c.Errorf(`"min=%d" is too large`, p.Min).Hint("it must not exceed max=")
+		}
+		return err
+	}
+	var ok bool
+	if p.Size, ok = conf.ParseNumber(c.Args[0]); !ok {
+		return c.Invalid(c.Args[0]).Hint(`write "auto", or a number of connections`)
+	}
+	p.Auto = false
+	return c.Params(c.Args[1:], conf.Params{"local": conf.Present(&p.PerLocation)})
+}
+
+// SetMethod is for a directive that names the balancing method.
+func (b *Block) SetMethod(c *conf.Call, m upstream.Method) error {
+	if b.methodName != "" {
+		c.Warn(c.Errorf("load balancing method redefined").Hint("the earlier %s has no effect", b.methodName))
+	}
+	b.Method, b.methodName, b.HashKey = m, c.Name, nil
+	return nil
+}
+
+func (s *Set) setHash(b *Block, c *conf.Call) error {
+	consistent := false
+	if err := c.Params(c.Args[1:], conf.Params{"consistent": conf.Present(&consistent)}); err != nil {
+		return err
+	}
+	method := upstream.Method(upstream.Hash)
+	if consistent {
+		method = upstream.ConsistentHash
+	}
+	err := b.SetMethod(c, method)
+	if err == nil {
+		b.HashKey, err = s.b.Template(c, c.Args[0])
+	}
+	return err
+}
+
+func setRandom(b *Block, c *conf.Call) error {
+	switch args := strings.Join(c.Args, " "); args {
+	case "":
+		return b.SetMethod(c, upstream.Random)
+	case "two", "two least_conn":
+		return b.SetMethod(c, upstream.RandomTwo)
+	default:
+		return c.InvalidParameter(args)
+	}
+}
+
+func setQueue(b *Block, c *conf.Call) (err error) {
+	if b.QueueLimit, err = c.Number(c.Args[0]); err != nil {
+		return err
+	}
+	b.QueueTimeout = time.Minute
+	return c.Params(c.Args[1:], conf.Params{"timeout=": conf.Into(&b.QueueTimeout, conf.ParseDuration)})
+}

@@ -1,0 +1,63 @@
+package process
+
+import (
+	"errors"
+	"io"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"warmline/internal/httpd"
+	"warmline/internal/logging"
+)
+
+func isDaemon() bool { return os.Getenv(roleVariable) == "daemon" }
+
+// daemonize starts the program again in a session of its own, as Go cannot
+// fork. It waits until that serves or has failed, so the exit status tells which.
+func daemonize(startup reporter) int {
+	ready, theirs, err := os.Pipe()
+	if err == nil {
+		cmd := selfCommand("daemon", os.Args, theirs)
+		cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, &syscall.SysProcAttr{Setsid: true}
+		if path, pathErr := os.Executable(); pathErr == nil {
+			cmd.Path = path // so that ps shows its name
+		}
+		err = errors.Join(cmd.Start(), theirs.Close())
+	}
+	if err != nil {
+		startup.fail(err)
+		return 1
+	}
+	if _, err = io.ReadFull(ready, make([]byte, 1)); err != nil {
+		return 1 // it has said why
+	}
+	return 0
+}
+
+// detach lets go of the terminal, and lets the process that started the daemon exit.
+func detach(l *loaded) {
+	if null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0); err == nil {
+		_ = unix.Dup3(int(null.Fd()), unix.Stdout, 0)
+		if l.Logs[httpd.Stderr] == nil {
+			_ = unix.Dup3(int(null.Fd()), unix.Stderr, 0)
+		}
+		_ = null.Close()
+	}
+	_, _ = unix.Write(inheritedFD, []byte{0}) // nobody may be waiting
+	_ = unix.Close(inheritedFD)
+}
+
+// crashLog returns the worker's standard error, where Go reports a crash. A daemon's is its error log.
+func crashLog(l *loaded, logs logFiles) *os.File {
+	for _, target := range l.ErrorLog {
+		if file, ok := target.Sink.(*logging.File); ok && isDaemon() && l.Logs[httpd.Stderr] == nil {
+			return logs[file.Path]
+		}
+	}
+	if isDaemon() && l.Logs[httpd.Stderr] == nil {
+		return nil
+	}
+	return os.Stderr
+}

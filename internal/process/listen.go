@@ -1,0 +1,153 @@
+package process
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"warmline/internal/conf"
+	"warmline/internal/httpd"
+	"warmline/internal/netaddr"
+)
+
+const defaultBacklog = 511
+
+// listeners are the listening sockets, by address.
+type listeners map[netaddr.Addr]int
+
+// bindAll returns the sockets for a configuration, taking over those of current that it still wants.
+func bindAll(sockets []*httpd.Socket, current listeners) (listeners, conf.Errors) {
+	next := listeners{}
+	var errs conf.Errors
+	for _, s := range sockets {
+		fd, open := current[s.Addr]
+		var err error
+		if !open {
+			fd, err = bind(s)
+		}
+		if err == nil {
+			next[s.Addr], err = fd, configure(fd, s)
+		}
+		errs.Add(s.Pos, listenError(s, err))
+	}
+	if errs != nil {
+		next.closeExcept(current)
+		return nil, errs
+	}
+	return next, nil
+}
+
+func listenError(s *httpd.Socket, err error) error {
+	if err == nil {
+		return nil
+	}
+	e := s.Pos.Errorf("bind() to %s failed (%s)", s.Addr, conf.Cause(err))
+	switch {
+	case errors.Is(err, unix.EADDRINUSE):
+		return e.Hint("another program listens there: stop it, or choose another port")
+	case errors.Is(err, unix.EACCES):
+		return e.Hint("ports below 1024 need root or CAP_NET_BIND_SERVICE")
+	}
+	return e.Hint("check that this machine has the address")
+}
+
+func bind(s *httpd.Socket) (int, error) {
+	protocol := 0
+	if s.Options.Multipath && !s.Addr.IsUnix() {
+		protocol = unix.IPPROTO_MPTCP
+	}
+	fd, err := unix.Socket(s.Addr.Family(), unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, protocol)
+	if err != nil {
+		return -1, err
+	}
+	if s.Addr.IsUnix() {
+		removeIfStale(s.Addr)
+	} else {
+		err = errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
+			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, flag(s.Options.ReusePort)))
+	}
+	if err == nil && s.Addr.Family() == unix.AF_INET6 {
+		err = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, flag(!s.Options.DualStack))
+	}
+	if err == nil {
+		err = unix.Bind(fd, s.Addr.Sockaddr())
+	}
+	if err == nil && s.Addr.IsUnix() {
+		err = os.Chmod(s.Addr.Path, 0o666)
+	}
+	if err != nil {
+		_ = unix.Close(fd)
+	}
+	return fd, err
+}
+
+// removeIfStale removes a Unix socket that a killed process left behind.
+func removeIfStale(addr netaddr.Addr) {
+	if info, err := os.Lstat(addr.Path); err != nil || info.Mode()&os.ModeSocket == 0 {
+		return
+	}
+	if fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0); err == nil {
+		if errors.Is(unix.Connect(fd, addr.Sockaddr()), unix.ECONNREFUSED) {
+			_ = os.Remove(addr.Path) // binding reports a failure
+		}
+		_ = unix.Close(fd)
+	}
+}
+
+func flag(on bool) int {
+	if on {
+		return 1
+	}
+	return 0
+}
+
+// configure applies the options that may change at a reload. Accepted sockets inherit them, which saves system calls.
+func configure(fd int, s *httpd.Socket) error {
+	o := s.Options
+	var errs []error
+	set := func(level, name, value int, wanted bool) {
+		if wanted && (level != unix.IPPROTO_TCP || !s.Addr.IsUnix()) {
+			errs = append(errs, unix.SetsockoptInt(fd, level, name, value))
+		}
+	}
+	set(unix.SOL_SOCKET, unix.SO_RCVBUF, int(o.ReceiveBuffer), o.ReceiveBuffer > 0)
+	set(unix.SOL_SOCKET, unix.SO_SNDBUF, int(o.SendBuffer), o.SendBuffer > 0)
+	set(unix.SOL_SOCKET, unix.SO_KEEPALIVE, flag(o.KeepAlive), true)
+	set(unix.IPPROTO_TCP, unix.TCP_NODELAY, 1, true)
+	set(unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, flag(o.Deferred), true)
+	set(unix.IPPROTO_TCP, unix.TCP_FASTOPEN, o.FastOpen, o.FastOpen > 0)
+	set(unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, int(o.ProbeAfter/time.Second), o.ProbeAfter > 0)
+	set(unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, int(o.ProbeInterval/time.Second), o.ProbeInterval > 0)
+	set(unix.IPPROTO_TCP, unix.TCP_KEEPCNT, o.ProbeCount, o.ProbeCount > 0)
+	return errors.Join(append(errs, unix.Listen(fd, cmp.Or(o.Backlog, defaultBacklog)))...)
+}
+
+// closeExcept closes the sockets that are not in kept.
+func (ls listeners) closeExcept(kept listeners) {
+	for addr, fd := range ls {
+		if _, stays := kept[addr]; stays {
+			continue
+		}
+		if _ = unix.Close(fd); addr.IsUnix() {
+			_ = os.Remove(addr.Path) // the next start removes it otherwise
+		}
+	}
+}
+
+// checkBindable is for -t. An address in use is fine: it is probably the running server's.
+func checkBindable(sockets []*httpd.Socket) (errs conf.Errors) {
+	for _, s := range sockets {
+		if s.Addr.IsUnix() {
+			continue
+		}
+		if fd, err := bind(s); err == nil {
+			_ = unix.Close(fd)
+		} else if !errors.Is(err, unix.EADDRINUSE) {
+			errs.Add(s.Pos, listenError(s, err))
+		}
+	}
+	return errs
+}

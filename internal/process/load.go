@@ -1,0 +1,99 @@
+package process
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"warmline/internal/conf"
+	"warmline/internal/httpd"
+	"warmline/internal/logging"
+	"warmline/internal/wire/escape"
+)
+
+// A loaded configuration is ready to be served, or to be sent to a worker.
+type loaded struct {
+	*httpd.Config
+	settings
+	snapshot *snapshot
+	warnings conf.Errors
+}
+
+// NewBuilder returns a builder that knows every directive.
+func NewBuilder(rt *httpd.Runtime, env httpd.Env) *httpd.Builder {
+	b, _ := newBuilder(rt, env)
+	return b
+}
+
+func newBuilder(rt *httpd.Runtime, env httpd.Env) (*httpd.Builder, *conf.Section[settings]) {
+	b := httpd.NewBuilder(rt, env)
+	section := declareSettings(b)
+	declareModules(b)
+	b.Finish(func() error {
+		if section.At(b.Schema.Root).events == nil {
+			return conf.Pos{}.Errorf(`no "events" section in configuration`).Hint("add: events {}")
+		}
+		return nil
+	})
+	return b, section
+}
+
+func load(rt *httpd.Runtime, s *snapshot, host httpd.Host) (*loaded, conf.Errors) {
+	b, section := newBuilder(rt, s.env(host))
+	config, errs := b.Build()
+	l := &loaded{Config: config, snapshot: s, warnings: b.Schema.Warnings}
+	l.settings = *section.At(cmp.Or(section.At(b.Schema.Root).events, b.Schema.Root))
+	if l.pidFile == "" {
+		l.pidFile = defaultPidFile(s)
+	}
+	if s.Privileged && l.worker.User.Name == "" {
+		l.worker.User = nobody()
+	}
+	l.worker.RawSockets = errs == nil && config.NeedsRawSockets
+	return l, errs
+}
+
+func defaultPidFile(s *snapshot) string {
+	if s.Paths.StateDir == s.Paths.Prefix {
+		return filepath.Join(s.Paths.RunDir, "nginx.pid") // under -p, where nginx's scripts look
+	}
+	return filepath.Join(s.Paths.RunDir, s.Identity.Name+".pid")
+}
+
+// loadFromDisk reads the configuration afresh, recording what it reads.
+func loadFromDisk(rt *httpd.Runtime, o *Options) (*loaded, conf.Errors) {
+	s := newSnapshot(o)
+	return load(rt, s, recorder{s})
+}
+
+// A reporter tells the operator of problems: on the terminal, in a log, or both.
+type reporter struct {
+	name     string
+	terminal io.Writer
+	log      logging.ErrorLog
+}
+
+func (r reporter) report(level logging.Level, problems conf.Errors) {
+	for _, e := range problems {
+		brief := e.Error()
+		if e.Advice != "" {
+			brief += " (hint: " + e.Advice + ")"
+		}
+		r.log.Printf(level, "%s", brief)
+		lines := []string{fmt.Sprintf("%s: [%s] %s", r.name, level, brief)}
+		if level < logging.Warn {
+			lines = append([]string{fmt.Sprintf("%s: [%s] %v", r.name, level, e)}, e.Details()...)
+		}
+		for i := 0; r.terminal != nil && i < len(lines); i++ {
+			_, _ = r.terminal.Write(append(escape.AppendPrintable(nil, lines[i]), '\n'))
+		}
+	}
+	r.log.Flush()
+}
+
+func (r reporter) fail(err error) {
+	var problems conf.Errors
+	problems.Add(conf.Pos{}, err)
+	r.report(logging.Emerg, problems)
+}

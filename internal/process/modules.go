@@ -1,0 +1,49 @@
+package process
+
+import (
+	"warmline/internal/httpd"
+	"warmline/internal/modules/access"
+	"warmline/internal/modules/accesslog"
+	"warmline/internal/modules/compat"
+	"warmline/internal/modules/conditional"
+	"warmline/internal/modules/headers"
+	"warmline/internal/modules/mapping"
+	"warmline/internal/modules/proxy"
+	"warmline/internal/modules/realip"
+	"warmline/internal/modules/relay"
+	"warmline/internal/modules/rewrite"
+	"warmline/internal/modules/static"
+	"warmline/internal/modules/stubstatus"
+	"warmline/internal/modules/upstreams"
+)
+
+// declareModules is the list of modules. Within a phase, and among filters,
+// they run in this order, which is nginx's.
+func declareModules(b *httpd.Builder) {
+	// Variables and logs.
+	mapping.Declare(b)
+	accesslog.Declare(b)
+
+	// Before the content: the client's address, limits, access, try_files.
+	realip.Declare(b)
+	access.Declare(b)
+	files := static.Declare(b)
+	rewrite.Declare(b, files.Files)
+
+	// Content from files: index, then what else may answer, then the file itself.
+	files.ServeFiles()
+
+	// Content from backends.
+	backends := upstreams.Declare(b)
+	hub := relay.Declare(b, backends)
+	proxy.Declare(b, hub)
+
+	// Content of our own.
+	stubstatus.Declare(b)
+
+	// Filters, from the handler towards the client.
+	conditional.Declare(b)
+	headers.Declare(b)
+
+	compat.Declare(b)
+}

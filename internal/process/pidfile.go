@@ -1,0 +1,48 @@
+package process
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+)
+
+// A pidFile is the path that holds the supervisor's process ID, or "".
+type pidFile string
+
+// move writes the file that a configuration names, unless that is p already.
+func (p pidFile) move(l *loaded) (pidFile, error) {
+	if l.pidFile == string(p) {
+		return p, nil
+	}
+	l.makeDefaultDir(l.pidFile)
+	if err := os.WriteFile(l.pidFile, fmt.Appendf(nil, "%d\n", os.Getpid()), 0o644); err != nil {
+		return "", systemError("open", l.pidFile, err).Hint("name a writable place in the pid directive")
+	}
+	return pidFile(l.pidFile), nil
+}
+
+func (p pidFile) removeUnless(kept pidFile) {
+	if p != kept {
+		p.remove()
+	}
+}
+
+// remove leaves alone a file that another server has written since, or a device such as /dev/null.
+func (p pidFile) remove() {
+	if pid, err := p.read(); err == nil && pid == os.Getpid() {
+		_ = os.Remove(string(p)) // a stale one does no harm
+	}
+}
+
+func (p pidFile) read() (int, error) {
+	text, err := os.ReadFile(string(p))
+	if err != nil {
+		return 0, systemError("open", string(p), err).Hint("is the server running, with the same -c and -p?")
+	}
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil || pid <= 0 {
+		return 0, fmt.Errorf(`invalid PID number "%s" in "%s"`, strings.TrimSpace(string(text)), string(p))
+	}
+	return pid, nil
+}

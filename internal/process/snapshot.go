@@ -1,0 +1,113 @@
+package process
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"warmline/internal/httpd"
+)
+
+// maxFileSize limits a file that the configuration names, so that a device cannot fill the memory.
+const maxFileSize = 1 << 30
+
+// A snapshot is everything that a load learned of the machine. It is the
+// worker's [httpd.Host], so both processes build the same configuration.
+type snapshot struct {
+	Paths      httpd.Paths
+	Identity   httpd.Identity
+	Globals    string
+	Privileged bool
+
+	Files map[string][]byte
+	Globs map[string][]string
+	Hosts map[string][]netip.Addr
+}
+
+func newSnapshot(o *Options) *snapshot {
+	s := &snapshot{
+		Paths: o.Paths(), Identity: o.Identity(), Globals: o.Globals, Privileged: os.Geteuid() == 0,
+		Files: map[string][]byte{}, Globs: map[string][]string{}, Hosts: map[string][]netip.Addr{},
+	}
+	if o.ConfText != "" {
+		s.Files[s.Paths.ConfFile] = []byte(o.ConfText)
+	}
+	return s
+}
+
+func (s *snapshot) env(host httpd.Host) httpd.Env {
+	return httpd.Env{Host: host, Paths: s.Paths, Identity: s.Identity, Globals: s.Globals, Privileged: s.Privileged}
+}
+
+func recalled[T any](known map[string]T, key string) (T, error) {
+	value, ok := known[key]
+	if !ok {
+		return value, fs.ErrNotExist
+	}
+	return value, nil
+}
+
+func (s *snapshot) ReadFile(path string) ([]byte, error)         { return recalled(s.Files, path) }
+func (s *snapshot) Glob(mask string) ([]string, error)           { return s.Globs[mask], nil }
+func (s *snapshot) LookupHost(name string) ([]netip.Addr, error) { return recalled(s.Hosts, name) }
+
+// A recorder is the supervisor's [httpd.Host]: it asks the machine once, and fills a snapshot.
+type recorder struct{ *snapshot }
+
+func recorded[T any](known map[string]T, key string, ask func(string) (T, error)) (T, error) {
+	if value, ok := known[key]; ok {
+		return value, nil
+	}
+	value, err := ask(key)
+	if err == nil {
+		known[key] = value
+	}
+	return value, err
+}
+
+func (r recorder) ReadFile(path string) ([]byte, error) { return recorded(r.Files, path, readFile) }
+func (r recorder) Glob(mask string) ([]string, error)   { return recorded(r.Globs, mask, glob) }
+
+func (r recorder) LookupHost(name string) ([]netip.Addr, error) {
+	return recorded(r.Hosts, name, func(name string) ([]netip.Addr, error) {
+		ips, err := net.DefaultResolver.LookupNetIP(context.Background(), "ip", name)
+		for i := range ips {
+			ips[i] = ips[i].Unmap()
+		}
+		return slices.Compact(ips), err
+	})
+}
+
+func readFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	text, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("larger than %d bytes", maxFileSize)
+	}
+	return text, err
+}
+
+// glob follows the shell, where a wildcard does not match a leading dot: editors keep their drafts there.
+func glob(mask string) ([]string, error) {
+	paths, err := filepath.Glob(strings.ReplaceAll(mask, "[!", "[^"))
+	parts := strings.Split(filepath.Clean(mask), "/")
+	return slices.DeleteFunc(paths, func(path string) bool {
+		for i, name := range strings.Split(filepath.Clean(path), "/") {
+			if strings.HasPrefix(name, ".") && i < len(parts) && !strings.HasPrefix(parts[i], ".") {
+				return true
+			}
+		}
+		return false
+	}), err
+}

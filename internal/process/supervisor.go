@@ -1,0 +1,225 @@
+package process
+
+import (
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"warmline/internal/conf"
+	"warmline/internal/httpd"
+	"warmline/internal/logging"
+)
+
+const (
+	// handoverGrace is how long a replaced worker waits for a request that may be on its way.
+	handoverGrace = time.Second
+	// killDelay is how long a fast stop may take.
+	killDelay = 2 * time.Second
+	// respawnPause keeps a worker that dies at once from being restarted in a tight loop.
+	respawnPause = 500 * time.Millisecond
+)
+
+type supervisor struct {
+	options *Options
+	rt      *httpd.Runtime // without loops: it keeps the supervisor's own logs
+	current *loaded
+	sockets listeners
+	logs    logFiles
+	pid     pidFile
+
+	worker   *child   // the one that accepts clients, or nil
+	children []*child // all that are alive
+	exited   chan *child
+	respawn  <-chan time.Time
+	kill     <-chan time.Time
+	stopping bool
+}
+
+// Run starts the server, and returns the exit status once it has stopped or has become a daemon.
+func Run(o *Options) int {
+	signals := make(chan os.Signal, 16)
+	signal.Notify(signals, unix.SIGHUP, unix.SIGQUIT, unix.SIGTERM, unix.SIGINT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH)
+	signal.Ignore(unix.SIGPIPE)
+	startup := startupLog(o)
+	s := &supervisor{options: o, rt: httpd.NewRuntime(nil), exited: make(chan *child)}
+	l, errs := loadFromDisk(s.rt, o)
+	if errs == nil && l.daemon && !isDaemon() {
+		return daemonize(startup)
+	}
+	if startup.report(logging.Warn, l.warnings); errs == nil {
+		errs = s.adopt(l)
+	}
+	if errs != nil {
+		startup.report(logging.Emerg, errs)
+		return 1
+	}
+	s.log().Printf(logging.Notice, "%s/%s has started", l.snapshot.Identity.Name, l.snapshot.Identity.Version)
+	if isDaemon() {
+		detach(l)
+	}
+	if o.OnReady != nil {
+		o.OnReady()
+	}
+	s.supervise(signals)
+	return 0
+}
+
+func (s *supervisor) log() logging.ErrorLog { return s.current.ErrorLog }
+
+func (s *supervisor) supervise(signals <-chan os.Signal) {
+	for !s.stopping || len(s.children) > 0 {
+		select {
+		case sig := <-signals:
+			s.handle(sig.(unix.Signal))
+		case c := <-s.exited:
+			s.bury(c)
+		case <-s.respawn:
+			s.replaceWorker()
+		case <-s.kill:
+			for _, c := range s.children {
+				c.signal(unix.SIGKILL)
+			}
+		}
+	}
+	s.pid.remove()
+	s.log().Printf(logging.Notice, "exit")
+	s.log().Flush()
+}
+
+func (s *supervisor) handle(sig unix.Signal) {
+	note := func(action string) {
+		s.log().Printf(logging.Notice, "signal %d (%s) received, %s", sig, unix.SignalName(sig), action)
+	}
+	switch {
+	case sig == unix.SIGHUP && !s.stopping:
+		note("reconfiguring")
+		s.reload()
+	case sig == unix.SIGUSR1:
+		note("reopening logs")
+		s.reopenLogs()
+	case sig == unix.SIGQUIT && !s.stopping:
+		note("shutting down")
+		s.stop(func(c *child) { c.drain(0) })
+	case sig == unix.SIGTERM || sig == unix.SIGINT:
+		note("exiting")
+		s.stop(func(c *child) { c.signal(unix.SIGTERM) })
+		s.kill = time.After(killDelay)
+	default:
+		note("ignored")
+	}
+}
+
+func (s *supervisor) stop(how func(*child)) {
+	s.stopping, s.worker, s.respawn = true, nil, nil
+	s.sockets.closeExcept(nil)
+	s.sockets = nil
+	for _, c := range s.children {
+		how(c)
+	}
+}
+
+func (s *supervisor) reload() {
+	l, errs := loadFromDisk(s.rt, s.options)
+	problems := reporter{log: s.log()}
+	if problems.report(logging.Warn, l.warnings); errs == nil {
+		errs = s.adopt(l)
+	}
+	if errs != nil {
+		problems.report(logging.Emerg, errs)
+		s.log().Printf(logging.Notice, "the old configuration stays in use")
+	}
+}
+
+// adopt puts a configuration to work. If it returns errors, nothing has changed.
+func (s *supervisor) adopt(l *loaded) (errs conf.Errors) {
+	var sockets listeners
+	logs, errs := l.openLogs()
+	if errs.Add(conf.Pos{}, l.makeDirs()); errs == nil {
+		sockets, errs = bindAll(l.Sockets, s.sockets)
+	}
+	var pid pidFile
+	if errs == nil {
+		// Clients wait in the backlog until the worker is up, and so do signals.
+		var err error
+		pid, err = s.pid.move(l)
+		if err == nil {
+			err = s.handOver(l, sockets, logs)
+		}
+		errs.Add(conf.Pos{}, err)
+	}
+	if errs != nil {
+		pid.removeUnless(s.pid)
+		sockets.closeExcept(s.sockets)
+		logs.close()
+		l.Discard()
+		return errs
+	}
+	s.pid.removeUnless(pid)
+	s.sockets.closeExcept(sockets)
+	previous := s.current
+	s.current, s.sockets, s.pid, s.logs = l, sockets, pid, logFiles{}
+	if s.useLogs(logs); previous != nil {
+		previous.Discard()
+	}
+	// The worker has the servers; the supervisor needs only the logs.
+	l.Shrink()
+	debug.FreeOSMemory()
+	return nil
+}
+
+// handOver gives the configuration to the worker, or to a new one if this one cannot take it.
+func (s *supervisor) handOver(l *loaded, sockets listeners, logs logFiles) error {
+	if s.worker != nil && l.worker == s.current.worker {
+		return s.worker.configure(l, sockets, logs)
+	}
+	c, err := spawn(l, crashLog(l, logs), s.exited)
+	if err != nil {
+		return err
+	}
+	s.children = append(s.children, c)
+	if err = c.configure(l, sockets, logs); err != nil {
+		c.signal(unix.SIGKILL)
+		return err
+	}
+	if s.worker != nil {
+		s.worker.drain(handoverGrace)
+	}
+	s.worker, s.respawn = c, nil
+	l.ErrorLog.Printf(logging.Notice, "start worker process %d", c.process.Pid)
+	return nil
+}
+
+func (s *supervisor) useLogs(logs logFiles) {
+	for path, f := range logs {
+		s.current.Logs[path].Reopen(f)
+		s.logs[path] = f
+	}
+}
+
+func (s *supervisor) reopenLogs() {
+	logs, errs := s.current.openLogs()
+	for _, c := range s.children {
+		_ = c.sendLogs(&order{Kind: orderReopen}, nil, logs) // the worker logs a failure, or its death is logged
+	}
+	s.useLogs(logs)
+	reporter{log: s.log()}.report(logging.Emerg, errs)
+}
+
+func (s *supervisor) bury(c *child) {
+	_ = c.conn.Close()
+	c.logExit(s.log())
+	if s.children = slices.DeleteFunc(s.children, func(other *child) bool { return other == c }); c == s.worker {
+		s.worker, s.respawn = nil, time.After(time.Until(c.started.Add(respawnPause)))
+	}
+}
+
+func (s *supervisor) replaceWorker() {
+	if err := s.handOver(s.current, s.sockets, s.logs); err != nil {
+		s.log().Printf(logging.Alert, "cannot start a worker process: %v", err)
+		s.respawn = time.After(2 * respawnPause)
+	}
+}

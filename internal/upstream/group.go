@@ -1,0 +1,196 @@
+// Package upstream chooses the backend for a request, and keeps track of which ones fail.
+//
+// A [Group] is an upstream block of one configuration. What it knows of its
+// servers lives in a [State], which outlives reloads and is shared by all loops
+// without locks. Connections are the pool package's business.
+package upstream
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"warmline/internal/netaddr"
+	"warmline/internal/upstream/pool"
+)
+
+// A Server is one address of a server directive.
+type Server struct {
+	// Name is the directive's argument, which may stand for several addresses.
+	Name                       string
+	Addr                       netaddr.Addr
+	Weight, MaxFails, MaxConns int
+	FailTimeout, SlowStart     time.Duration
+	Backup, Down               bool
+}
+
+// DefaultServer returns a server without parameters.
+func DefaultServer(name string, addr netaddr.Addr) Server {
+	return Server{Name: name, Addr: addr, Weight: 1, MaxFails: 1, FailTimeout: 10 * time.Second}
+}
+
+// A State is the part of an upstream block that survives reloads.
+type State struct {
+	Pool *pool.Pool
+
+	turns [2]atomic.Uint64 // of the round robin: primary and backup servers
+	queue queue
+
+	mu    sync.Mutex
+	peers map[peerKey]*Peer
+}
+
+// A peerKey tells apart servers that are listed twice.
+type peerKey struct {
+	addr       netaddr.Addr
+	occurrence int
+}
+
+// NewState returns the state for a block.
+func NewState(p *pool.Pool) *State { return &State{Pool: p, peers: map[peerKey]*Peer{}} }
+
+// Close does nothing: a group lets go of its peers in [Group.Stop].
+func (s *State) Close() {}
+
+func (s *State) acquire(key peerKey) *Peer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.peers[key]
+	if p == nil {
+		p = &Peer{Dest: s.Pool.Dest(key.addr), Label: key.addr.String(), key: key}
+		s.peers[key] = p
+	}
+	p.users++
+	return p
+}
+
+func (s *State) release(p *Peer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p.users--; p.users == 0 {
+		delete(s.peers, p.key)
+		p.Dest.Release()
+	}
+}
+
+// A Group is a set of servers and the way to choose among them.
+type Group struct {
+	Name  string
+	State *State
+	// Method builds the balancer for a list of servers. nil is round robin.
+	Method Method
+	// QueueLimit requests may wait up to QueueTimeout when no server is available.
+	QueueLimit   int
+	QueueTimeout time.Duration
+
+	roster atomic.Pointer[roster]
+
+	mu      sync.Mutex
+	stopped bool
+	warm    *warmth
+}
+
+type warmth struct {
+	key       pool.Key
+	handshake pool.Handshaker
+}
+
+// A roster is a group's servers at one time. It does not change.
+type roster struct {
+	members []*Member
+	tiers   []Balancer // the primary servers, then any backups
+	// tries is how many of the members are not down.
+	tries int
+}
+
+// Members returns the current servers. Any goroutine may call it.
+func (g *Group) Members() []*Member {
+	if r := g.roster.Load(); r != nil {
+		return r.members
+	}
+	return nil
+}
+
+// SetServers replaces the servers. Those that stay keep their connections and
+// their record; requests to the others finish. Any goroutine may call it.
+func (g *Group) SetServers(servers []Server) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.stopped {
+		return
+	}
+	r := &roster{}
+	var tiers [2][]*Member
+	seen := map[netaddr.Addr]int{}
+	for i, s := range servers {
+		m := &Member{Server: s, Peer: g.State.acquire(peerKey{s.Addr, seen[s.Addr]}), index: i, group: g, lone: len(servers) == 1}
+		seen[s.Addr]++
+		if r.members = append(r.members, m); !s.Down {
+			r.tries++
+		}
+		if s.Backup {
+			tiers[1] = append(tiers[1], m)
+		} else {
+			tiers[0] = append(tiers[0], m)
+		}
+	}
+	for i, members := range tiers {
+		if len(members) == 0 {
+			continue
+		}
+		rotation := newRotation(members, &g.State.turns[i])
+		if g.Method == nil {
+			r.tiers = append(r.tiers, rotation)
+		} else {
+			r.tiers = append(r.tiers, g.Method(rotation))
+		}
+	}
+	g.releaseAll(g.roster.Swap(r))
+	g.spreadWarmth()
+}
+
+func (g *Group) releaseAll(r *roster) {
+	if r != nil {
+		for _, m := range r.members {
+			g.State.release(m.Peer)
+		}
+	}
+}
+
+// Stop lets go of the servers, once a newer group has taken those that it wants.
+func (g *Group) Stop() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.stopped {
+		g.stopped = true
+		g.releaseAll(g.roster.Load())
+	}
+}
+
+// WarmWith says what kind of connection min= opens. The first caller decides, before SetServers.
+func (g *Group) WarmWith(key pool.Key, handshake pool.Handshaker) {
+	if g.warm == nil {
+		g.warm = &warmth{key, handshake}
+	}
+}
+
+// spreadWarmth divides min= evenly among the primary servers.
+func (g *Group) spreadWarmth() {
+	shares := map[*pool.Dest]int{}
+	var active []*Member
+	for _, m := range g.Members() {
+		if shares[m.Dest] = 0; !m.Down && !m.Backup {
+			active = append(active, m)
+		}
+	}
+	warm := warmth{}
+	if g.warm != nil && len(active) > 0 {
+		warm = *g.warm
+		for i := range g.State.Pool.Policy().Min {
+			shares[active[i%len(active)].Dest]++
+		}
+	}
+	for dest, n := range shares {
+		dest.KeepWarm(n, warm.key, warm.handshake)
+	}
+}

@@ -1,0 +1,95 @@
+package upstream
+
+import (
+	"net/netip"
+
+	"warmline/internal/loop"
+)
+
+// A Balancer chooses among the primary servers of a group, or among its backups.
+type Balancer interface {
+	// Choose returns a member that [Pick.Eligible] accepts, or nil.
+	Choose(p *Pick) *Member
+}
+
+// A Method builds a balancer. It is given the round robin over the same servers, to fall back on.
+type Method func(*Rotation) Balancer
+
+// A Pick is one request's way through a group.
+type Pick struct {
+	// Key is the value of the hash directive, and Client the address for ip_hash.
+	Key    string
+	Client netip.Addr
+	// Preferred, if set, is tried first.
+	Preferred *Peer
+	// Tries is how many more servers may be tried.
+	Tries int
+
+	group  *Group
+	roster *roster
+	now    loop.Instant
+	tried  []uint64
+	// hash and rehashes carry a hashing balancer on from one try to the next.
+	hash     uint32
+	rehashes int
+	// eager ignores slow_start, when there is no one else.
+	eager bool
+}
+
+// Begin starts a request's choices.
+func (p *Pick) Begin(g *Group) {
+	*p = Pick{group: g, tried: p.tried[:0]}
+	p.loadRoster()
+}
+
+func (p *Pick) loadRoster() {
+	if r := p.group.roster.Load(); r != p.roster {
+		p.roster, p.Tries, p.tried = r, r.tries, p.tried[:0]
+		for range len(r.members)/64 + 1 {
+			p.tried = append(p.tried, 0)
+		}
+	}
+}
+
+// Reset lets go of the group.
+func (p *Pick) Reset() { *p = Pick{tried: p.tried[:0]} }
+
+// Eligible tells whether a member is available and has not been tried.
+func (p *Pick) Eligible(m *Member) bool {
+	return p.tried[m.index/64]&(1<<(m.index%64)) == 0 && m.available(p.now) && (p.eager || !m.holdsBack(p.now))
+}
+
+// Next returns the server to try, or nil. The caller ends with [Member.Release].
+func (p *Pick) Next(now loop.Instant) *Member {
+	p.now = now
+	for {
+		m := p.choose()
+		if m == nil {
+			return nil
+		}
+		if m.claim(now) {
+			p.tried[m.index/64] |= 1 << (m.index % 64)
+			p.Tries--
+			return m
+		}
+	}
+}
+
+func (p *Pick) choose() *Member {
+	if peer := p.Preferred; peer != nil {
+		p.Preferred, p.eager = nil, true
+		for _, m := range p.roster.members {
+			if m.Peer == peer && p.Eligible(m) {
+				return m
+			}
+		}
+	}
+	for _, tier := range p.roster.tiers {
+		for _, p.eager = range [2]bool{false, true} {
+			if m := tier.Choose(p); m != nil {
+				return m
+			}
+		}
+	}
+	return nil
+}

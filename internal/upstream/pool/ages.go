@@ -1,0 +1,73 @@
+package pool
+
+import (
+	"time"
+
+	"warmline/internal/loop"
+)
+
+// PresumedSafe is the idle age below which no backend is thought to time out.
+// A close that early is a crash or a restart, and teaches nothing.
+const PresumedSafe = 100 * time.Millisecond
+
+// ages learns how long a backend lets a connection idle.
+//
+// A close reaches us later than it was decided, and backends check their
+// timeouts coarsely, so every observed age is discounted.
+type ages struct {
+	// limit is the age at which the backend last closed, or 0.
+	limit time.Duration
+	// survived is the greatest age at which a connection was still open.
+	survived time.Duration
+	// nextScout is when a connection may next be left open to test the limit.
+	nextScout loop.Instant
+}
+
+// retire returns the age at which to close a connection ourselves, or 0.
+func (a *ages) retire() time.Duration {
+	if a.limit == 0 {
+		return 0
+	}
+	return max(PresumedSafe, a.limit*8/10)
+}
+
+// safe returns the greatest age at which a request that cannot be replayed may use a connection.
+func (a *ages) safe() time.Duration {
+	if a.limit > 0 {
+		return max(PresumedSafe, a.limit*6/10)
+	}
+	return max(PresumedSafe, a.survived*6/10)
+}
+
+// closed notes that the backend ended a connection at an age. Only a scout's
+// word can raise the limit: the others are closed by us before they could tell.
+func (a *ages) closed(age time.Duration, scout bool) {
+	if age >= PresumedSafe && (a.limit == 0 || age < a.limit || scout) {
+		a.limit, a.survived = age, 0
+	}
+}
+
+// open notes that a connection was still open at an age.
+func (a *ages) open(age time.Duration) {
+	if a.limit > 0 && age >= a.scoutAge() {
+		a.limit = 0 // it has grown, or was a restart
+	}
+	a.survived = max(a.survived, age)
+}
+
+// scoutAge is how long a scout waits before the limit counts as gone.
+func (a *ages) scoutAge() time.Duration { return 2 * a.limit }
+
+// sendScout tells whether a connection that is due to retire should stay, unused, to see what happens.
+func (a *ages) sendScout(now loop.Instant) bool {
+	if a.limit == 0 || now < a.nextScout {
+		return false
+	}
+	a.nextScout = now + a.scoutAge()
+	return true
+}
+
+// belowAnnounced returns the age to stay under when the backend has announced its timeout.
+func belowAnnounced(timeout time.Duration) time.Duration {
+	return timeout - min(timeout/4, time.Second)
+}

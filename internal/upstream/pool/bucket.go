@@ -1,0 +1,264 @@
+package pool
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"warmline/internal/list"
+	"warmline/internal/loop"
+)
+
+const (
+	sweepInterval = 500 * time.Millisecond
+	probeInterval = time.Second
+	probeCount    = 3
+	// probesPerSecond bounds the TCP probes that keep firewalls from forgetting one server's idle connections.
+	probesPerSecond = 100
+	longestProbeGap = 15 * time.Second
+)
+
+// A bucket is one loop's idle connections with one key, oldest first.
+type bucket struct {
+	conns list.List[Conn]
+	key   Key
+	local *local
+	timer loop.Timer
+
+	inLocal, inShard, inLoop list.Link[bucket]
+}
+
+func (l *local) bucketFor(key *Key) *bucket {
+	if l.recent == nil || l.recent.key != *key {
+		l.recent = l.byKey[*key]
+	}
+	return l.recent
+}
+
+func (l *local) addBucket(key Key) *bucket {
+	key.TLSName = strings.Clone(key.TLSName)
+	b := &bucket{key: key, local: l}
+	b.inLocal.Item, b.inShard.Item, b.inLoop.Item = b, b, b
+	b.timer.Init(l.loop, b)
+	l.byKey[key] = b
+	l.buckets.Push(&b.inLocal)
+	l.shard.buckets.Push(&b.inShard)
+	l.loopState().buckets.Push(&b.inLoop)
+	return b
+}
+
+func (l *local) loopState() *loopState { return &l.dest.Pool.manager.loops[l.loop.ID] }
+
+func (b *bucket) dissolve() {
+	l := b.local
+	delete(l.byKey, b.key)
+	l.recent = nil
+	l.buckets.Remove(&b.inLocal)
+	l.shard.buckets.Remove(&b.inShard)
+	l.loopState().buckets.Remove(&b.inLoop)
+	b.timer.Cancel()
+}
+
+// shared tells that the connections are for any client, and so count against the pool's size.
+func (b *bucket) shared() bool { return b.key.Owner == 0 && !b.key.scout }
+
+// take returns the newest usable connection. Failing that, it tells whether
+// there was one that is only too old for a request that cannot be replayed.
+func (l *local) take(key *Key, replayable bool) (c *Conn, tooOld bool) {
+	b := l.bucketFor(key)
+	if b == nil {
+		return nil, false
+	}
+	for c = b.conns.Newest(); c != nil; c = b.conns.Newest() {
+		if !c.checkIdle() {
+			continue
+		}
+		if age := l.loop.Now() - c.idleSince; age > min(PresumedSafe, c.keptFor()) {
+			if b.retireIfDue(c) {
+				continue
+			}
+			if !replayable && key.Owner == 0 && !b.provenSafe(c, age) {
+				return nil, true
+			}
+		}
+		b.remove(c)
+		return c, false
+	}
+	return nil, false
+}
+
+func (b *bucket) provenSafe(c *Conn, age time.Duration) bool {
+	s := c.dest.site
+	if c.announced > 0 && s.retireAge.Load() == 0 {
+		return true
+	}
+	if oldest := b.conns.Oldest(); !oldest.Readable() {
+		s.sawOpen(b.local.loop.Now() - oldest.idleSince)
+	}
+	return age <= time.Duration(s.safeAge.Load())
+}
+
+// keep makes a connection idle, closing the oldest if the pool is full.
+func (l *local) keep(c *Conn, policy *Policy) {
+	b := l.bucketFor(&c.key)
+	if b == nil {
+		b = l.addBucket(c.key)
+	}
+	c.bucket = b
+	b.conns.Push(&c.link)
+	l.idle.Add(1)
+	if due := c.idleSince + min(sweepInterval, c.keptFor()); b.timer.Due() == loop.Never || due < b.timer.Due() {
+		b.timer.Set(due)
+	}
+	if !b.shared() {
+		return
+	}
+	if l.shard.idle++; policy.Max > 0 {
+		c.counted = true
+		l.dest.Pool.idle.Add(1)
+	}
+	l.enforceSize(policy)
+}
+
+func (l *local) enforceSize(policy *Policy) {
+	for !policy.Auto && l.shard.idle > policy.Size ||
+		policy.Max > 0 && l.shard.idle > 0 && int(l.dest.Pool.idle.Load()) > policy.Max {
+		oldestIn(&l.shard.buckets, (*bucket).shared).close(ClosedPoolFull)
+		l.shard.churn.evicted++
+	}
+}
+
+func (b *bucket) remove(c *Conn) {
+	b.conns.Remove(&c.link)
+	c.bucket = nil
+	if b.local.idle.Add(-1); b.shared() {
+		b.local.shard.idle--
+	}
+	if c.counted {
+		c.counted = false
+		c.dest.Pool.idle.Add(-1)
+	}
+}
+
+func (b *bucket) closeAll(reason CloseReason) {
+	for c := range b.conns.All {
+		c.close(reason)
+	}
+}
+
+func oldestIn(buckets *list.List[bucket], eligible func(*bucket) bool) (oldest *Conn) {
+	for b := range buckets.All {
+		if c := b.conns.Oldest(); c != nil && eligible(b) && (oldest == nil || c.idleSince < oldest.idleSince) {
+			oldest = c
+		}
+	}
+	return oldest
+}
+
+// closeOldest prefers a connection that carries no client's identity.
+func closeOldest(buckets *list.List[bucket], reason CloseReason) bool {
+	c := oldestIn(buckets, func(b *bucket) bool { return b.key.Owner == 0 })
+	if c == nil {
+		c = oldestIn(buckets, func(*bucket) bool { return true })
+	}
+	if c != nil {
+		c.close(reason)
+	}
+	return c != nil
+}
+
+// backendAllows returns the idle age beyond which the backend may close the connection.
+func (c *Conn) backendAllows() time.Duration {
+	const forever = time.Duration(1 << 62)
+	learned := time.Duration(c.dest.site.retireAge.Load())
+	if c.key.scout {
+		return learned * 11 / 4 // just past ages.scoutAge
+	}
+	return min(cmp.Or(learned, forever), cmp.Or(c.announced, forever))
+}
+
+// keptFor returns the idle age at which to look at the connection again.
+func (c *Conn) keptFor() time.Duration {
+	if c.key.scout {
+		return c.backendAllows()
+	}
+	return min(c.backendAllows(), c.dest.Pool.Policy().IdleTimeout)
+}
+
+// retireIfDue takes a connection that has been idle too long out of the bucket.
+func (b *bucket) retireIfDue(c *Conn) bool {
+	d, now := c.dest, b.local.loop.Now()
+	age, policy := now-c.idleSince, d.Pool.Policy()
+	switch {
+	case age >= c.backendAllows():
+		if !b.makeScout(c) {
+			c.close(ClosedIdleLimit)
+		}
+	case age >= policy.IdleTimeout && !b.key.scout && (d.open.Load() > d.floor.Load() || now > c.expires):
+		c.close(ClosedIdleTimeout)
+	default:
+		return false
+	}
+	return true
+}
+
+// makeScout leaves a connection open but unused, to see whether the learned limit still holds.
+func (b *bucket) makeScout(c *Conn) bool {
+	s, l := c.dest.site, b.local
+	s.mu.Lock()
+	send := b.shared() && s.workers.capacity == 0 && s.ages.sendScout(l.loop.Now())
+	s.mu.Unlock()
+	if send {
+		b.remove(c)
+		c.key = Key{scout: true}
+		l.keep(c, c.dest.Pool.Policy())
+	}
+	return send
+}
+
+// OnEvent sweeps the bucket. It runs only while there are idle connections.
+func (b *bucket) OnEvent() {
+	l, policy := b.local, b.local.dest.Pool.Policy()
+	now := l.loop.Now()
+	for c := b.conns.Oldest(); c != nil; c = b.conns.Oldest() {
+		if !c.checkIdle() {
+			continue
+		}
+		if l.dest.site.sawOpen(now - c.idleSince); !b.retireIfDue(c) {
+			break
+		}
+	}
+	if l.enforceSize(policy); b.shared() {
+		for n := (l.surplus() + 1) / 2; policy.Auto && n > 0 && b.conns.Len() > 0; n-- {
+			b.conns.Oldest().close(ClosedSurplus)
+		}
+	}
+	oldest := b.conns.Oldest()
+	if oldest == nil {
+		b.dissolve()
+		return
+	}
+	b.startProbes(now)
+	next := now + sweepInterval
+	if now-b.conns.Newest().idleSince > 2*peakMemory {
+		next = now + 10*sweepInterval // nothing is left to shed or to probe
+	}
+	if due := oldest.idleSince + oldest.keptFor(); due > now {
+		next = min(next, due)
+	}
+	b.timer.Set(next)
+}
+
+// startProbes has the kernel test the connections that have begun to sit idle.
+func (b *bucket) startProbes(now loop.Instant) {
+	if b.local.dest.Addr.IsUnix() || b.key.Dial.KeepAlive {
+		return
+	}
+	gap := min(time.Second*time.Duration(1+b.local.dest.open.Load()/probesPerSecond), longestProbeGap)
+	for c := b.conns.Oldest(); c != nil && now-c.idleSince >= sweepInterval; c = c.link.Newer() {
+		if !c.probing {
+			c.probing = true
+			c.Probe(gap, probeInterval, probeCount)
+		}
+	}
+}

@@ -1,0 +1,232 @@
+package pool
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"warmline/internal/list"
+	"warmline/internal/loop"
+)
+
+// A Session is protocol state that stays with a connection, as for HTTP/2.
+type Session interface {
+	// Tend handles what arrived while idle, and tells whether the connection is still good.
+	Tend() bool
+}
+
+// A Conn is a connection to a backend.
+type Conn struct {
+	loop.Conn
+	// Fresh tells that the connection was made for this request, so that a failure is the backend's.
+	Fresh bool
+	// Requests counts the times it was lent, this one included.
+	Requests int
+	// IdleAge is how long it had been idle when it was lent.
+	IdleAge time.Duration
+	Session Session
+	// OnLost, if set, is called when the connection is closed while idle.
+	OnLost func()
+
+	dest      *Dest
+	local     *local
+	bucket    *bucket
+	link      list.Link[Conn]
+	idleSince loop.Instant
+	lent      loop.Instant
+	expires   loop.Instant
+	// announced is the age to stay under because of the backend's Keep-Alive field, or 0.
+	announced  time.Duration
+	firstMax   int
+	lastOfMax  bool
+	answered   bool
+	unpooled   bool
+	probing    bool
+	counted    bool // in Pool.idle
+	closed     bool
+	strayProbe [1]byte
+	key        Key
+	ticket     ticket
+}
+
+// Key returns what the connection may be reused for.
+func (c *Conn) Key() Key { return c.key }
+
+// Own makes the connection one client's alone, from now on.
+func (c *Conn) Own(owner uint64) { c.key.Owner = owner }
+
+func (c *Conn) lend(t *loop.Task, l *local) {
+	now := l.loop.Now()
+	c.Handler, c.lent, c.IdleAge = t, now, now-c.idleSince
+	c.Requests++
+	if l.counters.Requests++; c.Fresh {
+		return
+	}
+	l.counters.Reused++
+	if c.probing {
+		c.probing = false
+		c.StopProbing()
+	}
+	if c.ticket.since == 0 { // opened ahead of need, and perhaps never accepted
+		s := c.dest.site
+		s.mu.Lock()
+		s.workers.await(&c.ticket, now)
+		s.unlock()
+		l.startWatch()
+	}
+}
+
+// Answered tells the pool that a response has begun to arrive.
+func (c *Conn) Answered() {
+	l, now := c.local, c.Loop.Now()
+	if took := now - c.lent; l.typical == 0 {
+		l.typical = took
+	} else if c.answered || took < patience(l.typical, false) { // else it may have waited for a worker
+		l.typical += (took - l.typical) / 16
+	}
+	if !c.answered {
+		c.answered = true
+		c.dest.site.answered(c, now)
+	}
+	if !c.Fresh {
+		c.dest.site.sawOpen(c.IdleAge)
+	}
+}
+
+// Announce takes the timeout= and max= of a response's Keep-Alive field; each is -1 if absent.
+func (c *Conn) Announce(timeout time.Duration, most int) {
+	if timeout >= 0 {
+		if c.announced = max(belowAnnounced(timeout), 1); c.dest.site.announced.Load() != int64(timeout) {
+			c.dest.site.announced.Store(int64(timeout))
+		}
+	}
+	if c.Requests == 1 {
+		c.firstMax = most
+	}
+	// Some servers count down; others repeat their total.
+	c.lastOfMax = most >= 0 && (most <= 1 || most == c.firstMax && c.Requests >= most)
+}
+
+// Discard closes a lent connection.
+func (c *Conn) Discard(reason CloseReason) {
+	if reason == ClosedStale {
+		c.dest.site.sawClose(c.IdleAge, false)
+	}
+	c.local.release()
+	c.close(reason)
+}
+
+// Return takes a connection back after a complete, exactly framed exchange.
+func (c *Conn) Return() {
+	l, policy, now := c.local, c.dest.Pool.Policy(), c.Loop.Now()
+	l.release()
+	c.Fresh, c.Handler = false, (*idleConn)(c)
+	if reason, spent := c.spent(policy, now); spent {
+		c.close(reason)
+	} else if s := c.dest.site; !s.needy.Load() || !s.offer(c, now) {
+		c.idleSince = now
+		l.keep(c, policy)
+	}
+}
+
+func (c *Conn) spent(policy *Policy, now loop.Instant) (CloseReason, bool) {
+	owned := c.key.Owner != 0
+	switch {
+	case (c.unpooled || !policy.Keeps()) && !owned:
+		return ClosedUnpooled, true
+	case c.dest.retired.Load():
+		return ClosedRetired, true
+	case c.lastOfMax:
+		return ClosedBackendLimit, true
+	case c.Requests >= policy.Requests && !owned:
+		return ClosedRequests, true
+	case now > c.expires && !owned:
+		return ClosedLifetime, true
+	}
+	err := c.disturbance()
+	return reasonFor(err), err != nil
+}
+
+var errStray = errors.New("bytes out of turn")
+
+// disturbance returns what has happened to a connection that should be silent.
+func (c *Conn) disturbance() error {
+	switch {
+	case !c.Readable():
+		return nil
+	case c.Session != nil && c.Session.Tend():
+		return nil
+	case c.Session != nil:
+		return io.EOF
+	}
+	switch _, err := c.TryRead(c.strayProbe[:]); err {
+	case loop.ErrAgain:
+		return nil
+	case nil:
+		return errStray
+	default:
+		return err
+	}
+}
+
+func reasonFor(disturbance error) CloseReason {
+	if disturbance == errStray {
+		return ClosedStray
+	}
+	return ClosedByPeer
+}
+
+// idleConn is a Conn as the handler of its events while it is idle.
+type idleConn Conn
+
+func (i *idleConn) OnEvent() {
+	if c := (*Conn)(i); c.bucket != nil {
+		c.checkIdle()
+	}
+}
+
+// checkIdle closes an idle connection that is no longer silent, and tells whether it is still good.
+func (c *Conn) checkIdle() bool {
+	err := c.disturbance()
+	if err == nil {
+		return true
+	}
+	age, b := c.Loop.Now()-c.idleSince, c.bucket
+	if err == unix.ETIMEDOUT {
+		age -= probeCount * probeInterval // it died before the probes began
+	}
+	// Bytes teach too: some servers send a 408 when they time out.
+	c.dest.site.sawClose(age, b.key.scout)
+	c.close(reasonFor(err))
+	if age >= PresumedSafe {
+		b.timer.Set(c.Loop.Now()) // for others of the same age
+	}
+	return false
+}
+
+func (c *Conn) close(reason CloseReason) {
+	if c.closed {
+		return
+	}
+	wasIdle := c.bucket != nil
+	if wasIdle {
+		c.bucket.remove(c)
+	}
+	c.closed = true
+	c.Close()
+	d, l := c.dest, c.local
+	l.counters.Closes[reason]++
+	open := d.open.Add(-1)
+	d.site.mu.Lock()
+	d.site.workers.closed(&c.ticket, l.loop.Now())
+	d.site.admitWaiters(l.loop.Now())
+	d.site.unlock()
+	if open < d.floor.Load() {
+		d.warm.Load().nudge()
+	}
+	if wasIdle && c.OnLost != nil {
+		c.OnLost()
+	}
+}

@@ -1,0 +1,152 @@
+package pool
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"warmline/internal/list"
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+	"warmline/internal/netaddr"
+)
+
+// A site is what is known of one backend address. Reusing a connection reads
+// only its atomics; the lock is for dials, closes and queueing.
+type site struct {
+	addr    netaddr.Addr
+	manager *Manager
+
+	retireAge, safeAge, survived, announced atomic.Int64
+	// needy tells that requests are stalled or queued, so returned connections are wanted.
+	needy atomic.Bool
+
+	mu      sync.Mutex
+	ages    ages
+	workers workers
+	waiters list.List[waiter]
+	// moved is when the queue last advanced.
+	moved                     loop.Instant
+	dests                     []*Dest
+	lastFaultLog, lastPinsLog loop.Instant
+}
+
+func (m *Manager) join(d *Dest) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := m.sites[d.Addr]
+	if s == nil {
+		s = &site{addr: d.Addr, manager: m}
+		s.safeAge.Store(int64(PresumedSafe))
+		m.sites[d.Addr] = s
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	d.site, s.dests = s, append(s.dests, d)
+}
+
+func (m *Manager) leave(d *Dest) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := d.site
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.dests = slices.DeleteFunc(s.dests, func(other *Dest) bool { return other == d }); len(s.dests) == 0 {
+		delete(m.sites, d.Addr)
+	}
+}
+
+// unlock publishes what the lock-free paths read.
+func (s *site) unlock() {
+	s.needy.Store(s.workers.stalled > 0 || s.waiters.Len() > 0)
+	s.mu.Unlock()
+}
+
+func (s *site) learn(update func(*ages)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	update(&s.ages)
+	s.retireAge.Store(int64(s.ages.retire()))
+	s.safeAge.Store(int64(s.ages.safe()))
+	s.survived.Store(int64(s.ages.survived))
+}
+
+func (s *site) sawOpen(age time.Duration) {
+	if age > PresumedSafe && age > time.Duration(s.survived.Load()) {
+		s.learn(func(a *ages) { a.open(age) })
+	}
+}
+
+func (s *site) sawClose(age time.Duration, scout bool) {
+	if age < PresumedSafe {
+		return
+	}
+	var news bool
+	s.learn(func(a *ages) {
+		news = a.limit == 0
+		a.closed(age, scout)
+	})
+	if news {
+		s.manager.log().Printf(logging.Notice, "upstream server %s closed a connection that was idle for %v; "+
+			"connections to it will be retired sooner", s.addr, age.Round(time.Millisecond))
+	}
+}
+
+func (s *site) answered(c *Conn, now loop.Instant) {
+	s.mu.Lock()
+	defer s.unlock()
+	before := s.workers.capacity
+	s.workers.answered(&c.ticket, now, patience(c.local.typical, s.waiters.Len() > 0))
+	s.admitWaiters(now)
+	if capacity := s.workers.capacity; before == 0 && capacity > 0 && now-s.lastPinsLog > capacityMemory {
+		s.lastPinsLog = now
+		s.manager.log().Printf(logging.Warn, "upstream server %s serves only %d connections at a time; "+
+			"further requests wait in the proxy", s.addr, capacity)
+	}
+}
+
+// watch is a local's timer while new connections to the site await their first answer.
+type watch local
+
+func (w *watch) OnEvent() {
+	l := (*local)(w)
+	s, now := l.dest.site, l.loop.Now()
+	s.mu.Lock()
+	l.watch.Set(s.workers.review(now, patience(l.typical, s.waiters.Len() > 0)))
+	owed := s.workers.owesClose(now)
+	s.unlock()
+	if owed {
+		s.closeIdleWhile(l.loop, ClosedPinned, s.owesClose)
+	}
+}
+
+func (s *site) owesClose() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.workers.owesClose(loop.Clock())
+}
+
+// closeIdleWhile closes idle connections to the site, of any pool and on any loop, while wanted says so.
+func (s *site) closeIdleWhile(here *loop.Loop, reason CloseReason, wanted func() bool) {
+	s.mu.Lock()
+	dests := slices.Clone(s.dests)
+	s.mu.Unlock()
+	for _, d := range dests {
+		for i := range d.locals {
+			if d.idleOn(i) == 0 {
+				continue
+			}
+			l := d.locals[i].Load()
+			shed := func() {
+				for l.idle.Load() > 0 && wanted() && closeOldest(&l.buckets, reason) {
+				}
+			}
+			if l.loop == here {
+				shed()
+			} else {
+				l.loop.Post(shed)
+			}
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package pool
+
+import (
+	"time"
+
+	"warmline/internal/loop"
+)
+
+// A DialReason says why a request did not reuse a connection.
+type DialReason uint8
+
+// The reasons for a dial.
+const (
+	DialedEmpty    DialReason = iota // none was idle
+	DialedUnproven                   // those idle were too old for a request that cannot be replayed
+	DialedRetry                      // a reused one had failed
+	DialedUnpooled                   // pooling is off
+	DialedWarm                       // ahead of need, for min=
+	DialReasons
+)
+
+func (r DialReason) String() string {
+	return [DialReasons]string{"none_idle", "unproven_age", "retry", "unpooled", "prewarm"}[r]
+}
+
+// A CloseReason says why a connection ended.
+type CloseReason uint8
+
+// The reasons for a close.
+const (
+	ClosedUnpooled     CloseReason = iota // pooling is off, or the protocol has none
+	ClosedAsked                           // our request said "Connection: close", or was HTTP/1.0
+	ClosedByResponse                      // the response said so, or had no length
+	ClosedBackendLimit                    // the same after earlier responses, or its Keep-Alive max= was reached
+	ClosedUnsafe                          // the exchange may have left bytes behind
+	ClosedIncomplete                      // the response was not read to its end
+	ClosedFailed                          // an error or timeout
+	ClosedStale                           // it failed on reuse
+	ClosedUpgraded                        // it was a tunnel
+	ClosedByPeer                          // the backend closed it while idle
+	ClosedStray                           // the backend sent bytes out of turn
+	ClosedPoolFull                        // keepalive N, or max=
+	ClosedSurplus                         // demand has fallen
+	ClosedIdleTimeout                     // keepalive_timeout
+	ClosedIdleLimit                       // before the backend's idle timeout
+	ClosedRequests                        // keepalive_requests
+	ClosedLifetime                        // keepalive_time
+	ClosedPinned                          // to free a backend worker
+	ClosedShortage                        // to free a descriptor or port
+	ClosedRetired                         // its server was removed, or its client left
+	CloseReasons
+)
+
+func (r CloseReason) String() string {
+	return [CloseReasons]string{"unpooled", "request_close", "response_close", "backend_request_limit", "unsafe",
+		"incomplete", "error", "stale", "upgrade", "backend_idle_close", "stray_bytes", "pool_full", "surplus",
+		"keepalive_timeout", "backend_idle_limit", "keepalive_requests", "keepalive_time", "pinned_workers",
+		"shortage", "retired"}[r]
+}
+
+// Counters are one loop's account of a Dest. Over all loops, dials minus
+// closes is the number of open connections.
+type Counters struct {
+	// Requests counts connections lent; Reused, those that were open already.
+	Requests, Reused, Borrowed int64
+	// Dials counts the connections made, and FailedDials the attempts that made none.
+	Dials       [DialReasons]int64
+	FailedDials int64
+	// LocalFaults counts the times that ports or descriptors ran out.
+	LocalFaults int64
+	// Queued counts the requests that waited for a connection.
+	Queued int64
+	Closes [CloseReasons]int64
+}
+
+// Counters returns a loop's counters, which only that loop may read.
+func (d *Dest) Counters(l *loop.Loop) Counters {
+	if local := d.locals[l.ID].Load(); local != nil {
+		return local.counters
+	}
+	return Counters{}
+}
+
+// A Status is the state of a Dest at one moment.
+type Status struct {
+	Open, Active, Idle, Waiting int
+	// Needed is how many connections recent demand calls for.
+	Needed int
+	// IdleLimit is the age at which the backend was seen to close, and Announced what it says. 0 is unknown.
+	IdleLimit, Announced time.Duration
+	// SafeAge is the oldest connection that a POST may take.
+	SafeAge time.Duration
+	// Capacity is the number of workers that connections pin, or 0.
+	Capacity int
+}
+
+// Status may be called from any goroutine.
+func (d *Dest) Status() Status {
+	s := d.site
+	status := Status{Open: int(d.open.Load()), Active: int(d.active.Load()), Announced: time.Duration(s.announced.Load())}
+	for i := range d.locals {
+		status.Idle += d.idleOn(i)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	status.Needed, status.Waiting = d.demand.Need(), s.waiters.Len()
+	status.IdleLimit, status.SafeAge, status.Capacity = s.ages.limit, s.ages.safe(), s.workers.capacity
+	return status
+}
