@@ -35,7 +35,7 @@ func (s *Schema) add(e *Entry) {
 
 // Ignore accepts a directive that has no meaning here. why goes to the reference page.
 func (s *Schema) Ignore(module, name string, in Context, form Form, why string) {
-	s.add(&Entry{Form: form, Module: module, Name: name, In: in, Doc: why, Support: WithoutEffect,
+	s.add(&Entry{Form: form, Module: module, Name: name, In: in, Doc: why, Support: WithoutEffect, group: name,
 		apply: func(*Call) error { return nil }})
 }
 

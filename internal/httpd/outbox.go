@@ -184,6 +184,9 @@ func (o *Outbox) OnEvent() {
 			o.err, r.timedOut = loop.ErrTimeout, true
 			r.Logf(logging.Info, "client timed out (%s) while sending to client", conf.Cause(o.err))
 		}
+		if o.pace.rate > 0 && o.err == nil {
+			o.err = r.stream.Cancelled() // the next write, which would tell, may be far off
+		}
 		o.pump()
 	}
 	if r.Task != nil {

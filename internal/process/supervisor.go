@@ -131,6 +131,8 @@ func (s *supervisor) reload() {
 	if errs != nil {
 		problems.report(logging.Emerg, errs)
 		s.log().Printf(logging.Notice, "the old configuration stays in use")
+	} else {
+		s.log().Printf(logging.Notice, "the new configuration is in use")
 	}
 }
 

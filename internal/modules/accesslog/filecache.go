@@ -1,6 +1,7 @@
 package accesslog
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -70,11 +71,11 @@ func (c *fileCache) write(r *httpd.Request, path string, line []byte) {
 }
 
 func (c *fileCache) appendTo(path string, line []byte) (err error) {
-	entry, now := &cachedFile{}, time.Now()
+	entry, now := &cachedFile{path: strings.Clone(path)}, time.Now()
 	if c != nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if entry = c.touch(path, now); now.Sub(entry.opened) > c.valid {
+		if entry = cmp.Or(c.byPath[path], entry); now.Sub(entry.opened) > c.valid {
 			entry.close()
 		}
 	}
@@ -84,27 +85,24 @@ func (c *fileCache) appendTo(path string, line []byte) (err error) {
 		}
 		entry.opened = now
 	}
-	if _, err = entry.file.Write(line); c == nil || entry.uses < c.minUses || c.limit == 0 {
+	if _, err = entry.file.Write(line); c == nil || !c.keep(entry, now) {
 		entry.close()
 	}
 	return err
 }
 
-func (c *fileCache) touch(path string, now time.Time) *cachedFile {
-	entry := c.byPath[path]
-	if entry == nil {
-		entry = &cachedFile{path: strings.Clone(path)}
-		entry.link.Item, c.byPath[entry.path] = entry, entry
-	}
+// keep notes a use of a file, and tells whether it stays open.
+func (c *fileCache) keep(entry *cachedFile, now time.Time) bool {
 	c.byUse.Remove(&entry.link)
 	for old := c.byUse.Oldest(); old != nil && (c.byUse.Len() >= c.limit || now.Sub(old.used) > c.inactive); old = c.byUse.Oldest() {
 		old.close()
 		c.byUse.Remove(&old.link)
 		delete(c.byPath, old.path)
 	}
+	entry.link.Item, c.byPath[entry.path] = entry, entry
 	c.byUse.Push(&entry.link)
 	entry.uses, entry.used = entry.uses+1, now
-	return entry
+	return entry.uses >= c.minUses && c.limit > 0
 }
 
 func (f *cachedFile) close() {

@@ -1,0 +1,176 @@
+// Package scenario runs the real program on loopback, for black-box tests.
+//
+// A scenario shows its whole configuration, and talks to it through real
+// sockets. With WARMLINE_TEST_NGINX set to an nginx binary the same scenarios
+// run against that, except those marked [Differs].
+package scenario
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Patience is how long anything may take before a test fails. It is generous: tests do not measure time.
+const Patience = 30 * time.Second
+
+// Nginx is the nginx binary that stands in for warmline, or "".
+var Nginx = os.Getenv("WARMLINE_TEST_NGINX")
+
+var buildDir string
+
+// Main is TestMain for packages of scenarios.
+func Main(m *testing.M) {
+	var err error
+	if buildDir, err = os.MkdirTemp("", "warmline-build"); err != nil {
+		panic(err)
+	}
+	status := m.Run()
+	_ = os.RemoveAll(buildDir)
+	os.Exit(status)
+}
+
+var build = sync.OnceValues(func() (string, error) {
+	path := filepath.Join(buildDir, "warmline")
+	args := []string{"build", "-buildvcs=false", "-o", path}
+	if Race {
+		args = append(args, "-race")
+	}
+	if out, err := exec.Command("go", append(args, "warmline/cmd/warmline")...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	return path, os.Chmod(buildDir, 0o755)
+})
+
+// Binary returns the program under test, building it first if need be.
+func Binary(t testing.TB) string {
+	t.Helper()
+	if Nginx != "" {
+		return Nginx
+	}
+	path, err := build()
+	Must(t, err)
+	return path
+}
+
+// Differs marks a scenario in which warmline deliberately does not do what nginx does.
+func Differs(t testing.TB, why string) {
+	t.Helper()
+	if Nginx != "" {
+		t.Skip("differs from nginx: " + why)
+	}
+}
+
+// Need returns the path of the first of the programs that is installed; a
+// name may be a mask. Without any, the test is skipped, or in CI fails.
+func Need(t testing.TB, programs ...string) string {
+	t.Helper()
+	for _, name := range programs {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+		for _, mask := range []string{name, filepath.Join("/usr/sbin", name)} {
+			if paths, _ := filepath.Glob(mask); len(paths) > 0 && filepath.IsAbs(mask) {
+				return paths[0]
+			}
+		}
+	}
+	Unavailable(t, "%s is not installed", programs[0])
+	return ""
+}
+
+// Unavailable skips a test that this machine cannot run, or in CI fails it.
+func Unavailable(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+// Must fails the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Eventually waits until a condition holds.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// Dir returns a temporary folder that a worker running as nobody can enter.
+func Dir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "wl") // short, for Unix sockets
+	Must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	Must(t, os.Chmod(dir, 0o755))
+	return dir
+}
+
+// FreeAddr returns a loopback address that nothing listens on, and that no
+// other test will be given. The port is below the range for outgoing connections.
+func FreeAddr(t testing.TB) string {
+	t.Helper()
+	for range 1000 {
+		addr := fmt.Sprintf("127.0.0.1:%d", 10000+rand.IntN(20000))
+		claim, err := net.Listen("unix", "@warmline-test-"+addr)
+		if err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = claim.Close() })
+		// A trial listener could be inherited, for a moment, by a process that another test starts.
+		conn, err := net.Dial("tcp", addr)
+		if err != nil {
+			return addr
+		}
+		_ = conn.Close()
+	}
+	t.Fatal("no free port")
+	return ""
+}
+
+// Run starts another server, such as a real backend, and waits until it listens on addr.
+func Run(t testing.TB, addr string, cmd *exec.Cmd) *Process {
+	t.Helper()
+	p := launch(t, cmd)
+	Eventually(t, cmd.Path+" to listen", func() bool {
+		if p.Exited() {
+			t.Fatalf("%s has exited:\n%s", cmd.Path, p.Output())
+		}
+		conn, err := Connect(addr)
+		if err == nil {
+			_ = conn.Close()
+		}
+		return err == nil
+	})
+	return p
+}
+
+// Connect dials "unix:path" or "host:port".
+func Connect(addr string) (net.Conn, error) {
+	network, address := split(addr)
+	return net.Dial(network, address)
+}
+
+func split(addr string) (network, address string) {
+	if path, ok := strings.CutPrefix(addr, "unix:"); ok {
+		return "unix", path
+	}
+	return "tcp", addr
+}
