@@ -28,6 +28,8 @@ type Response struct {
 	ExpectTrailer bool
 	// AllowRanges tells that the body is the same for every request, so parts of it may be served.
 	AllowRanges bool
+	// Streamed tells that the body is passed on as it arrives, so at most one range of it is served.
+	Streamed bool
 	// SkipConditionals leaves If-Modified-Since and its kin to the backend that has seen them.
 	SkipConditionals bool
 	// Tunnel tells that the connection stops being HTTP after this header.
@@ -88,6 +90,9 @@ func (l *Link) link() *Link { return l }
 
 // AddFilter is for a header filter that wants the body too. Filters see it in the order they were added.
 func (r *Request) AddFilter(f BodyFilter) { r.filters = append(r.filters, f) }
+
+// Filtered tells that an earlier header filter has asked for the body.
+func (r *Request) Filtered() bool { return len(r.filters) > 0 }
 
 // HeaderSent tells that the response has begun, and can no longer be replaced.
 func (r *Request) HeaderSent() bool { return r.headerSent }

@@ -9,6 +9,7 @@ import (
 	"warmline/internal/modules/headers"
 	"warmline/internal/modules/mapping"
 	"warmline/internal/modules/proxy"
+	"warmline/internal/modules/ranges"
 	"warmline/internal/modules/realip"
 	"warmline/internal/modules/relay"
 	"warmline/internal/modules/rewrite"
@@ -44,6 +45,7 @@ func declareModules(b *httpd.Builder) {
 	// Filters, from the handler towards the client.
 	conditional.Declare(b)
 	headers.Declare(b)
+	ranges.Declare(b) // the last: it counts the bytes that the client gets
 
 	compat.Declare(b)
 }

@@ -91,7 +91,7 @@ var singleFields = header.MaskOf(header.ContentType, header.Date, header.Server,
 func (x *Exchange) CopyHeader() {
 	resp, out := &x.Response, &x.R.Out
 	out.Status, out.StatusText, out.Length, out.ExpectTrailer = resp.Status, resp.StatusText, resp.Length, resp.ExpectTrailer
-	out.SkipConditionals, out.AllowRanges = true, x.Relay.AllRanges
+	out.SkipConditionals, out.Streamed, out.AllowRanges = true, true, x.Relay.AllRanges
 	var seen header.Mask
 	for i := range resp.Header {
 		switch f := &resp.Header[i]; {
