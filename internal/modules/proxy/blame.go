@@ -1,0 +1,38 @@
+package proxy
+
+import (
+	"fmt"
+
+	"warmline/internal/conf"
+	"warmline/internal/upstream/pool"
+	"warmline/internal/wire/header"
+	"warmline/internal/wire/http1"
+)
+
+// versionSetter also notes where the version is written.
+func versionSetter() conf.Setter[settings] {
+	setter := conf.Enum(func(s *settings) *http1.Version { return &s.version },
+		map[string]http1.Version{"1.0": http1.Version10, "1.1": http1.Version11})
+	return conf.Setter[settings]{Form: setter.Form, Apply: func(s *settings, c *conf.Call) error {
+		s.versionAt = c.Pos.String()
+		return setter.Apply(s, c)
+	}}
+}
+
+// closers returns the directives that can make a request ask for its connection to be closed.
+func (s *settings) closers() (culprits []pool.Culprit) {
+	if s.version == http1.Version10 {
+		culprits = append(culprits, pool.Culprit{Where: s.versionAt, Remedy: "Write `proxy_http_version 1.1;`."})
+	}
+	for _, f := range s.fields {
+		switch {
+		case f.id != header.Connection:
+		case !f.value.IsConstant():
+			culprits = append(culprits, pool.Culprit{Where: f.at, Remedy: fmt.Sprintf(
+				"Where `%s` gives `close`, make it empty: in a map, change `'' close;` to `'' '';`.", f.value.Source)})
+		case header.HasToken(f.value.Source, "close"):
+			culprits = append(culprits, pool.Culprit{Where: f.at, Remedy: "Write `proxy_set_header Connection \"\";`."})
+		}
+	}
+	return culprits
+}
