@@ -14,6 +14,7 @@ import (
 const module = "ngx_http_proxy_module"
 
 type settings struct {
+	versionAt    string
 	version      http1.Version
 	method, body *httpd.Template
 	fields       []field
@@ -51,8 +52,7 @@ func (m *Module) directives() []conf.Directive[settings] {
 		Doc: "Passes requests to an HTTP backend or an upstream block. A URI in it replaces the location's part of the request's.",
 	}, {
 		Name: "proxy_http_version", In: conf.AnyLevel, Default: "1.1",
-		Set: conf.Enum(func(s *S) *http1.Version { return &s.version },
-			map[string]http1.Version{"1.0": http1.Version10, "1.1": http1.Version11}),
+		Set: versionSetter(),
 		Doc: "The version spoken to the backend.",
 	}, {
 		Name: "proxy_method", In: conf.AnyLevel,

@@ -10,6 +10,7 @@ import (
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 	"warmline/internal/modules/relay"
+	"warmline/internal/upstream/pool"
 	"warmline/internal/wire/escape"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http1"
@@ -20,13 +21,17 @@ type field struct {
 	name  string
 	id    header.ID
 	value *httpd.Template
+	// at is the file and line of a Connection field.
+	at string
 }
 
 func (m *Module) parseField(c *conf.Call) (f field, err error) {
 	if _, ok := http1.CheckName(c.Args[0]); !ok {
 		return f, c.Errorf(`invalid header name "%s"`, c.Args[0]).Hint("write the name without a colon or spaces")
 	}
-	f.name, f.id = c.Args[0], header.Identify(c.Args[0])
+	if f.name, f.id = c.Args[0], header.Identify(c.Args[0]); f.id == header.Connection {
+		f.at = c.Pos.String()
+	}
 	f.value, err = m.b.Template(c, c.Args[1])
 	return f, err
 }
@@ -39,10 +44,11 @@ type fieldPlan struct {
 	written header.Mask
 	// withheld are the client's fields that are not passed on.
 	withheld header.Set
+	closers  []pool.Culprit
 }
 
 func newFieldPlan(s *settings) *fieldPlan {
-	plan := &fieldPlan{}
+	plan := &fieldPlan{closers: s.closers()}
 	names := []string{"Host", "Connection", "Proxy-Connection", "Content-Length", "Transfer-Encoding",
 		"TE", "Keep-Alive", "Expect", "Upgrade"}
 	for _, f := range s.fields {

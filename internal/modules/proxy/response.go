@@ -112,6 +112,7 @@ func (c *codec) judgeReuse(backendKeeps bool) {
 	switch resp := &c.x.Response; {
 	case c.asksClose:
 		resp.Spoil(pool.ClosedAsked)
+		c.x.Conn().Blame(c.route.plan.closers)
 	case !backendKeeps && c.x.Conn().Requests > 1:
 		resp.Spoil(pool.ClosedBackendLimit)
 	case !backendKeeps:

@@ -66,6 +66,7 @@ func (x *Exchange) Fetch() httpd.Result {
 		f := x.try(false)
 		if f.stale && x.Relay.NextUpstream&Off == 0 && x.mayResend() {
 			a.retryReason, a.sent, a.received = "stale", 0, 0
+			x.account().Retries[pool.FaultStale]++
 			f = x.try(true)
 		}
 		if res, final := x.judge(f, began); final {
@@ -144,6 +145,9 @@ func (x *Exchange) judge(f failure, began loop.Instant) (res httpd.Result, final
 	}
 	again := f.condition&rl.NextUpstream != 0 && rl.NextUpstream&Off == 0 && x.pick.Tries > 0 &&
 		(rl.NextTimeout == 0 || now-began < rl.NextTimeout) && x.mayResend()
+	if f.condition != 0 {
+		x.countFailure(f, again)
+	}
 	if res == httpd.Next && !again {
 		return res, true
 	}
@@ -181,6 +185,7 @@ func (x *Exchange) try(fresh bool) failure {
 	x.rewind()
 	if err = x.readHead(); err == nil {
 		a.answered, a.status = r.Worker.Now()-a.began, x.Response.Status
+		x.account().ResponseTime.Observe(a.answered)
 		return failure{}
 	}
 	f := x.exchangeFailure(err)

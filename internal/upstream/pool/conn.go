@@ -61,6 +61,7 @@ func (c *Conn) lend(t *loop.Task, l *local) {
 	now := l.loop.Now()
 	c.Handler, c.lent, c.IdleAge = t, now, now-c.idleSince
 	c.Requests++
+	l.requests++
 	if l.counters.Requests++; c.Fresh {
 		return
 	}
@@ -217,7 +218,9 @@ func (c *Conn) close(reason CloseReason) {
 	c.closed = true
 	c.Close()
 	d, l := c.dest, c.local
-	l.counters.Closes[reason]++
+	if l.counters.Closes[reason]++; reason == ClosedBackendLimit {
+		l.counters.UntilLimit += int64(c.Requests)
+	}
 	open := d.open.Add(-1)
 	d.site.mu.Lock()
 	d.site.workers.closed(&c.ticket, l.loop.Now())

@@ -40,7 +40,8 @@ type local struct {
 	idle   atomic.Int32
 	// typical is a moving average of the time to a response's first byte.
 	typical  time.Duration
-	counters Counters
+	counters *Counters
+	requests int64 // its own, as the counters may be shared
 
 	byKey    map[Key]*bucket
 	buckets  list.List[bucket]
@@ -102,7 +103,7 @@ func (d *Dest) Disown(l *loop.Loop, key Key) {
 func (d *Dest) local(on *loop.Loop) *local {
 	l := d.locals[on.ID].Load()
 	if l == nil {
-		l = &local{dest: d, loop: on, shard: &d.Pool.shards[on.ID], byKey: map[Key]*bucket{}}
+		l = &local{dest: d, loop: on, shard: &d.Pool.shards[on.ID], byKey: map[Key]*bucket{}, counters: d.Pool.newCounters(on)}
 		l.watch.Init(on, (*watch)(l))
 		d.locals[on.ID].Store(l)
 	}
@@ -127,7 +128,7 @@ func (l *local) surplus() int {
 	d, now := l.dest, l.loop.Now()
 	d.site.mu.Lock()
 	defer d.site.mu.Unlock()
-	d.requests, l.reported = d.requests+l.counters.Requests-l.reported, l.counters.Requests
+	d.requests, l.reported = d.requests+l.requests-l.reported, l.requests
 	if now-d.demand.updated >= DemandInterval {
 		d.demand.Update(now, int(d.peak.Swap(d.active.Load())), d.requests)
 		d.requests = 0

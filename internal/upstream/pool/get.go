@@ -150,6 +150,7 @@ func (l *local) dial(t *loop.Task, want *Want, dialed uint64, reason DialReason)
 	d, policy := l.dest, l.dest.Pool.Policy()
 	c := &Conn{dest: d, local: l, key: want.Key, unpooled: reason == DialedUnpooled}
 	c.link.Item, c.ticket.dialed, c.key.TLSName = c, dialed, strings.Clone(want.Key.TLSName)
+	began := l.loop.Now()
 	err := c.Dial(t, d.Addr, want.Key.Dial, want.Deadline, want.Cancel)
 	now := l.loop.Now()
 	d.site.mu.Lock()
@@ -183,6 +184,7 @@ func (l *local) dial(t *loop.Task, want *Want, dialed uint64, reason DialReason)
 			return nil, err
 		}
 	}
+	l.counters.ConnectTime.Observe(l.loop.Now() - began)
 	return c, nil
 }
 
@@ -197,6 +199,7 @@ func (l *local) relieveShortage(err error) bool {
 	var remedy string
 	switch err {
 	case unix.EADDRNOTAVAIL:
+		l.counters.PortFaults++
 		remedy = "widen net.ipv4.ip_local_port_range, set net.ipv4.tcp_tw_reuse=1, or let connections be reused"
 		l.dest.site.closeIdleWhile(l.loop, ClosedShortage, func() bool { return true })
 	case unix.EMFILE, unix.ENFILE, unix.ENOBUFS, unix.ENOMEM:

@@ -98,6 +98,8 @@ type Pool struct {
 	manager *Manager
 	policy  atomic.Pointer[Policy]
 	shards  []shard
+	// summed, if set, has the counters of all addresses, for each loop.
+	summed []Counters
 	// idle is kept only while the policy has a Max.
 	idle     atomic.Int64
 	lastWarn atomic.Int64
@@ -108,10 +110,11 @@ type Pool struct {
 
 // A shard is one loop's part of a pool.
 type shard struct {
-	buckets list.List[bucket]
-	idle    int
-	churn   churn
-	_       [32]byte
+	buckets  list.List[bucket]
+	idle     int
+	churn    churn
+	culprits []Culprit
+	_        [32]byte
 }
 
 // NewPool returns an empty pool with the default policy.

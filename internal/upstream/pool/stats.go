@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"warmline/internal/loop"
+	"warmline/internal/metric"
 )
 
 // A DialReason says why a request did not reuse a connection.
@@ -66,17 +67,23 @@ type Counters struct {
 	// Dials counts the connections made, and FailedDials the attempts that made none.
 	Dials       [DialReasons]int64
 	FailedDials int64
-	// LocalFaults counts the times that ports or descriptors ran out.
-	LocalFaults int64
+	// LocalFaults counts the times that ports or descriptors ran out; PortFaults, those for ports.
+	LocalFaults, PortFaults int64
 	// Queued counts the requests that waited for a connection.
 	Queued int64
 	Closes [CloseReasons]int64
+	// UntilLimit adds up the requests on the connections that ended as ClosedBackendLimit.
+	UntilLimit int64
+	// Failures counts the attempts that failed, and Retries those after which the request was sent again.
+	Failures, Retries [Faults]int64
+	// ConnectTime includes any handshake. ResponseTime runs from the attempt's start to the response's header.
+	ConnectTime, ResponseTime metric.Histogram
 }
 
 // Counters returns a loop's counters, which only that loop may read.
 func (d *Dest) Counters(l *loop.Loop) Counters {
 	if local := d.locals[l.ID].Load(); local != nil {
-		return local.counters
+		return *local.counters
 	}
 	return Counters{}
 }
