@@ -15,7 +15,10 @@ type subcommand struct {
 }
 
 func subcommands() []subcommand {
-	return []subcommand{}
+	return []subcommand{
+		{"proxy", "proxy to the given backends, with no configuration file", runProxy},
+		{"demo", "proxy to two built-in backends", runDemo},
+	}
 }
 
 func main() {
