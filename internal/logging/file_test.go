@@ -1,0 +1,66 @@
+package logging
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+func TestRotationLosesAndSplitsNoLine(t *testing.T) {
+	const lanes, lines = 3, 5000
+	dir, f := t.TempDir(), NewFile("log", lanes)
+	rotate := func(i int) {
+		out, err := os.Create(filepath.Join(dir, fmt.Sprint(i)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		f.Reopen(out)
+	}
+	rotate(0)
+	var writers sync.WaitGroup
+	for lane := range lanes {
+		writers.Go(func() {
+			for i := range lines {
+				f.Append(lane, Info, fmt.Appendf(nil, "<%d %d>\n", lane, i))
+			}
+		})
+	}
+	for i := 1; i < 10; i++ {
+		rotate(i)
+	}
+	writers.Wait()
+	f.Reopen(nil)
+
+	var next [lanes]int
+	for i := range 10 {
+		text, _ := os.ReadFile(filepath.Join(dir, fmt.Sprint(i)))
+		for line := range strings.Lines(string(text)) {
+			var lane, n int
+			if _, err := fmt.Sscanf(line, "<%d %d>\n", &lane, &n); err != nil || n != next[lane] {
+				t.Fatalf("line %q, want number %d", line, next[lane])
+			}
+			next[lane]++
+		}
+	}
+	if next != [lanes]int{lines, lines, lines} {
+		t.Fatalf("lines written: %v", next)
+	}
+}
+
+func TestAFullDiskIsReported(t *testing.T) {
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	if err != nil {
+		t.Skip(err)
+	}
+	f, lost := NewFile("full", 1), make(chan int, 1)
+	f.Trouble = func(_ string, dropped int, _ error) { lost <- dropped }
+	f.Reopen(full)
+	defer f.Reopen(nil)
+	f.Append(0, Info, []byte("line\n"))
+	if n := <-lost; n != 1 {
+		t.Fatalf("%d lines reported lost", n)
+	}
+}
