@@ -47,6 +47,7 @@ type Outbox struct {
 	pace   pace
 	stuck  loop.Instant // since when the sink has been full, or Never
 	corked bool
+	prompt bool
 }
 
 // Sent returns how many bytes have gone to the client.
@@ -100,7 +101,7 @@ func (o *Outbox) putSpliced(to *loop.Conn, n int) error {
 }
 
 func (o *Outbox) send(a, b []byte, more bool) (int, error) {
-	return o.account(o.sink.TryWrite(a, b, more || o.corked))
+	return o.account(o.sink.TryWrite(a, b, more || o.corked && !o.prompt))
 }
 
 func (o *Outbox) account(n int, err error) (int, error) {

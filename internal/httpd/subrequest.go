@@ -88,8 +88,9 @@ func (r *Request) copyFrom(from *Request) {
 	keep := func(s string) string { return r.Arena.Join(s) }
 	r.Line, r.Method, r.Target, r.Protocol = keep(from.Line), keep(from.Method), keep(from.Target), keep(from.Protocol)
 	r.URI, r.Args, r.Host, r.Port = keep(from.URI), keep(from.Args), keep(from.Host), keep(from.Port)
-	r.Version, r.present, r.Remote, r.TargetValid = from.Version, from.present, from.Remote, from.TargetValid
+	r.Version, r.present, r.Remote = from.Version, from.present, from.Remote
 	r.Server, r.Loc = from.Server, from.Loc
+	r.copyRoute(from)
 	for _, f := range from.In {
 		r.In = append(r.In, header.Field{Name: keep(f.Name), Value: keep(f.Value), ID: f.ID})
 	}
