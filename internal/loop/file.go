@@ -16,8 +16,10 @@ type FileInfo struct {
 	Size int64
 	// Modified is in seconds since 1970.
 	Modified int64
-	Inode    uint64
-	Mode     uint32
+	// Changed is when the inode last changed, in nanoseconds. No program can set it back.
+	Changed int64
+	Inode   uint64
+	Mode    uint32
 }
 
 // IsDir tells a directory.
@@ -48,7 +50,7 @@ func (t *Task) open(path string, flags int) (File, FileInfo, error) {
 		return -1, FileInfo{}, unix.ENOENT
 	}
 	b := t.Loop.takeBlock(len(path) + 1)
-	fd, err := openCached(append(append(b.bytes[:0], path...), 0), flags)
+	fd, err := openCached(append(append(b.bytes[:0], path...), 0), flags, 0)
 	t.Loop.putBlock(b)
 	if err != nil && err != unix.ENOENT && err != unix.ENOTDIR && err != unix.EACCES {
 		if err == unix.EMFILE {
@@ -75,7 +77,7 @@ func (t *Task) openFromDisk(path string, flags int) (fd int, err error) {
 func (f File) Info() (FileInfo, error) {
 	var stat unix.Stat_t
 	err := fstat(int(f), &stat)
-	return FileInfo{Size: stat.Size, Modified: stat.Mtim.Sec, Inode: stat.Ino, Mode: stat.Mode}, err
+	return FileInfo{Size: stat.Size, Modified: stat.Mtim.Sec, Changed: stat.Ctim.Nano(), Inode: stat.Ino, Mode: stat.Mode}, err
 }
 
 // Close closes the file.

@@ -133,9 +133,9 @@ func forAddr(call uintptr, fd int32, flags int) (int, netaddr.Addr, error) {
 }
 
 // openCached opens a path, which ends in NUL, only if the kernel can find it without the disk.
-func openCached(path []byte, flags int) (int, error) {
+func openCached(path []byte, flags int, resolve uint64) (int, error) {
 	const resolveCached = 0x20
-	how, cwd := unix.OpenHow{Flags: uint64(flags), Resolve: resolveCached}, unix.AT_FDCWD
+	how, cwd := unix.OpenHow{Flags: uint64(flags), Resolve: resolve | resolveCached}, unix.AT_FDCWD
 	return counted(syscall.RawSyscall6(unix.SYS_OPENAT2, uintptr(cwd), uintptr(unsafe.Pointer(&path[0])),
 		uintptr(unsafe.Pointer(&how)), unsafe.Sizeof(how), 0, 0))
 }

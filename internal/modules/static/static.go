@@ -23,12 +23,13 @@ type Module struct {
 
 // Declare adds the module's directives, try_files and index to a load.
 func Declare(b *httpd.Builder) *Module {
-	m := &Module{Files: &Files{}, b: b}
+	m := &Module{Files: declareFiles(b), b: b}
 	m.settings = conf.Declare(b.Schema, httpd.CoreModule, []conf.Directive[settings]{{
 		Name: "etag", In: conf.AnyLevel, Default: "on",
 		Set: conf.Flag(func(s *settings) *bool { return &s.etag }),
 		Doc: "Gives files an `ETag`.",
 	}})
+	b.EachLocation(confine)
 	m.declareTryFiles()
 	m.declareIndex()
 	return m
