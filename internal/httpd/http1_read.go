@@ -96,6 +96,7 @@ func (c *Conn) headReady() bool {
 func (c *Conn) takeHead(r *Request) string {
 	n := max(int(c.scanned), -int(c.scanned))
 	head := r.Arena.Copy(c.in.Bytes()[:n])
+	r.Arena.UsedBy(r.Task, n+typicalHead/2)
 	c.in.Consume(n)
 	c.scanned = 0
 	if c.in.Len() == 0 {

@@ -148,6 +148,12 @@ func (c *Conn) newRequestAt(address *Address, t *loop.Task, started loop.Instant
 	s.Task, s.Worker, s.Conn, s.Main, s.Remote, s.Started = t, w, c, r, c.Remote, started
 	s.address, s.config, s.Body.Declared = address, address.config, -1
 	s.config.hold(w)
+	loop.Uses(t, r)
+	loop.Uses(t, c)
+	loop.UsesAll(t, r.slots)
+	loop.UsesAll(t, r.usedSlots)
+	loop.UsesAll(t, r.In)
+	loop.UsesAll(t, r.Out.Header)
 	r.Shared, r.Version = s, http1.Version10
 	r.useServer(address.Default)
 	return r

@@ -1,6 +1,10 @@
 package httpd
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"warmline/internal/loop"
+)
 
 // State is a module's data for one request.
 type State interface {
@@ -46,6 +50,7 @@ func (s *Slot[T]) Get(r *Request) *T {
 			slot.state = s.create()
 		}
 		slot.used, r.usedSlots = true, append(r.usedSlots, s.index)
+		loop.Uses(r.Task, s.narrow(slot.state))
 	}
 	return s.narrow(slot.state)
 }

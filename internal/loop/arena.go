@@ -80,6 +80,13 @@ func (a *Arena) Lower(s string) string {
 	return s
 }
 
+// UsedBy is [Uses] for the arena's first n bytes.
+func (a *Arena) UsedBy(t *Task, n int) {
+	if len(a.blocks) > 0 {
+		UsesAll(t, a.blocks[0].bytes[:0:min(n, arenaBlock)])
+	}
+}
+
 // Reset ends the life of every string made.
 func (a *Arena) Reset() {
 	for i, b := range a.blocks {

@@ -9,7 +9,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const batchSize = 256
+const (
+	batchSize = 256
+	// groupSize is how many tasks are woken before any runs, so that each one's
+	// memory can be fetched while the one before it works.
+	groupSize = 16
+)
 
 // Without preemption signals nothing could interrupt a raw wait for the collector.
 var signalsPreempt = !strings.Contains(os.Getenv("GODEBUG"), "asyncpreemptoff=1")
@@ -126,10 +131,13 @@ func (l *Loop) dispatch() {
 			if l.dispatching = l.connOf(event); l.dispatching != nil {
 				l.dispatching.notify()
 				l.dispatching = nil
-				l.runReady()
 			}
 		}
+		if len(l.tasks.ready) >= groupSize {
+			l.runReady()
+		}
 	}
+	l.runReady()
 }
 
 // abortDispatch hangs up on the socket whose handler panicked, so that its owner cleans up.

@@ -23,6 +23,8 @@ type Task struct {
 	timer  Timer
 	queued bool
 	work   int // bytes handled since it last waited
+
+	footprint footprint
 }
 
 type scheduler struct {
@@ -50,6 +52,7 @@ func (l *Loop) Go(job Job) *Task {
 func (t *Task) serve(yield func(struct{}) bool) {
 	t.yield = yield
 	for more := true; more; more = yield(struct{}{}) {
+		t.footprint.restart()
 		t.runJob()
 		t.job, t.work = nil, 0
 		t.timer.Set(Never)
@@ -73,6 +76,7 @@ func (t *Task) OnEvent() { t.Wake() }
 func (t *Task) Wake() {
 	if !t.queued {
 		t.queued = true
+		t.fetchSelf()
 		t.Loop.tasks.ready = append(t.Loop.tasks.ready, t)
 	}
 }
@@ -85,7 +89,7 @@ func (t *Task) Park(deadline Instant) bool {
 		return false
 	}
 	t.timer.Set(deadline)
-	t.work = 0
+	t.work, t.footprint.stackEnd = 0, stackPointer()
 	t.yield(struct{}{})
 	return true
 }
@@ -145,7 +149,12 @@ func (l *Loop) runReady() {
 	for s.next < len(s.ready) {
 		t := s.ready[s.next]
 		s.ready[s.next] = nil
-		s.next++
+		if s.next++; s.next == 1 {
+			t.fetchFootprint()
+		}
+		if s.next < len(s.ready) {
+			s.ready[s.next].fetchFootprint()
+		}
 		if t.queued = false; t.job != nil {
 			t.resume()
 		}

@@ -183,6 +183,9 @@ func (x *Exchange) try(fresh bool) failure {
 	}
 	a.connected, a.reused, a.connectionRequests = r.Worker.Now()-a.began, !x.conn.Fresh, x.conn.Requests
 	x.rewind()
+	loop.Uses(r.Task, x.conn)
+	loop.UsesAll(r.Task, x.Response.Header)
+	loop.UsesAll(r.Task, x.attempts)
 	if err = x.readHead(); err == nil {
 		a.answered, a.status = r.Worker.Now()-a.began, x.Response.Status
 		x.account().ResponseTime.Observe(a.answered)

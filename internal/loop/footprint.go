@@ -1,0 +1,84 @@
+package loop
+
+import "unsafe"
+
+// prefetch asks the processor to load a range of addresses. Any address will do: it never faults.
+func prefetch(from, to uintptr)
+
+// goroutine returns the address of the runtime's record of the caller.
+func goroutine() uintptr
+
+const (
+	cacheLine     = 64
+	goroutineSize = 7 * cacheLine
+	longestSpan   = 2048
+	// The calls between two waits reach below the frame that waited.
+	stackMargin  = 8 * cacheLine
+	deepestStack = 4096
+)
+
+type span struct{ from, to uintptr }
+
+// A footprint is the memory that a task touches when it runs. With hundreds of
+// requests in flight that has left the processor's cache by then, and missing it
+// line by line costs more than all of the request's code. So it is fetched in one
+// burst, while the task before runs. The addresses are only hints: they keep
+// nothing alive, and a stale one does no harm.
+type footprint struct {
+	goroutine          uintptr
+	stackTop, stackEnd uintptr
+	count              int
+	spans              [12]span
+}
+
+func (f *footprint) add(at unsafe.Pointer, size uintptr) {
+	if f.count < len(f.spans) && size > 0 {
+		f.spans[f.count] = span{uintptr(at), uintptr(at) + min(size, longestSpan)}
+		f.count++
+	}
+}
+
+// Uses hints that the task, which may be nil, will touch *p after each wait in its job.
+func Uses[T any](t *Task, p *T) {
+	if t != nil {
+		t.footprint.add(unsafe.Pointer(p), unsafe.Sizeof(*p))
+	}
+}
+
+// UsesAll is [Uses] for a slice, up to its capacity.
+func UsesAll[T any](t *Task, s []T) {
+	if t != nil {
+		var item T
+		t.footprint.add(unsafe.Pointer(unsafe.SliceData(s)), uintptr(cap(s))*unsafe.Sizeof(item))
+	}
+}
+
+// restart forgets the last job's memory. Until then that was a good guess, as
+// tasks and what they use leave their free lists in the same order.
+func (f *footprint) restart() {
+	f.count, f.stackTop, f.goroutine = 0, stackPointer()+2*cacheLine, goroutine()
+}
+
+func stackPointer() uintptr {
+	var here byte
+	return uintptr(unsafe.Pointer(&here))
+}
+
+func (t *Task) fetchSelf() {
+	at := uintptr(unsafe.Pointer(t))
+	prefetch(at, at+unsafe.Sizeof(*t))
+}
+
+func (t *Task) fetchFootprint() {
+	f := &t.footprint
+	prefetch(f.goroutine, f.goroutine+goroutineSize)
+	resume, yield := *(*uintptr)(unsafe.Pointer(&t.resume)), *(*uintptr)(unsafe.Pointer(&t.yield))
+	prefetch(resume, resume+cacheLine)
+	prefetch(yield, yield+cacheLine)
+	if f.stackTop-f.stackEnd < deepestStack { // not so if the stack has moved
+		prefetch(f.stackEnd-stackMargin, f.stackTop)
+	}
+	for _, s := range f.spans[:f.count] {
+		prefetch(s.from, s.to)
+	}
+}
