@@ -8,4 +8,7 @@ require (
 	golang.org/x/sys v0.50.0
 )
 
-require pgregory.net/rapid v1.3.0 // indirect
+require (
+	github.com/ncruces/go-strftime v1.2.2 // indirect
+	pgregory.net/rapid v1.3.0 // indirect
+)

@@ -125,3 +125,6 @@ func (noClient) WriteFile(loop.File, int64, int64, Mode) error { return nil }
 func (noClient) Cancelled() error                              { return nil }
 func (noClient) TryWrite(a, b []byte, _ bool) (int, error)     { return len(a) + len(b), nil }
 func (noClient) Flush() error                                  { return nil }
+
+// AnswersError tells that the response is an error page in place of what was asked for.
+func (r *Request) AnswersError() bool { return r.errorStatus != 0 || r.errorPaged }

@@ -13,6 +13,7 @@ import (
 	"warmline/internal/modules/realip"
 	"warmline/internal/modules/relay"
 	"warmline/internal/modules/rewrite"
+	"warmline/internal/modules/ssi"
 	"warmline/internal/modules/static"
 	"warmline/internal/modules/stubstatus"
 	"warmline/internal/modules/upstreams"
@@ -45,6 +46,7 @@ func declareModules(b *httpd.Builder) {
 	// Filters, from the handler towards the client.
 	conditional.Declare(b)
 	headers.Declare(b)
+	ssi.Declare(b)
 	ranges.Declare(b) // the last: it counts the bytes that the client gets
 
 	compat.Declare(b)
