@@ -6,6 +6,7 @@ import (
 	"warmline/internal/modules/accesslog"
 	"warmline/internal/modules/compat"
 	"warmline/internal/modules/conditional"
+	"warmline/internal/modules/gzip"
 	"warmline/internal/modules/headers"
 	"warmline/internal/modules/mapping"
 	"warmline/internal/modules/proxy"
@@ -33,6 +34,8 @@ func declareModules(b *httpd.Builder) {
 	rewrite.Declare(b, files.Files)
 
 	// Content from files: index, then what else may answer, then the file itself.
+	compression := gzip.Declare(b)
+	compression.ServeCompressed(files)
 	files.ServeFiles()
 
 	// Content from backends.
@@ -46,8 +49,10 @@ func declareModules(b *httpd.Builder) {
 	// Filters, from the handler towards the client.
 	conditional.Declare(b)
 	headers.Declare(b)
+	compression.Decompress() // before all that read the body
 	ssi.Declare(b)
-	ranges.Declare(b) // the last: it counts the bytes that the client gets
+	compression.Compress() // after all that change the body
+	ranges.Declare(b)      // the last: it counts the bytes that the client gets
 
 	compat.Declare(b)
 }
