@@ -6,18 +6,22 @@ import (
 	"warmline/internal/modules/accesslog"
 	"warmline/internal/modules/compat"
 	"warmline/internal/modules/conditional"
+	"warmline/internal/modules/fastcgi"
 	"warmline/internal/modules/gzip"
 	"warmline/internal/modules/headers"
 	"warmline/internal/modules/mapping"
+	"warmline/internal/modules/memcached"
 	"warmline/internal/modules/proxy"
 	"warmline/internal/modules/ranges"
 	"warmline/internal/modules/realip"
 	"warmline/internal/modules/relay"
 	"warmline/internal/modules/rewrite"
+	"warmline/internal/modules/scgi"
 	"warmline/internal/modules/ssi"
 	"warmline/internal/modules/static"
 	"warmline/internal/modules/stubstatus"
 	"warmline/internal/modules/upstreams"
+	"warmline/internal/modules/uwsgi"
 )
 
 // declareModules is the list of modules. Within a phase, and among filters,
@@ -42,6 +46,10 @@ func declareModules(b *httpd.Builder) {
 	backends := upstreams.Declare(b)
 	hub := relay.Declare(b, backends)
 	proxy.Declare(b, hub)
+	fastcgi.Declare(b, hub)
+	uwsgi.Declare(b, hub)
+	scgi.Declare(b, hub)
+	memcached.Declare(b, hub)
 
 	// Content of our own.
 	stubstatus.Declare(b)

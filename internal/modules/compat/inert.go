@@ -41,7 +41,6 @@ var inert = []struct {
 	{httpd.CoreModule, conf.AnyLevel, 1, "sendfile_max_chunk", "A transfer gives way to others after each megabyte or two."},
 	{httpd.CoreModule, conf.AnyLevel, 1, "send_lowat", "It has no effect on Linux."},
 	{"ngx_http_proxy_module", conf.AnyLevel, 1, "proxy_send_lowat", "It has no effect on Linux."},
-	{"ngx_http_fastcgi_module", conf.AnyLevel, 4, "fastcgi_temp_path uwsgi_temp_path scgi_temp_path", "These protocols are not spoken."},
 }
 
 // Declare adds the directives to a load.
