@@ -30,9 +30,32 @@ func Dial(t testing.TB, addr string) *Client {
 
 // NewClient speaks over a connection, such as a TLS one, and closes it when the test ends.
 func NewClient(t testing.TB, conn net.Conn) *Client {
-	c := &Client{Conn: conn, Reader: bufio.NewReader(conn), t: t}
+	c := newClient(t, conn)
 	t.Cleanup(c.Close)
 	return c
+}
+
+func newClient(t testing.TB, conn net.Conn) *Client {
+	return &Client{Conn: conn, Reader: bufio.NewReader(conn), t: t}
+}
+
+// Write sends part of a body that may take longer than [Patience] in all.
+func (c *Client) Write(p []byte) (int, error) {
+	_ = c.Conn.SetDeadline(time.Now().Add(Patience))
+	return c.Conn.Write(p)
+}
+
+// Patiently reads a response's body that may take longer than [Patience] in all.
+func (c *Client) Patiently(body io.Reader) io.Reader { return patientReader{c.Conn, body} }
+
+type patientReader struct {
+	conn net.Conn
+	body io.Reader
+}
+
+func (r patientReader) Read(p []byte) (int, error) {
+	_ = r.conn.SetDeadline(time.Now().Add(Patience))
+	return r.body.Read(p)
 }
 
 // Close closes the connection.

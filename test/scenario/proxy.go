@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -26,6 +27,8 @@ type Config[D any] struct {
 	Data  D
 	// Alerts allows [alert] lines in the error log.
 	Alerts bool
+	// Nginx, if set, is an nginx to run in place of the program, such as [Reference].
+	Nginx string
 }
 
 // A Proxy is the program, running.
@@ -34,6 +37,7 @@ type Proxy struct {
 	Dir string
 
 	t      testing.TB
+	nginx  string
 	addrs  map[string]string
 	render func(http string)
 }
@@ -59,11 +63,11 @@ fastcgi_temp_path fastcgi_temp; uwsgi_temp_path uwsgi_temp; scgi_temp_path scgi_
 // Write prepares the prefix without starting anything.
 func (c Config[D]) Write(t testing.TB) *Proxy {
 	t.Helper()
-	p := &Proxy{Dir: Dir(t), t: t, addrs: map[string]string{}}
+	p := &Proxy{Dir: Dir(t), t: t, nginx: cmp.Or(c.Nginx, Nginx), addrs: map[string]string{}}
 	for name, content := range c.Files {
 		p.WriteFile(name, content)
 	}
-	if Nginx != "" && os.Geteuid() == 0 && !strings.Contains(c.Main, "user ") {
+	if p.nginx != "" && os.Geteuid() == 0 && !strings.Contains(c.Main, "user ") {
 		c.Main += "user nobody nogroup;" // the default group does not exist on Debian
 	}
 	p.render = func(http string) {
@@ -107,7 +111,7 @@ func (c Config[D]) Start(t testing.TB) *Proxy {
 
 // Command returns the program with the scenario's -p, -c and -e, and further arguments.
 func (p *Proxy) Command(args ...string) *exec.Cmd {
-	return exec.Command(Binary(p.t), append([]string{"-p", p.Dir + "/", "-c", "nginx.conf", "-e", "error.log"}, args...)...)
+	return exec.Command(cmp.Or(p.nginx, Binary(p.t)), append([]string{"-p", p.Dir + "/", "-c", "nginx.conf", "-e", "error.log"}, args...)...)
 }
 
 // Launch starts the program, again if it has been stopped, and waits until it serves.
@@ -186,7 +190,7 @@ func (p *Proxy) Rewrite(http string) {
 func (p *Proxy) Reload(http string) {
 	p.t.Helper()
 	done := "the new configuration is in use"
-	if Nginx != "" {
+	if p.nginx != "" {
 		done = "gracefully shutting down"
 	}
 	before := strings.Count(p.File("error.log"), done)

@@ -60,6 +60,23 @@ func Binary(t testing.TB) string {
 	return path
 }
 
+// Reference returns the nginx 1.31 that some scenarios compare the program with.
+func Reference(t testing.TB) string {
+	t.Helper()
+	Differs(t, "it is the reference")
+	path := os.Getenv("WARMLINE_TEST_REFERENCE")
+	if path == "" {
+		Unavailable(t, "WARMLINE_TEST_REFERENCE does not name an nginx")
+	}
+	return path
+}
+
+// Launch starts a program that ends with the test, and does not wait for it.
+func Launch(t testing.TB, cmd *exec.Cmd) *Process {
+	t.Helper()
+	return launch(t, cmd)
+}
+
 // Differs marks a scenario in which warmline deliberately does not do what nginx does.
 func Differs(t testing.TB, why string) {
 	t.Helper()
