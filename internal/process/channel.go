@@ -22,6 +22,7 @@ const (
 	orderLoad orderKind = iota
 	orderReopen
 	orderDrain
+	orderControl // its one listener is the control socket
 )
 
 // An order goes from the supervisor to the worker, with a descriptor for each of Listeners and then of Logs.

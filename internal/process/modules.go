@@ -19,6 +19,7 @@ import (
 	"warmline/internal/modules/scgi"
 	"warmline/internal/modules/ssi"
 	"warmline/internal/modules/static"
+	"warmline/internal/modules/statuspage"
 	"warmline/internal/modules/stubstatus"
 	"warmline/internal/modules/upstreams"
 	"warmline/internal/modules/uwsgi"
@@ -53,6 +54,7 @@ func declareModules(b *httpd.Builder) {
 
 	// Content of our own.
 	stubstatus.Declare(b)
+	statuspage.Declare(b, backends, Version)
 
 	// Filters, from the handler towards the client.
 	conditional.Declare(b)

@@ -12,6 +12,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/status/control"
 )
 
 const (
@@ -30,6 +31,7 @@ type supervisor struct {
 	sockets listeners
 	logs    logFiles
 	pid     pidFile
+	control control.Socket
 
 	worker   *child   // the one that accepts clients, or nil
 	children []*child // all that are alive
@@ -115,6 +117,7 @@ func (s *supervisor) handle(sig unix.Signal) {
 
 func (s *supervisor) stop(how func(*child)) {
 	s.stopping, s.worker, s.respawn = true, nil, nil
+	s.control.Close()
 	s.sockets.closeExcept(nil)
 	s.sockets = nil
 	for _, c := range s.children {
@@ -176,7 +179,11 @@ func (s *supervisor) adopt(l *loaded) (errs conf.Errors) {
 // handOver gives the configuration to the worker, or to a new one if this one cannot take it.
 func (s *supervisor) handOver(l *loaded, sockets listeners, logs logFiles) error {
 	if s.worker != nil && l.worker == s.current.worker {
-		return s.worker.configure(l, sockets, logs)
+		err := s.worker.configure(l, sockets, logs)
+		if err == nil {
+			s.offerControl(l, s.worker)
+		}
+		return err
 	}
 	c, err := spawn(l, crashLog(l, logs), s.exited)
 	if err != nil {
@@ -187,7 +194,7 @@ func (s *supervisor) handOver(l *loaded, sockets listeners, logs logFiles) error
 		c.signal(unix.SIGKILL)
 		return err
 	}
-	if s.worker != nil {
+	if s.offerControl(l, c); s.worker != nil {
 		s.worker.drain(handoverGrace)
 	}
 	s.worker, s.respawn = c, nil

@@ -3,6 +3,7 @@ package process
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -29,6 +30,7 @@ func IsWorker() bool { return os.Getenv(roleVariable) == "worker" }
 type worker struct {
 	rt        *httpd.Runtime
 	listeners []int
+	control   net.Listener
 	drained   <-chan struct{}
 }
 
@@ -83,6 +85,8 @@ func (w *worker) obey(o *order, fds []int) bool {
 		err = errors.New("no descriptors are left for the listeners and logs; raise worker_rlimit_nofile")
 	case o.Kind == orderDrain:
 		return w.drain(o.Grace)
+	case o.Kind == orderControl:
+		w.serveControl(fds[0])
 	case o.Kind == orderReopen:
 		w.reopen(o.Logs, fds)
 	case w.drained != nil:
@@ -171,6 +175,7 @@ func (w *worker) drain(grace time.Duration) bool {
 	if w.serving() && w.drained == nil {
 		w.rt.ErrorLog().Printf(logging.Notice, "gracefully shutting down")
 		w.drained = w.rt.Drain(grace)
+		w.closeControl()
 		closeAll(w.listeners)
 	}
 	return w.drained != nil

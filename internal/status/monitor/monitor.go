@@ -1,0 +1,163 @@
+// Package monitor gathers the loops' counters into reports.
+//
+// It runs off the loops, and visits each only to copy numbers. It keeps two
+// earlier samples, so that verdicts are about the last minute and not all time.
+package monitor
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"warmline/internal/httpd"
+	"warmline/internal/modules/upstreams"
+	"warmline/internal/status"
+	"warmline/internal/upstream/pool"
+)
+
+const (
+	// halfWindow is how often the window's start moves up. The window is one to two of these long.
+	halfWindow = 30 * time.Second
+	// pointInterval and points size the history for charts.
+	pointInterval = 2 * time.Second
+	points        = 150
+)
+
+// A Monitor watches one worker, across reloads. Its methods block, and any goroutine but a loop may call them.
+type Monitor struct {
+	rt      *httpd.Runtime
+	version string
+	started time.Time
+	ticker  *time.Ticker
+	closed  chan struct{}
+
+	mu       sync.Mutex
+	backends *upstreams.Set
+	// windowStart is the sample that verdicts count from, and nextStart the one that takes its place.
+	windowStart, nextStart *sample
+	lastPoint              *sample
+	history                []status.Point
+	machine                machine
+	latest                 *status.Report
+}
+
+// Keep returns the worker's monitor, which will watch backends once the
+// configuration starts. It keeps a history only while charted says so then.
+func Keep(b *httpd.Builder, backends *upstreams.Set, version string, charted *bool) *Monitor {
+	m := httpd.Keep(b, "monitor", func() *Monitor { return &Monitor{rt: b.Runtime, version: version, closed: make(chan struct{})} })
+	b.OnStart(func() { m.watch(backends, *charted) })
+	return m
+}
+
+// Of returns the monitor of a runtime that has started a configuration.
+func Of(rt *httpd.Runtime) *Monitor { return httpd.AllKept[*Monitor](rt)[0] }
+
+// Close implements [httpd.Kept].
+func (m *Monitor) Close() { close(m.closed) }
+
+func (m *Monitor) watch(backends *upstreams.Set, charted bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.backends = backends
+	m.restartWindow() // what the old configuration did is no evidence against the new one
+	interval := pointInterval
+	if !charted {
+		interval, m.lastPoint, m.history = halfWindow, nil, nil
+	} else if m.lastPoint == nil {
+		m.lastPoint = m.windowStart
+	} else {
+		return // frequent reloads must not put the next point off
+	}
+	if m.ticker != nil {
+		m.ticker.Reset(interval)
+		return
+	}
+	m.started, m.ticker = time.Now(), time.NewTicker(interval)
+	go m.run()
+}
+
+func (m *Monitor) restartWindow() {
+	m.windowStart = m.sample()
+	m.nextStart, m.latest = m.windowStart, nil
+}
+
+func (m *Monitor) run() {
+	defer m.ticker.Stop()
+	for {
+		select {
+		case <-m.ticker.C:
+			m.tick()
+		case <-m.closed:
+			return
+		}
+	}
+}
+
+func (m *Monitor) tick() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := m.sample()
+	if now.time.Sub(m.nextStart.time) > halfWindow-pointInterval/2 {
+		m.windowStart, m.nextStart = m.nextStart, now
+	}
+	if m.lastPoint != nil {
+		m.history = append(m.history[max(0, len(m.history)-points+1):], now.pointSince(m.lastPoint))
+		m.lastPoint = now
+	}
+}
+
+func (s *sample) pointSince(earlier *sample) status.Point {
+	p := status.Point{Time: s.time.Unix()}
+	var sum pool.Counters
+	for _, u := range s.upstreams {
+		p.Queued += u.Waiting
+		for _, server := range u.servers {
+			p.Active, p.Idle, p.Queued = p.Active+server.Active, p.Idle+server.Idle, p.Queued+server.Queued
+			if sum.Add(&server.total, 1); earlier.servers[server.key] != nil {
+				sum.Add(&earlier.servers[server.key].total, -1)
+			}
+		}
+	}
+	r := status.Summarize(&sum, status.InSeconds(s.time.Sub(earlier.time)))
+	p.RequestsPerSecond, p.DialsPerSecond, p.Reuse, p.P50, p.P99 = r.RequestsPerSecond, r.DialsPerSecond, r.Reuse, r.P50, r.P99
+	return p
+}
+
+// History returns the last minutes, oldest first.
+func (m *Monitor) History() []status.Point {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.history)
+}
+
+// Report returns the state as of the call or later. Callers that overlap share one, and must not change it.
+func (m *Monitor) Report() *status.Report {
+	asked := time.Now()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.latest == nil || m.latest.Time.Before(asked) {
+		m.latest = m.report(m.sample())
+	}
+	return m.latest
+}
+
+func (m *Monitor) report(now *sample) *status.Report {
+	r := &status.Report{
+		Version: m.version, Time: now.time, Started: m.started, Reloads: m.rt.Generations() - 1, Loops: len(m.rt.Loops),
+		Window:  status.InSeconds(now.time.Sub(m.windowStart.time)),
+		Clients: now.clients, Counters: now.counters, Upstreams: make([]status.Upstream, len(now.upstreams)),
+	}
+	m.machine.refresh(now)
+	r.Descriptors = status.Descriptors{Open: m.machine.open, Limit: m.machine.limit, Sockets: now.sockets, SocketLimit: now.socketLimit}
+	for i, u := range now.upstreams {
+		r.Upstreams[i] = u.Upstream
+		r.Upstreams[i].Culprits = u.culpritsSince(m.windowStart)
+		r.Upstreams[i].Servers = make([]status.Server, len(u.servers))
+		for j, server := range u.servers {
+			r.Upstreams[i].Servers[j] = server.since(m.windowStart)
+			r.Upstreams[i].Servers[j].Ports = m.machine.towards(server.addr)
+		}
+	}
+	r.Complete()
+	return r
+}

@@ -1,0 +1,204 @@
+package monitor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"warmline/internal/httpd"
+	"warmline/internal/loop"
+	"warmline/internal/metric"
+	"warmline/internal/modules/upstreams"
+	"warmline/internal/netaddr"
+	"warmline/internal/status"
+	"warmline/internal/upstream"
+	"warmline/internal/upstream/pool"
+)
+
+// A sample is the counters at one moment.
+type sample struct {
+	time                 time.Time
+	clients              status.Clients
+	sockets, socketLimit int
+	counters             []status.Counter
+	upstreams            []*upstreamSample
+	byPool               map[*pool.Pool]*upstreamSample
+	servers              map[*pool.Dest]*serverSample
+}
+
+type upstreamSample struct {
+	status.Upstream
+	pool    *pool.Pool
+	servers []*serverSample
+	// blame is by loop.
+	blame []blame
+}
+
+// A blame is how many requests have asked for a close, and why the last one did.
+type blame struct {
+	closes   int64
+	culprits []pool.Culprit
+}
+
+type serverSample struct {
+	// key is nil for the one that stands for all addresses from variables.
+	key                  *pool.Dest
+	addr                 netaddr.Addr
+	name                 string
+	state                status.State
+	weight               int
+	backup               bool
+	Active, Idle, Queued int
+	learned              pool.Status
+	total                pool.Counters
+}
+
+func (m *Monitor) sample() *sample {
+	s := &sample{time: time.Now(), byPool: map[*pool.Pool]*upstreamSample{}, servers: map[*pool.Dest]*serverSample{}}
+	for _, block := range m.backends.Blocks {
+		s.addBlock(block)
+	}
+	adHoc := s.addAdHoc(m.backends.AdHoc.Pool)
+	s.clients.Responses = map[string]int64{}
+	metrics := m.rt.Metrics()
+	s.counters = make([]status.Counter, len(metrics))
+	for i, c := range metrics {
+		s.counters[i] = status.Counter{Name: c.Name, Help: c.Help, Label: c.Label, Values: map[string]int64{}}
+	}
+	for _, w := range m.rt.Workers {
+		w.Call(func() { s.addLoop(w, metrics) })
+	}
+	if adHoc.total.Requests+adHoc.total.FailedDials == 0 {
+		s.upstreams = s.upstreams[:len(s.upstreams)-1]
+	}
+	return s
+}
+
+func (s *sample) addUpstream(p *pool.Pool) *upstreamSample {
+	u := &upstreamSample{pool: p}
+	u.Name, u.Policy, u.Method = status.Printable(p.Name), *p.Policy(), status.RoundRobin
+	s.upstreams, s.byPool[p] = append(s.upstreams, u), u
+	return u
+}
+
+func (s *sample) addBlock(block *upstreams.Block) {
+	u := s.byPool[block.State.Pool]
+	if u == nil {
+		u = s.addUpstream(block.State.Pool)
+	}
+	if u.Method, u.Waiting = cmp.Or(block.MethodName(), u.Method), block.Queued(); block.Scope != nil {
+		u.BlockAt = status.Printable(block.Scope.Pos().String())
+	}
+	for _, member := range block.Members() {
+		server := s.servers[member.Dest]
+		if server == nil { // else it is listed twice
+			server = &serverSample{key: member.Dest, addr: member.Addr, name: member.Name, state: stateOf(member), backup: member.Backup}
+			server.learned = server.addGauges(member.Dest)
+			s.servers[member.Dest], u.servers = server, append(u.servers, server)
+		} else if stateOf(member) == status.Up {
+			server.state = status.Up
+		}
+		server.weight += member.Weight
+	}
+}
+
+func stateOf(m *upstream.Member) status.State {
+	switch {
+	case m.Down:
+		return status.Down
+	case m.Drained():
+		return status.Drained
+	case !m.Healthy():
+		return status.Unhealthy
+	case m.Suspended(loop.Clock()):
+		return status.Failed
+	}
+	return status.Up
+}
+
+// addAdHoc adds the addresses from variables as one server, since clients may choose them.
+func (s *sample) addAdHoc(p *pool.Pool) *serverSample {
+	server := &serverSample{name: upstream.AdHocName, state: status.Up, weight: 1}
+	for _, dest := range p.Dests() {
+		server.learned.Needed += server.addGauges(dest).Needed
+	}
+	s.servers[nil], s.addUpstream(p).servers = server, []*serverSample{server}
+	return server
+}
+
+func (s *serverSample) addGauges(dest *pool.Dest) pool.Status {
+	now := dest.Status()
+	// The queue is the address's, and may hold requests of other upstreams.
+	queued := min(now.Waiting, now.Active)
+	s.Active, s.Idle, s.Queued = s.Active+now.Active-queued, s.Idle+now.Idle, s.Queued+queued
+	return now
+}
+
+// addLoop runs on w's loop.
+func (s *sample) addLoop(w *httpd.Worker, metrics []*metric.Counter) {
+	c, stats := &s.clients, &w.Stats
+	c.Reading, c.Writing, c.Waiting = c.Reading+stats.Reading(), c.Writing+stats.Writing(), c.Waiting+stats.Waiting()
+	c.Accepted, c.Handled, c.Requests = c.Accepted+stats.Accepted, c.Handled+stats.Handled, c.Requests+stats.Requests
+	for class := 1; class <= 5; class++ {
+		c.Responses[fmt.Sprintf("%dxx", class)] += stats.Responses[class]
+	}
+	s.sockets, s.socketLimit = s.sockets+w.Sockets(), s.socketLimit+w.Budget
+	for i, counter := range metrics {
+		for j, n := range counter.On(w.ID) {
+			if counter.Label == "" {
+				s.counters[i].Values[""] += n
+			} else {
+				s.counters[i].Values[counter.Values[j]] += n
+			}
+		}
+	}
+	for _, u := range s.upstreams {
+		u.addLoop(w.Loop)
+	}
+}
+
+func (u *upstreamSample) addLoop(l *loop.Loop) {
+	here := blame{culprits: u.pool.Culprits(l)}
+	for _, server := range u.servers {
+		var counters pool.Counters
+		if server.key == nil {
+			counters = u.pool.Summed(l)
+		} else {
+			counters = server.key.Counters(l)
+		}
+		server.total.Add(&counters, 1)
+		here.closes += counters.Closes[pool.ClosedAsked]
+	}
+	u.Peak, u.blame = max(u.Peak, u.pool.PeakPerLoop(l)), append(u.blame, here)
+}
+
+// culpritsSince leaves out loops whose word is older, as it may name a line that has been mended.
+func (u *upstreamSample) culpritsSince(earlier *sample) (culprits []pool.Culprit) {
+	before := earlier.byPool[u.pool]
+	for i, now := range u.blame {
+		for _, culprit := range now.culprits {
+			if (before == nil || before.blame[i].closes != now.closes) && !slices.Contains(culprits, culprit) {
+				culprits = append(culprits, culprit)
+			}
+		}
+	}
+	return culprits
+}
+
+func (s *serverSample) since(earlier *sample) status.Server {
+	server := status.Server{
+		Address: upstream.AdHocName, Name: status.Printable(s.name), State: s.state, Weight: s.weight, Backup: s.backup,
+		Traffic: status.Traffic{Active: s.Active, Idle: s.Idle, Queued: s.Queued, Total: s.total, InWindow: s.total},
+		Needed:  s.learned.Needed, Capacity: s.learned.Capacity,
+		IdleLimit: status.InSeconds(cmp.Or(s.learned.IdleLimit, s.learned.Announced)),
+	}
+	if s.key != nil {
+		server.Address = status.Printable(s.addr.String())
+	}
+	if before := earlier.servers[s.key]; before != nil {
+		server.InWindow.Add(&before.total, -1)
+		server.Steady = before.state == status.Up
+	}
+	return server
+}

@@ -1,0 +1,177 @@
+package status
+
+import (
+	"maps"
+	"slices"
+
+	"warmline/internal/metric"
+	"warmline/internal/upstream/pool"
+)
+
+// Prometheus returns the report in Prometheus's text format. Every label's value comes from the configuration.
+func (r *Report) Prometheus() []byte {
+	e := exposition{Report: r}
+	for i := range r.Upstreams {
+		u := &r.Upstreams[i]
+		labels := metric.Labels("").With("upstream", u.Name)
+		for j := range u.Servers {
+			e.servers = append(e.servers, labelled{&u.Servers[j], labels.With("server", u.Servers[j].Address)})
+		}
+	}
+	e.process()
+	e.clients()
+	e.verdicts()
+	e.serverStates()
+	e.serverCounters()
+	e.ports()
+	for _, c := range r.Counters {
+		e.byLabel(c.Name, c.Help, c.Label, c.Values)
+	}
+	return e.Bytes
+}
+
+type exposition struct {
+	metric.Text
+	*Report
+	servers []labelled
+}
+
+type labelled struct {
+	*Server
+	labels metric.Labels
+}
+
+const none metric.Labels = ""
+
+func (e *exposition) single(name, help string, value float64) {
+	e.Family(name, help)
+	e.Sample(none, value)
+}
+
+func (e *exposition) byLabel(name, help, label string, values map[string]int64) {
+	e.Family(name, help)
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if label == "" {
+			e.Sample(none, float64(values[key]))
+		} else {
+			e.Sample(none.With(label, key), float64(values[key]))
+		}
+	}
+}
+
+func (e *exposition) process() {
+	e.Family("build_info", "Always 1; the label tells the version.")
+	e.Sample(none.With("version", e.Version), 1)
+	e.single("start_time_seconds", "When the worker started, since the Unix epoch.", float64(e.Started.Unix()))
+	e.single("reloads_total", "Configurations that the worker has taken after its first.", float64(e.Reloads))
+	e.single("open_fds", "Descriptors that the worker holds.", float64(e.Descriptors.Open))
+	e.single("max_fds", "Descriptors that the worker may hold.", float64(e.Descriptors.Limit))
+	e.single("open_sockets", "Sockets that count against worker_connections.", float64(e.Descriptors.Sockets))
+	e.single("max_sockets", "worker_connections, for all loops together.", float64(e.Descriptors.SocketLimit))
+}
+
+func (e *exposition) clients() {
+	c := &e.Clients
+	e.byLabel("client_connections", "Open client connections.", "state",
+		map[string]int64{"reading": c.Reading, "writing": c.Writing, "waiting": c.Waiting})
+	e.single("client_connections_accepted_total", "Client connections accepted.", float64(c.Accepted))
+	e.single("client_connections_handled_total", "Client connections accepted and not dropped for a limit.", float64(c.Handled))
+	e.single("client_requests_total", "Requests from clients.", float64(c.Requests))
+	e.byLabel("client_responses_total", "Responses to clients, by status class.", "class", c.Responses)
+}
+
+func (e *exposition) verdicts() {
+	e.Family("verdict", "1 for each verdict that holds now.")
+	seen := map[metric.Labels]bool{}
+	for _, v := range e.Verdicts {
+		if labels := none.With("kind", string(v.Kind)).With("severity", string(v.Severity)).With("upstream", v.Upstream); !seen[labels] {
+			seen[labels] = true
+			e.Sample(labels, 1)
+		}
+	}
+}
+
+func eachServer[N int | int64 | Seconds](e *exposition, name, help string, value func(*Server) N) {
+	e.Family("upstream_"+name, help)
+	for _, s := range e.servers {
+		e.Sample(s.labels, float64(value(s.Server)))
+	}
+}
+
+func eachReason[R reason](e *exposition, name, help string, counts func(*pool.Counters) []int64) {
+	e.Family("upstream_"+name, help)
+	for _, s := range e.servers {
+		for i, n := range counts(&s.Total) {
+			e.Sample(s.labels.With("reason", R(i).String()), float64(n))
+		}
+	}
+}
+
+func (e *exposition) serverStates() {
+	e.Family("upstream_server_state", "1 for the state that the server is in, and 0 for the others.")
+	for _, s := range e.servers {
+		for _, state := range []State{Up, Down, Drained, Unhealthy, Failed} {
+			value := 0.0
+			if s.State == state {
+				value = 1
+			}
+			e.Sample(s.labels.With("state", string(state)), value)
+		}
+	}
+	e.Family("upstream_connections", "Connections to the server.")
+	for _, s := range e.servers {
+		e.Sample(s.labels.With("state", "active"), float64(s.Active))
+		e.Sample(s.labels.With("state", "idle"), float64(s.Idle))
+	}
+	e.Family("upstream_queue_length", "Requests that wait for any server, under the queue directive.")
+	for i := range e.Upstreams {
+		e.Sample(none.With("upstream", e.Upstreams[i].Name), float64(e.Upstreams[i].Waiting))
+	}
+	eachServer(e, "queued_requests", "Requests that wait for a connection to the server.", func(s *Server) int { return s.Queued })
+	eachServer(e, "needed_connections", "Connections that recent demand calls for.", func(s *Server) int { return s.Needed })
+	eachServer(e, "idle_limit_seconds", "Idle time after which the server closes a connection; 0 if unknown.",
+		func(s *Server) Seconds { return s.IdleLimit })
+	eachServer(e, "capacity_connections", "Connections that the server serves at once; 0 if no limit was met.",
+		func(s *Server) int { return s.Capacity })
+}
+
+func (e *exposition) serverCounters() {
+	type C = pool.Counters
+	eachServer(e, "requests_total", "Requests that got a connection to the server.", func(s *Server) int64 { return s.Total.Requests })
+	eachServer(e, "reused_requests_total", "Requests that got a connection that was already open.", func(s *Server) int64 { return s.Total.Reused })
+	eachServer(e, "waits_total", "Requests that had to wait for a connection.", func(s *Server) int64 { return s.Total.Queued })
+	eachServer(e, "failed_dials_total", "Dials that made no connection.", func(s *Server) int64 { return s.Total.FailedDials })
+	eachServer(e, "port_shortages_total", "Dials that found no free local port.", func(s *Server) int64 { return s.Total.PortFaults })
+	eachReason[pool.DialReason](e, "dials_total", "Connections opened, by reason.", func(c *C) []int64 { return c.Dials[:] })
+	eachReason[pool.CloseReason](e, "closes_total", "Connections closed, by reason.", func(c *C) []int64 { return c.Closes[:] })
+	eachReason[pool.Fault](e, "failures_total", "Attempts that failed, by reason.", func(c *C) []int64 { return c.Failures[:] })
+	eachReason[pool.Fault](e, "retries_total", "Attempts that another followed, by reason.", func(c *C) []int64 { return c.Retries[:] })
+	e.HistogramFamily("upstream_connect_duration_seconds", "Time to open a connection, with any handshake.")
+	for _, s := range e.servers {
+		e.Histogram(s.labels, &s.Total.ConnectTime)
+	}
+	e.HistogramFamily("upstream_response_duration_seconds", "Time from the start of an attempt to the response's header.")
+	for _, s := range e.servers {
+		e.Histogram(s.labels, &s.Total.ResponseTime)
+	}
+}
+
+// ports are by destination, which several upstreams may share.
+func (e *exposition) ports() {
+	byAddress := map[string]*Ports{}
+	for _, s := range e.servers {
+		if s.Ports != nil {
+			byAddress[s.Address] = s.Ports
+		}
+	}
+	family := func(name, help string, value func(*Ports) int) {
+		values := map[string]int64{}
+		for address, ports := range byAddress {
+			values[address] = int64(value(ports))
+		}
+		e.byLabel("destination_"+name, help, "server", values)
+	}
+	family("time_wait_sockets", "This machine's sockets in TIME_WAIT towards the server.", func(p *Ports) int { return p.TimeWait })
+	family("free_ports", "Local ports that a new connection to the server could take.", func(p *Ports) int { return p.Free })
+	family("max_ports", "Size of the range of local ports.", func(p *Ports) int { return p.Range })
+}

@@ -1,0 +1,164 @@
+// Package status is what warmline says of itself: a [Report], the verdicts
+// drawn from it, and its forms for Prometheus and for a terminal.
+//
+// Everything here is a plain function of numbers. Package monitor gathers them.
+package status
+
+import (
+	"time"
+
+	"warmline/internal/metric"
+	"warmline/internal/upstream/pool"
+)
+
+// A Report is the state of a worker at one moment. Its JSON names are published.
+type Report struct {
+	Version string    `json:"version"`
+	Time    time.Time `json:"time"`
+	Started time.Time `json:"started"`
+	Reloads int       `json:"reloads"`
+	Loops   int       `json:"loops"`
+	// Window is the span that verdicts and recent figures cover.
+	Window      Seconds     `json:"window_seconds"`
+	Verdicts    []Verdict   `json:"verdicts"`
+	Clients     Clients     `json:"clients"`
+	Descriptors Descriptors `json:"descriptors"`
+	Upstreams   []Upstream  `json:"upstreams"`
+	Counters    []Counter   `json:"counters"`
+	History     []Point     `json:"history,omitempty"`
+}
+
+// Seconds is a duration as JSON and Prometheus have it.
+type Seconds float64
+
+// InSeconds converts a duration.
+func InSeconds(d time.Duration) Seconds { return Seconds(d.Seconds()) }
+
+// Clients counts the connections and requests of clients.
+type Clients struct {
+	Reading  int64 `json:"reading"`
+	Writing  int64 `json:"writing"`
+	Waiting  int64 `json:"waiting"`
+	Accepted int64 `json:"accepted"`
+	Handled  int64 `json:"handled"`
+	Requests int64 `json:"requests"`
+	// Responses counts by class, "1xx" to "5xx".
+	Responses map[string]int64 `json:"responses"`
+}
+
+// Descriptors says how near the worker is to its limits.
+type Descriptors struct {
+	Open  int `json:"open"`
+	Limit int `json:"limit"`
+	// Sockets are those that count against SocketLimit, which is worker_connections for all loops.
+	Sockets     int `json:"sockets"`
+	SocketLimit int `json:"socket_limit"`
+}
+
+// A Counter is a module's own metric. Without a label, its one value is under "".
+type Counter struct {
+	Name   string           `json:"name"`
+	Help   string           `json:"-"`
+	Label  string           `json:"label,omitempty"`
+	Values map[string]int64 `json:"values"`
+}
+
+// An Upstream is an upstream block, an address in a *_pass directive, or all addresses from variables.
+type Upstream struct {
+	Name string `json:"name"`
+	// Where is the file and line of its keepalive directive, or else of itself.
+	Where     string `json:"where,omitempty"`
+	Method    string `json:"method"`
+	Keepalive string `json:"keepalive"`
+	Traffic
+	Servers []Server `json:"servers"`
+
+	Policy pool.Policy `json:"-"`
+	// BlockAt is where the block opens, or "" if there is none.
+	BlockAt string `json:"-"`
+	// Peak is the most requests that one loop has lately had in flight.
+	Peak int `json:"-"`
+	// Waiting counts the requests that have no server yet, under the queue directive.
+	Waiting  int            `json:"-"`
+	Culprits []pool.Culprit `json:"-"`
+}
+
+// A State says whether a server gets requests, or why not.
+type State string
+
+// The states of a server.
+const (
+	Up        State = "up"
+	Down      State = "down"      // marked so in the configuration
+	Drained   State = "drained"   // by the operator
+	Unhealthy State = "unhealthy" // it fails a health check
+	Failed    State = "failed"    // it has reached max_fails
+)
+
+// A Server is one address of an upstream.
+type Server struct {
+	Address string `json:"address"`
+	// Name is what the configuration calls it.
+	Name   string `json:"name"`
+	State  State  `json:"state"`
+	Weight int    `json:"weight"`
+	Backup bool   `json:"backup"`
+	Traffic
+	// Needed is how many connections recent demand calls for.
+	Needed int `json:"needed"`
+	// IdleLimit and Capacity are 0 until they are learned.
+	IdleLimit Seconds `json:"idle_limit_seconds"`
+	Capacity  int     `json:"capacity"`
+	// Ports is nil for a Unix socket, and if the kernel does not tell.
+	Ports *Ports `json:"ports,omitempty"`
+
+	// Steady tells that it was up when the window began, too.
+	Steady bool `json:"-"`
+}
+
+// Ports accounts for the machine's local ports towards one destination.
+type Ports struct {
+	TimeWait int `json:"time_wait"`
+	Free     int `json:"free"`
+	Range    int `json:"range"`
+}
+
+// A Point is two seconds of all upstreams together, for charts. What had no requests is nil.
+type Point struct {
+	Time              int64    `json:"time"`
+	RequestsPerSecond float64  `json:"requests_per_second"`
+	DialsPerSecond    float64  `json:"dials_per_second"`
+	Reuse             *float64 `json:"reuse"`
+	Active            int      `json:"active"`
+	Idle              int      `json:"idle"`
+	Queued            int      `json:"queued"`
+	P50               *Seconds `json:"response_p50_seconds"`
+	P99               *Seconds `json:"response_p99_seconds"`
+}
+
+// Recent is a summary of the window. What had no requests is nil.
+type Recent struct {
+	RequestsPerSecond float64  `json:"requests_per_second"`
+	DialsPerSecond    float64  `json:"dials_per_second"`
+	Reuse             *float64 `json:"reuse"`
+	Failures          int64    `json:"failures"`
+	P50               *Seconds `json:"response_p50_seconds"`
+	P99               *Seconds `json:"response_p99_seconds"`
+}
+
+// Summarize turns what was counted during a span into rates.
+func Summarize(c *pool.Counters, span Seconds) Recent {
+	span = max(span, 0.001)
+	r := Recent{
+		RequestsPerSecond: float64(c.Requests) / float64(span),
+		DialsPerSecond:    float64(metric.Sum(c.Dials[:])) / float64(span),
+		Failures:          metric.Sum(c.Failures[:]),
+	}
+	if c.Requests > 0 {
+		r.Reuse = new(float64(c.Reused) / float64(c.Requests))
+	}
+	if c.ResponseTime.Count() > 0 {
+		r.P50, r.P99 = new(InSeconds(c.ResponseTime.Quantile(0.5))), new(InSeconds(c.ResponseTime.Quantile(0.99)))
+	}
+	return r
+}

@@ -1,0 +1,102 @@
+package status
+
+import (
+	"fmt"
+
+	"warmline/internal/metric"
+	"warmline/internal/upstream/pool"
+)
+
+// Traffic is the account of a server, or of all in an upstream.
+type Traffic struct {
+	Active int `json:"active"`
+	Idle   int `json:"idle"`
+	Queued int `json:"queued"`
+	// Total is counted since the server was added, and InWindow during the report's window.
+	Total    pool.Counters `json:"-"`
+	InWindow pool.Counters `json:"-"`
+
+	// The rest is derived by [Report.Complete].
+	Requests     int64            `json:"requests"`
+	Reused       int64            `json:"reused"`
+	FailedDials  int64            `json:"failed_dials"`
+	Dials        map[string]int64 `json:"dials"`
+	Closes       map[string]int64 `json:"closes"`
+	Failures     map[string]int64 `json:"failures"`
+	Retries      map[string]int64 `json:"retries"`
+	ConnectTime  Histogram        `json:"connect_time"`
+	ResponseTime Histogram        `json:"response_time"`
+	Recent       Recent           `json:"recent"`
+}
+
+// A Histogram counts durations. The first bucket ends at 250 µs, each next one at twice that, and the last never.
+type Histogram struct {
+	Count   int64                 `json:"count"`
+	Sum     Seconds               `json:"sum_seconds"`
+	Buckets [metric.Buckets]int64 `json:"buckets"`
+}
+
+func histogram(h *metric.Histogram) Histogram {
+	return Histogram{Count: h.Count(), Sum: Seconds(h.Micros) / 1e6, Buckets: h.Counts}
+}
+
+// A reason is one of the pool's enumerations.
+type reason interface {
+	~uint8
+	fmt.Stringer
+}
+
+func byReason[R reason](counts []int64) map[string]int64 {
+	named := make(map[string]int64, len(counts))
+	for i, n := range counts {
+		named[R(i).String()] = n
+	}
+	return named
+}
+
+func (t *Traffic) add(other *Traffic) {
+	t.Active, t.Idle, t.Queued = t.Active+other.Active, t.Idle+other.Idle, t.Queued+other.Queued
+	t.Total.Add(&other.Total, 1)
+	t.InWindow.Add(&other.InWindow, 1)
+}
+
+func (t *Traffic) derive(window Seconds) {
+	c := &t.Total
+	t.Requests, t.Reused, t.FailedDials = c.Requests, c.Reused, c.FailedDials
+	t.Dials, t.Closes = byReason[pool.DialReason](c.Dials[:]), byReason[pool.CloseReason](c.Closes[:])
+	t.Failures, t.Retries = byReason[pool.Fault](c.Failures[:]), byReason[pool.Fault](c.Retries[:])
+	t.ConnectTime, t.ResponseTime = histogram(&c.ConnectTime), histogram(&c.ResponseTime)
+	t.Recent = Summarize(&t.InWindow, window)
+}
+
+// Complete fills in what follows from the servers' counters: sums, rates and verdicts.
+func (r *Report) Complete() {
+	for i := range r.Upstreams {
+		u := &r.Upstreams[i]
+		u.Keepalive, u.Where, u.Traffic = describe(&u.Policy), Printable(u.Policy.Where), Traffic{Queued: u.Waiting}
+		for j := range u.Servers {
+			u.Servers[j].derive(r.Window)
+			u.add(&u.Servers[j].Traffic)
+		}
+		u.derive(r.Window)
+	}
+	r.Verdicts = judge(r)
+}
+
+// describe returns the arguments of the keepalive directive that is in force.
+func describe(p *pool.Policy) string {
+	switch {
+	case p.PerLocation:
+		return fmt.Sprint(p.Size, " local")
+	case !p.Auto:
+		return fmt.Sprint(p.Size)
+	}
+	text := "auto"
+	if p.Min > 0 {
+		text += fmt.Sprint(" min=", p.Min)
+	}
+	if p.Max > 0 {
+		text += fmt.Sprint(" max=", p.Max)
+	}
+	return text
+}

@@ -1,0 +1,137 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// A Verdict says in plain sentences what the counters mean. Text between backticks is configuration or a command.
+type Verdict struct {
+	Kind     Kind     `json:"kind"`
+	Severity Severity `json:"severity"`
+	Upstream string   `json:"upstream,omitempty"`
+	// Servers are those that it is about, unless it is about the whole upstream.
+	Servers  []string `json:"servers,omitempty"`
+	Summary  string   `json:"summary"`
+	Evidence string   `json:"evidence"`
+	Fix      string   `json:"fix,omitempty"`
+	// Where is the file and line to change.
+	Where string `json:"where,omitempty"`
+}
+
+// A Kind names a verdict, for programs.
+type Kind string
+
+// The kinds of verdict.
+const (
+	AllWell             Kind = "all_well"
+	PoolTooSmall        Kind = "pool_too_small"
+	PoolOff             Kind = "pool_off"
+	RequestClose        Kind = "request_close"
+	RetiredEarly        Kind = "retired_early"
+	BackendCloses       Kind = "backend_closes"
+	BackendRequestLimit Kind = "backend_request_limit"
+	BackendIdleTimeout  Kind = "backend_idle_timeout"
+	StrayBytes          Kind = "stray_bytes"
+	StaleConnections    Kind = "stale_connections"
+	PinnedWorkers       Kind = "pinned_workers"
+	ServerFailing       Kind = "server_failing"
+	NoServers           Kind = "no_servers"
+	PortsLow            Kind = "ports_low"
+	DescriptorsLow      Kind = "descriptors_low"
+	UnevenLoad          Kind = "uneven_load"
+)
+
+// A Severity says how much a verdict matters.
+type Severity string
+
+// The severities.
+const (
+	Critical Severity = "critical" // requests fail, or soon will
+	Warning  Severity = "warning"  // something should be changed
+	OK       Severity = "ok"
+	Notice   Severity = "notice" // worth knowing, and coped with
+)
+
+var severityOrder = []Severity{Critical, Warning, OK, Notice}
+
+// An upstreamRule returns what it finds wrong with an upstream as a whole.
+type upstreamRule func(*Report, *Upstream) []Verdict
+
+// A serverRule returns a verdict whose Summary lacks its subject, or nil.
+type serverRule func(*Server) *Verdict
+
+var (
+	upstreamRules = []upstreamRule{noServers, requestClose, poolOff, poolTooSmall, retiredEarly, unevenLoad}
+	serverRules   = []serverRule{serverFailing, portsLow, staleConnections, strayBytes, pinnedWorkers,
+		backendCloses, backendRequestLimit, backendIdleTimeout}
+)
+
+func judge(r *Report) []Verdict {
+	verdicts := descriptorsLow(r)
+	for i := range r.Upstreams {
+		u, first := &r.Upstreams[i], len(verdicts)
+		for _, rule := range upstreamRules {
+			verdicts = append(verdicts, rule(r, u)...)
+		}
+		for _, rule := range serverRules {
+			verdicts = append(verdicts, rule.applyTo(u)...)
+		}
+		for j := first; j < len(verdicts); j++ {
+			verdicts[j].Upstream = u.Name
+		}
+	}
+	if !slices.ContainsFunc(verdicts, func(v Verdict) bool { return v.Severity != Notice }) {
+		verdicts = append(verdicts, allWell(r))
+	}
+	slices.SortStableFunc(verdicts, func(a, b Verdict) int { return cmp.Compare(a.Severity.rank(), b.Severity.rank()) })
+	return verdicts
+}
+
+func (s Severity) rank() int { return slices.Index(severityOrder, s) }
+
+// applyTo gives one verdict for all servers with the same fault, in the words of the worst.
+func (rule serverRule) applyTo(u *Upstream) []Verdict {
+	var worst *Verdict
+	var example string
+	var servers []string
+	for i := range u.Servers {
+		s := &u.Servers[i]
+		if v := rule(s); v != nil {
+			if servers = append(servers, s.Address); worst == nil || v.Severity.rank() < worst.Severity.rank() {
+				worst, example = v, s.Address
+			}
+		}
+	}
+	if worst == nil {
+		return nil
+	}
+	subject := fmt.Sprintf(`Server %s of "%s"`, example, u.Name)
+	if example == u.Name {
+		subject = "Server " + example
+	}
+	if worst.Servers, worst.Summary = servers, subject+" "+worst.Summary; len(servers) > 1 {
+		worst.Evidence += fmt.Sprintf(" The same goes for %s of this upstream.", count(len(servers)-1, "other server"))
+	}
+	return []Verdict{*worst}
+}
+
+func allWell(r *Report) Verdict {
+	var requests, reused int64
+	for i := range r.Upstreams {
+		requests, reused = requests+r.Upstreams[i].InWindow.Requests, reused+r.Upstreams[i].InWindow.Reused
+	}
+	v := Verdict{Kind: AllWell, Severity: OK, Summary: "All is well.",
+		Evidence: fmt.Sprintf("No request has gone to a backend in the last %v.", r.Window)}
+	if requests > 0 {
+		v.Evidence = fmt.Sprintf("%s of %s in the last %v reused a connection.", share(reused, requests), count(requests, "request"), r.Window)
+	}
+	return v
+}
+
+// leastEvidence is how often something must have happened to be more than chance.
+const leastEvidence = 10
+
+// matters tells whether so many needless closes cost a hundredth of the reuse.
+func matters(closes, requests int64) bool { return closes >= leastEvidence && closes*100 >= requests }

@@ -1,0 +1,101 @@
+package status
+
+import (
+	"fmt"
+
+	"warmline/internal/upstream/pool"
+)
+
+// The verdicts here blame the configuration.
+
+func poolTooSmall(r *Report, u *Upstream) []Verdict {
+	c, p := &u.InWindow, &u.Policy
+	evicted, dials := c.Closes[pool.ClosedPoolFull], c.Dials[pool.DialedEmpty]
+	// A single burst opens its connections once, whatever the size.
+	if !matters(min(evicted, dials-int64(u.Peak*r.Loops)), c.Requests) {
+		return nil
+	}
+	demand := 0
+	for i := range u.Servers {
+		if s := &u.Servers[i]; s.InWindow.Requests > 0 {
+			demand += s.Needed
+		}
+	}
+	limit, needed, fix := p.Size, max(u.Peak, (demand+r.Loops-1)/r.Loops), "Write `keepalive %d;`, or `keepalive auto;` to let it follow the load."
+	if p.Auto {
+		limit, needed, fix = p.Max, max(u.Peak*r.Loops, demand), "Write `max=%d`, or remove `max=`."
+	}
+	if needed <= limit { // the connections are of several kinds, which cannot stand in for each other
+		needed = 2 * limit
+	}
+	return []Verdict{{
+		Kind: PoolTooSmall, Severity: Warning, Where: u.Where, Fix: fmt.Sprintf(fix, needed),
+		Summary: fmt.Sprintf(`The pool of "%s" is too small: it keeps %d and needs %d.`, u.Name, limit, needed),
+		Evidence: fmt.Sprintf("It closed %s for want of room and opened %d; %s of requests reused one.",
+			count(evicted, "connection"), dials, share(c.Reused, c.Requests)),
+	}}
+}
+
+func poolOff(_ *Report, u *Upstream) []Verdict {
+	c := &u.InWindow
+	dials := c.Dials[pool.DialedUnpooled]
+	if !matters(dials, c.Requests) {
+		return nil
+	}
+	v := Verdict{
+		Kind: PoolOff, Severity: Notice, Where: u.Where,
+		Summary:  fmt.Sprintf(`Connections to "%s" are not pooled.`, u.Name),
+		Evidence: fmt.Sprintf("%d of %s had a connection of their own.", dials, count(c.Requests, "request")),
+		Fix: "FastCGI needs `fastcgi_keep_conn on;`. Under `proxy_next_upstream off;`, and for gRPC, the server must be in an " +
+			"`upstream` block. uwsgi and SCGI cannot reuse connections.",
+	}
+	if !u.Policy.Keeps() {
+		v.Severity, v.Fix = Warning, "Replace `keepalive 0;` with `keepalive auto;`."
+	}
+	return []Verdict{v}
+}
+
+func requestClose(_ *Report, u *Upstream) (verdicts []Verdict) {
+	c := &u.InWindow
+	closes := c.Closes[pool.ClosedAsked]
+	if !matters(closes, c.Requests) || !u.Policy.Keeps() {
+		return nil
+	}
+	v := Verdict{
+		Kind: RequestClose, Severity: Warning,
+		Summary:  fmt.Sprintf("The configuration asks \"%s\" to close, with `Connection: close` or HTTP/1.0.", u.Name),
+		Evidence: fmt.Sprintf("%d of %s ended their connection this way.", closes, count(c.Requests, "request")),
+		Fix:      "Run `warmline check` to find the line.",
+	}
+	if len(u.Culprits) == 0 {
+		return []Verdict{v}
+	}
+	for _, culprit := range u.Culprits {
+		v.Where, v.Fix = Printable(culprit.Where), Printable(culprit.Remedy)
+		verdicts = append(verdicts, v)
+	}
+	return verdicts
+}
+
+func retiredEarly(_ *Report, u *Upstream) (verdicts []Verdict) {
+	c, p := &u.InWindow, &u.Policy
+	for _, limit := range []struct {
+		reason         pool.CloseReason
+		low            bool
+		directive, fix string
+	}{
+		{pool.ClosedRequests, p.Requests < 100, "keepalive_requests", "1000"},
+		{pool.ClosedLifetime, p.Lifetime.Minutes() < 1, "keepalive_time", "1h"},
+		{pool.ClosedIdleTimeout, p.IdleTimeout.Seconds() < 10, "keepalive_timeout", "60s"},
+	} {
+		if closes := c.Closes[limit.reason]; limit.low && matters(min(closes, c.Dials[pool.DialedEmpty]-int64(u.Peak)), c.Requests) {
+			verdicts = append(verdicts, Verdict{
+				Kind: RetiredEarly, Severity: Warning, Where: u.BlockAt,
+				Summary:  fmt.Sprintf("`%s` ends the connections of \"%s\" early.", limit.directive, u.Name),
+				Evidence: fmt.Sprintf("It closed %s; %s of requests reused one.", count(closes, "connection"), share(c.Reused, c.Requests)),
+				Fix:      fmt.Sprintf("Write `%s %s;` in the upstream block.", limit.directive, limit.fix),
+			})
+		}
+	}
+	return verdicts
+}

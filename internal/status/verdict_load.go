@@ -1,0 +1,97 @@
+package status
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"warmline/internal/metric"
+)
+
+// RoundRobin is the Method of an upstream that names none.
+const RoundRobin = "round_robin"
+
+// unevenLoad compares the servers that could have had their share throughout the window.
+func unevenLoad(_ *Report, u *Upstream) []Verdict {
+	var peers []*Server
+	for i := range u.Servers {
+		if s := &u.Servers[i]; s.State == Up && s.Steady && !s.Backup && s.Recent.Failures == 0 {
+			peers = append(peers, s)
+		}
+	}
+	if len(peers) < 2 {
+		return nil
+	}
+	v := unevenRequests(u, peers)
+	if v == nil {
+		v = unevenTimes(u, peers)
+	}
+	if v == nil {
+		return nil
+	}
+	v.Kind, v.Where, v.Summary = UnevenLoad, u.BlockAt, fmt.Sprintf(`Load on "%s" is uneven: %s`, u.Name, v.Summary)
+	return []Verdict{*v}
+}
+
+func unevenRequests(u *Upstream, peers []*Server) *Verdict {
+	var requests, weights int64
+	for _, s := range peers {
+		requests, weights = requests+s.InWindow.Requests, weights+int64(s.Weight)
+	}
+	var odd *Server
+	worst := 0.5 // half as many again, or half as few
+	for _, s := range peers {
+		const deviations = 5 // beyond what random balancing gives
+		due := float64(requests) * float64(s.Weight) / float64(weights)
+		if off := math.Abs(float64(s.InWindow.Requests) - due); off > worst*due && off > deviations*math.Sqrt(due) && due >= leastEvidence {
+			odd, worst = s, off/due
+		}
+	}
+	if odd == nil {
+		return nil
+	}
+	v := &Verdict{
+		Severity: Warning, Servers: []string{odd.Address},
+		Summary: fmt.Sprintf("%s gets %s of the requests.", odd.Address, share(odd.InWindow.Requests, requests)),
+		Evidence: fmt.Sprintf("It had %d of %d, and its weight calls for %s.",
+			odd.InWindow.Requests, requests, share(int64(odd.Weight), weights)),
+	}
+	switch u.Method {
+	case "ip_hash":
+		v.Fix = "Few networks send most requests. Behind another proxy, write `set_real_ip_from`; or hash on a cookie, or write `least_conn;`."
+	case "hash":
+		v.Fix = "Few keys get most requests. Hash on something with more values, or write `least_conn;`."
+	default:
+		v.Severity = Notice
+		v.Fix = "Requests avoid a server that is slower or at its `max_conns`, and `sticky` ones stay put. Compare the response times."
+	}
+	return v
+}
+
+// unevenTimes finds a slow server on which requests pile up, because the method does not look at load.
+func unevenTimes(u *Upstream, peers []*Server) *Verdict {
+	const leastRequests, factor, leastGap = 20, 3, 50 * time.Millisecond
+	peers = slices.DeleteFunc(peers, func(s *Server) bool { return s.InWindow.ResponseTime.Count() < leastRequests })
+	if u.Method != RoundRobin || len(peers) < 2 {
+		return nil
+	}
+	median := func(s *Server) time.Duration { return s.InWindow.ResponseTime.Quantile(0.5) }
+	slowest := slices.MaxFunc(peers, func(a, b *Server) int { return int(median(a) - median(b)) })
+	var others metric.Histogram
+	for _, s := range peers {
+		if s != slowest {
+			others.Add(&s.InWindow.ResponseTime, 1)
+		}
+	}
+	slow, usual := median(slowest), others.Quantile(0.5)
+	if slow < factor*usual || slow < usual+leastGap {
+		return nil
+	}
+	return &Verdict{
+		Severity: Warning, Servers: []string{slowest.Address},
+		Summary:  fmt.Sprintf("requests pile up on %s.", slowest.Address),
+		Evidence: fmt.Sprintf("It answers in about %v and the others in %v, yet it gets its full share.", InSeconds(slow), InSeconds(usual)),
+		Fix:      "Write `least_conn;` in the upstream block, or lower the server's `weight`.",
+	}
+}

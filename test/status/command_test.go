@@ -1,0 +1,136 @@
+package status
+
+import (
+	"bufio"
+	"encoding/json"
+	"net/http"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"warmline/internal/status"
+	"warmline/test/scenario"
+)
+
+const plainSite = `server { listen {{listen}}; location / { proxy_pass http://app; } }`
+
+func wantOutput(t *testing.T, p *scenario.Proxy, wantExit int, want string, args ...string) {
+	t.Helper()
+	if out, exit := command(t, p, args...); exit != wantExit || !strings.Contains(out, want) {
+		t.Fatalf("%v exits %d and prints:\n%s\nwant %d and %q", args, exit, out, wantExit, want)
+	}
+}
+
+func TestStatusCommandNeedsNoConfiguration(t *testing.T) {
+	begin(t)
+	backend := scenario.Serve(t, answerOK)
+	p := scenario.Start(t, `upstream app { server {{.Addr}}; }`+plainSite, backend)
+	get(p, "/", 50)
+	wantOutput(t, p, 0, "98% of 50 requests", "status")
+	wantOutput(t, p, 0, `"reused": 49`, "status", "--json")
+
+	p.WriteFile("nginx.conf", p.File("nginx.conf")+"half an edit {")
+	wantOutput(t, p, 0, "All is well.", "status")
+
+	if info, err := os.Stat(p.Path("nginx.pid.sock")); err != nil || info.Mode().Perm() != 0o600 {
+		t.Fatalf("the socket is %v, %v", info, err)
+	}
+	p.Stop()
+	wantOutput(t, p, 1, "No such file or directory); is warmline running", "status")
+}
+
+func TestOnlyTheOwnerMayUseTheSocket(t *testing.T) {
+	begin(t)
+	if os.Geteuid() != 0 {
+		scenario.Unavailable(t, "only root can be another user")
+	}
+	p := scenario.Start(t, `server { listen {{listen}}; }`, scenario.None)
+	cmd := subcommand(t, p, "status")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), "Permission denied); run this as the user") {
+		t.Fatalf("got %v: %s", err, out)
+	}
+}
+
+func TestSocketFollowsThePidFileAndOutlivesAWorker(t *testing.T) {
+	begin(t)
+	p := scenario.Config[struct{}]{HTTP: `server { listen {{listen}}; }`, Alerts: true}.Start(t)
+	deep := strings.Repeat("long-folder-name/", 10)
+	p.WriteFile(deep+"keep", "")
+	p.WriteFile("nginx.conf", strings.Replace(p.File("nginx.conf"), "pid nginx.pid", "pid "+deep+"nginx.pid", 1))
+	p.Signal(syscall.SIGHUP)
+	p.WaitFor("error.log", "the new configuration is in use")
+	wantOutput(t, p, 0, "1 reload,", "status")
+	if _, err := os.Stat(p.Path("nginx.pid.sock")); err == nil {
+		t.Error("the old socket is still there")
+	}
+	scenario.Must(t, syscall.Kill(p.Worker(), syscall.SIGKILL))
+	wantOutput(t, p, 0, "0 reloads,", "status")
+}
+
+func TestWatchPrintsReportAfterReport(t *testing.T) {
+	begin(t)
+	p := scenario.Start(t, `upstream app { server {{.Addr}}; }`+plainSite, scenario.Serve(t, answerOK))
+	cmd := subcommand(t, p, "status", "--watch", "--json")
+	out, err := cmd.StdoutPipe()
+	scenario.Must(t, err)
+	scenario.Must(t, cmd.Start())
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	reports := json.NewDecoder(bufio.NewReader(out))
+	var r status.Report
+	scenario.Must(t, reports.Decode(&r))
+	get(p, "/", 3)
+	scenario.Eventually(t, "the requests to show", func() bool {
+		scenario.Must(t, reports.Decode(&r))
+		return r.Upstreams[0].Requests == 3
+	})
+}
+
+func TestDrainLetsRequestsFinishAndSurvivesAReload(t *testing.T) {
+	begin(t)
+	arrived, release := make(chan struct{}), make(chan struct{})
+	leaving := scenario.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/slow" {
+			close(arrived)
+			<-release
+		}
+		_, _ = w.Write([]byte("leaving"))
+	})
+	staying := scenario.Serve(t, answerOK)
+	const config = `upstream app { server {{index . 0}}; server {{index . 1}} backup; }` + plainSite
+	p := scenario.Start(t, config, []string{leaving.Addr, staying.Addr})
+	slow := p.Dial().Send(scenario.Request("GET", "/slow", ""))
+	<-arrived
+	p.Get("/").Want(200, "leaving")
+
+	wantOutput(t, p, 0, "gets no new requests, and still has 1.", "drain", "app", leaving.Addr)
+	p.Get("/").Want(200, "ok")
+	scenario.Eventually(t, "the idle connection to close", func() bool { return leaving.Open() == 1 })
+	waiting := subcommand(t, p, "drain", "--wait", "app", leaving.Addr)
+	out, err := waiting.StdoutPipe()
+	scenario.Must(t, err)
+	scenario.Must(t, waiting.Start())
+	lines := bufio.NewScanner(out)
+	lines.Scan()
+	close(release)
+	if lines.Scan(); !strings.HasSuffix(lines.Text(), "is drained.") || waiting.Wait() != nil {
+		t.Fatalf("drain --wait ends with %q", lines.Text())
+	}
+	slow.Receive("GET").Want(200, "leaving")
+	scenario.Eventually(t, "the last connection to close", func() bool { return leaving.Open() == 0 })
+
+	p.Reload(config)
+	p.Get("/").Want(200, "ok")
+	wantOutput(t, p, 0, "drained", "status")
+	wantOutput(t, p, 0, "has no server left", "drain", "app", staying.Addr)
+	wantOutput(t, p, 0, `CRITICAL  No server of "app" can take requests.`, "status")
+	wantOutput(t, p, 0, "no longer drained", "drain", "app", leaving.Addr, "--undo")
+	p.Get("/").Want(200, "leaving")
+	p.Get("/").Want(200, "leaving")
+	leaving.WantConnections(3)
+
+	wantOutput(t, p, 1, `there is no upstream "ap"; there are: app`, "drain", "ap", leaving.Addr)
+	wantOutput(t, p, 1, `has no server "x:1"; it has: `+leaving.Addr, "drain", "app", "x:1")
+	wantOutput(t, p, 2, "takes an upstream and a server", "drain", "app")
+}
