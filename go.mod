@@ -10,6 +10,7 @@ require (
 
 require (
 	github.com/ncruces/go-strftime v1.2.2 // indirect
+	golang.org/x/net v0.64.0 // indirect
 	golang.org/x/term v0.48.0 // indirect
 	pgregory.net/rapid v1.3.0 // indirect
 )

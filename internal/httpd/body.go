@@ -38,6 +38,8 @@ type Body struct {
 	ended     bool
 	continued bool
 	removes   bool
+	// storing tells that the body is taken as fast as it comes.
+	storing bool
 }
 
 // Streaming tells that the body is still arriving, and must be taken with [Request.TryReadBody].
@@ -108,6 +110,8 @@ func (r *Request) BodyFailure(err error) Result {
 	case ErrBodyTooLarge:
 		r.Logf(logging.Error, "client intended to send too large chunked body: %d bytes", r.Body.received)
 		return StatusTooLarge
+	case errBodyLength:
+		return r.Refuse(StatusBadRequest, "%v", err)
 	case http1.ErrChunk:
 		r.Logf(logging.Error, "client sent invalid chunked body")
 		return StatusBadRequest
@@ -131,6 +135,7 @@ func (r *Request) ReadBody(stream bool) Result {
 		return Next
 	}
 	limit := core.BodyBufferSize
+	b.storing = !stream
 	if b.Declared >= 0 && b.Declared < limit+limit/4 {
 		limit = b.Declared
 	}

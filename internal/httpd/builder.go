@@ -89,6 +89,7 @@ func NewBuilder(rt *Runtime, env Env) *Builder {
 	b.declareCore()
 	b.declareErrorLog()
 	b.declareVariables()
+	b.declareHTTP2()
 	return b
 }
 

@@ -38,6 +38,7 @@ type Conn struct {
 	link     list.Link[Conn]
 	timer    loop.Timer
 	request  *Request
+	http2    *http2Conn
 	in       loop.Buffer
 	onClose  []func()
 	// since is when the request began to arrive, or when lingering must end.
@@ -148,6 +149,10 @@ func (t *connTimeout) OnEvent() {
 
 // Abort closes the connection now, whatever it is doing.
 func (c *Conn) Abort() {
+	if c.http2 != nil {
+		c.http2.abort()
+		return
+	}
 	if c.state != serving {
 		c.end()
 		return
@@ -213,6 +218,6 @@ func (c *Conn) logf(level logging.Level, format string, args ...any) {
 // CloseIfIdle closes a connection that is between requests.
 func (c *Conn) CloseIfIdle() {
 	if c.state == idle {
-		c.end()
+		c.Abort()
 	}
 }

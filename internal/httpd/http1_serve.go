@@ -34,6 +34,10 @@ func (c *Conn) newHTTP1Request(t *loop.Task) *Request {
 
 // Run serves the requests that have arrived, which makes a Conn a [loop.Job].
 func (c *Conn) Run(t *loop.Task) {
+	if c.Requests == 0 && c.wantsHTTP2() {
+		c.startHTTP2()
+		return
+	}
 	defer func() {
 		if cause := recover(); cause != nil {
 			c.Worker.Report(loop.Panic(cause))

@@ -32,6 +32,7 @@ type Location struct {
 	phases  [phaseCount][]Handler
 	filters []Handler
 	loggers []func(*Request)
+	http2   *http2Settings
 	limited *Location
 	statics []staticEntry
 	regexes []*Location

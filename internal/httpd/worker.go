@@ -21,6 +21,7 @@ type Worker struct {
 	conns     list.List[Conn] // those that are not idle
 	idle      list.List[Conn] // longest idle first
 	requests  loop.Spares[Request]
+	streams   loop.Spares[http2Stream]
 	clock     clock
 	draining  bool
 	settling  bool          // a request waits for a log
@@ -51,6 +52,7 @@ func newWorker(rt *Runtime, l *loop.Loop) *Worker {
 	l.Report = func(err error) { w.logf(logging.Alert, "%v", err) }
 	l.OnShortage(loop.IdleClients, w.closeOldestIdle)
 	l.OnTidy(func() bool { return w.requests.Trim(nil) })
+	l.OnTidy(func() bool { return w.streams.Trim(nil) })
 	return w
 }
 
@@ -87,6 +89,7 @@ func (w *Worker) drain(grace time.Duration) {
 
 // closeAcceptors stops listening where the configuration no longer does.
 func (w *Worker) closeAcceptors(grace time.Duration) {
+	w.dismissHTTP2()
 	closed := false
 	for addr, a := range w.acceptors {
 		if w.draining || a.socket.config != w.config {

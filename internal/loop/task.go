@@ -33,6 +33,9 @@ type scheduler struct {
 	next  int
 	// yielded are the tasks that gave way in this turn; due, those that did in the last.
 	yielded, due []*Task
+	// atEnd are the handlers for the end of this turn, of which ended have run.
+	atEnd []Handler
+	ended int
 }
 
 // Go starts a job on a task as soon as the current handler or task gives way.
@@ -169,6 +172,7 @@ func (l *Loop) runYielded() {
 	}
 	clear(s.due)
 	l.runReady()
+	l.endTurn()
 	s.due, s.yielded = s.yielded, s.due[:0]
 }
 

@@ -81,13 +81,14 @@ func (r *RequestLine) parseTarget(target string) error {
 	if end < 0 {
 		end = len(rest)
 	}
-	if r.Authority, r.Target = rest[:end], rest[end:]; r.Authority == "" || !validScheme(scheme) {
+	if r.Authority, r.Target = rest[:end], rest[end:]; r.Authority == "" || !ValidScheme(scheme) {
 		return ErrRequest
 	}
 	return nil
 }
 
-func validScheme(scheme string) bool {
+// ValidScheme tells whether text can be a URI's scheme.
+func ValidScheme(scheme string) bool {
 	for i := range len(scheme) {
 		if c := scheme[i]; c|0x20-'a' >= 26 && (i == 0 || c-'0' > 9 && c != '+' && c != '-' && c != '.') {
 			return false

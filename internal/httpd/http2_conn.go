@@ -1,0 +1,248 @@
+package httpd
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"warmline/internal/conf"
+	"warmline/internal/list"
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+	"warmline/internal/mux"
+	"warmline/internal/wire/header"
+	"warmline/internal/wire/http2"
+)
+
+// An http2Conn is what a Conn has once it speaks HTTP/2. It takes over the
+// socket's events and the timer. Each stream has a task; the connection has none.
+type http2Conn struct {
+	mux.Session
+	c *Conn
+	// core is a copy, so that the connection does not keep a configuration alive.
+	core   http2Core
+	limits http2.Limits
+	// accepted counts the streams begun, of which lastAccepted was the last.
+	accepted     int
+	lastAccepted uint32
+	// timedHead is the stream whose partial header the timer was set for; expiredHead, ran out for.
+	timedHead, expiredHead uint32
+	// idleUntil is when a connection without streams is closed.
+	idleUntil loop.Instant
+	leaving   bool
+}
+
+// http2Core is the part of [Core] that applies to a whole connection.
+type http2Core struct {
+	HeaderTimeout, KeepaliveTimeout, KeepaliveTime, KeepaliveMinTimeout time.Duration
+	KeepaliveRequests                                                   int
+}
+
+// uploadWindow is how far a client may run ahead with a body that is being stored.
+const uploadWindow = 1 << 20
+
+// wantsHTTP2 looks at a connection's first bytes.
+func (c *Conn) wantsHTTP2() bool {
+	if c.Layer != nil {
+		secured, ok := c.Layer.(interface{ NegotiatedProtocol() string })
+		return ok && secured.NegotiatedProtocol() == "h2"
+	}
+	data := loop.View(c.in.Bytes())
+	return strings.HasPrefix(http2.Preface, data[:min(len(data), len(http2.Preface))]) &&
+		c.Address().OffersHTTP2(c.Address().Default)
+}
+
+func (c *Conn) startHTTP2() {
+	w, server := c.Worker, c.Address().Default
+	core, settings := server.Core, server.http2
+	large := core.LargeHeaderBuffers
+	total := int(min(int64(large.Count)*large.Size, 1<<30))
+	h := &http2Conn{c: c, idleUntil: w.After(core.HeaderTimeout)}
+	h.core = http2Core{core.HeaderTimeout, core.KeepaliveTimeout, core.KeepaliveTime, core.KeepaliveMinTimeout, core.KeepaliveRequests}
+	// A few more than any server allows, so that it is AddField that refuses them.
+	h.limits = http2.Limits{Field: int(large.Size), Total: total, Count: c.Address().mostFields() + 8}
+	c.http2, c.Handler = h, h
+	c.timer.Cancel()
+	c.timer.Init(w.Loop, (*http2Timeout)(h))
+	streams := min(settings.streams, http2.MaxStreamID)
+	h.Start(&c.Conn, h, mux.Options{
+		Server: true, Streams: streams, StreamWindow: settings.preread, SendTimeout: core.SendTimeout,
+		// Streams that nobody reads cannot use up the connection's window.
+		Window: min(int64(streams)*settings.preread+16*uploadWindow, http2.MaxWindow),
+		Block:  total + http2.DefaultFrameSize,
+	}, &c.in)
+	h.OnEvent()
+}
+
+func (a *Address) mostFields() int {
+	return slices.MaxFunc(a.Servers, func(x, y *Server) int { return x.Core.MaxHeaders - y.Core.MaxHeaders }).Core.MaxHeaders
+}
+
+// OnHead implements [mux.Owner].
+func (h *http2Conn) OnHead(head mux.Head, block []byte) (err error) {
+	w := h.c.Worker
+	s := w.takeStream()
+	if s.fields, err = h.Decoder.Decode(s.fields, block, &s.arena, h.limits); err != nil {
+		w.putStream(s)
+		return err
+	}
+	if !head.New {
+		defer w.putStream(s)
+		return h.takeTrailer(head, s.fields)
+	}
+	if !h.admit(head) {
+		w.putStream(s)
+		return nil
+	}
+	h.Add(&s.Stream, head.ID, s)
+	if s.conn, s.headSize, s.began, s.bodiless = h, len(block), w.Now(), head.End; head.End {
+		s.EndReceiving()
+	}
+	h.c.enter(serving)
+	h.accepted, h.lastAccepted = h.accepted+1, head.ID
+	if core := &h.core; core.KeepaliveTimeout == 0 || h.accepted >= core.KeepaliveRequests ||
+		w.Now()-h.c.Opened > core.KeepaliveTime || h.c.acceptor.Closed() {
+		h.leave()
+	}
+	w.Go(s)
+	return nil
+}
+
+func (h *http2Conn) admit(head mux.Head) bool {
+	switch {
+	case h.leaving || head.Abandoned:
+		h.Ignore(head.ID)
+	// A stream that was reset counts until its work has stopped, with room for honest cancellations.
+	case h.Open() >= h.Streams || h.Len() >= 2*h.Streams:
+		h.c.logf(logging.Info, "concurrent streams exceeded %d", h.Streams)
+		h.Refuse(head.ID, http2.RefusedStream)
+	case !head.End && !h.Acknowledged && h.StreamWindow < http2.DefaultWindow:
+		h.c.logf(logging.Info, "client sent stream with data before settings were acknowledged")
+		h.Refuse(head.ID, http2.RefusedStream)
+	default:
+		return true
+	}
+	return false
+}
+
+// takeTrailer ends a request's body. The fields are dropped, as those of a chunked body are.
+func (h *http2Conn) takeTrailer(head mux.Head, fields header.List) error {
+	switch s := head.Stream; {
+	case (s == nil || s.Err() != nil) && head.Abandoned:
+		h.Ignore(head.ID)
+	case s == nil:
+		return http2.Violatef(http2.ProtocolError, "HEADERS frame with incorrect identifier %d, the last was %d", head.ID, h.LastID())
+	case s.Err() != nil:
+		h.Refuse(head.ID, http2.StreamClosed)
+	case s.GotEnd():
+		return http2.Violatef(http2.StreamClosed, "HEADERS frame for half-closed stream %d", head.ID)
+	case !head.End || slices.ContainsFunc(fields, func(f header.Field) bool { return http2.IsPseudo(&f) }):
+		s.Reject(http2.Violatef(http2.ProtocolError, "invalid trailer"))
+	default:
+		s.EndReceiving()
+		s.Handler().OnEvent()
+	}
+	return nil
+}
+
+// OnGoAway implements [mux.Owner]. It concerns only pushed streams, and there are none.
+func (h *http2Conn) OnGoAway(uint32, http2.Code) {}
+
+// leave lets the streams finish, and takes no more.
+func (h *http2Conn) leave() {
+	if !h.leaving {
+		h.leaving = true
+		h.GoAway(h.lastAccepted, http2.NoError)
+	}
+}
+
+// OnTurnEnd implements [mux.Owner].
+func (h *http2Conn) OnTurnEnd() {
+	c, w := h.c, h.c.Worker
+	if h.Len() == 0 && (h.Err() != nil || h.leaving) {
+		if h.Flushed() {
+			h.finish()
+		}
+		return
+	}
+	if h.Len() == 0 && h.Flushed() && c.state == serving {
+		if c.enter(idle); h.accepted > 0 {
+			h.idleUntil, c.sparedUntil = w.After(h.core.KeepaliveTimeout), w.After(h.core.KeepaliveMinTimeout)
+		}
+	}
+	switch pending := h.PendingHead(); {
+	case pending != 0 && pending == h.timedHead:
+	case pending != 0:
+		h.timedHead = pending
+		c.timer.Set(w.After(h.core.HeaderTimeout))
+	case c.state == idle:
+		c.timer.Set(h.idleUntil)
+	default:
+		c.timer.Set(loop.Never)
+	}
+}
+
+// http2Timeout is an http2Conn as the handler of the connection's timer.
+type http2Timeout http2Conn
+
+func (t *http2Timeout) OnEvent() {
+	h := (*http2Conn)(t)
+	switch pending := h.PendingHead(); {
+	case pending == 0:
+		h.leave()
+	case pending > max(h.LastID(), h.expiredHead):
+		// The rest may still come, and keep the other streams alive.
+		h.c.logf(logging.Info, "client timed out (%s) while reading client request headers", conf.Cause(loop.ErrTimeout))
+		h.expiredHead = pending
+		h.Refuse(pending, http2.ProtocolError)
+		h.c.timer.Set(h.c.Worker.After(max(h.core.HeaderTimeout, h.core.KeepaliveTimeout)))
+	default:
+		h.leave()
+		h.Fail(loop.ErrTimeout)
+	}
+}
+
+// finish ends a connection that has no streams.
+func (h *http2Conn) finish() {
+	c := h.c
+	v, violated := h.Err().(*http2.Violation)
+	switch err := h.Err(); {
+	case violated:
+		c.logf(logging.Info, "client sent %v while processing HTTP/2 connection", v)
+	case err == loop.ErrTimeout:
+		c.logf(logging.Info, "client timed out (%s) while processing HTTP/2 connection", conf.Cause(err))
+	}
+	h.Release()
+	c.http2, c.Handler = nil, c
+	c.timer.Cancel()
+	c.timer.Init(c.Worker.Loop, (*connTimeout)(c))
+	if core := c.Address().Default.Core; (violated || h.Err() == nil) && !c.Closed() && core.LingeringClose != lingerOff {
+		c.linger(core)
+	} else {
+		c.end()
+	}
+}
+
+// abort closes the socket now. The connection ends when its streams have noticed.
+func (h *http2Conn) abort() {
+	h.leave()
+	h.Fail(io.ErrClosedPipe)
+	if h.Len() == 0 {
+		h.finish()
+		return
+	}
+	h.Drop()
+	h.c.Close()
+}
+
+// dismissHTTP2 sends GOAWAY to every HTTP/2 client.
+func (w *Worker) dismissHTTP2() {
+	for _, conns := range []*list.List[Conn]{&w.conns, &w.idle} {
+		for c := range conns.All {
+			if c.http2 != nil {
+				c.http2.leave()
+			}
+		}
+	}
+}

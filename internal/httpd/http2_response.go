@@ -1,0 +1,128 @@
+package httpd
+
+import (
+	"warmline/internal/loop"
+	"warmline/internal/wire/header"
+	"warmline/internal/wire/http2"
+)
+
+func appendHTTP2Fields(block []byte, fields header.List) []byte {
+	for i := range fields {
+		if !http2.ConnectionSpecific.Has(fields[i].ID) {
+			block = http2.AppendField(block, fields[i])
+		}
+	}
+	return block
+}
+
+func (s *http2Stream) beginBlock(fields header.List) []byte {
+	const ownFields = 192
+	size := ownFields
+	for i := range fields {
+		size += len(fields[i].Name) + len(fields[i].Value) + 4
+	}
+	return s.r.Arena.Begin(size)
+}
+
+func (s *http2Stream) sendBlock(block []byte, end bool) error {
+	size := int64(http2.HeaderSize + len(block))
+	s.r.HeadBytes += size
+	_, err := s.r.Outbox.account(int(size), clientGone(s.SendHead(block, end)))
+	return err
+}
+
+// clientGone hides the ways in which a stream can fail, which all mean the same to a response.
+func clientGone(err error) error {
+	if err != nil && err != loop.ErrAgain {
+		return ErrClientGone
+	}
+	return err
+}
+
+// WriteInterim implements [Stream].
+func (s *http2Stream) WriteInterim(status int, fields header.List) error {
+	block := appendHTTP2Fields(http2.AppendStatus(s.beginBlock(fields), status), fields)
+	return s.sendBlock(loop.Bytes(s.r.Arena.End(block)), false)
+}
+
+// WriteHead implements [Stream]. The block waits for the first write, which may let it end the stream.
+func (s *http2Stream) WriteHead() error {
+	r := s.r
+	out, contentType := &r.Out, r.FullContentType()
+	block := http2.AppendStatus(s.beginBlock(out.Header), out.Status)
+	if !out.Header.Has(header.Server) {
+		block = http2.AppendKnown(block, header.Server, r.ServerToken())
+	}
+	if !out.Header.Has(header.Date) {
+		block = http2.AppendKnown(block, header.Date, r.Worker.Date())
+	}
+	if out.ContentType != "" {
+		block = http2.AppendKnown(block, header.ContentType, contentType)
+	}
+	if out.Length >= 0 {
+		block = http2.AppendLength(block, out.Length)
+	}
+	s.head = loop.Bytes(r.Arena.End(appendHTTP2Fields(block, out.Header)))
+	return nil
+}
+
+// Write implements [BodyWriter].
+func (s *http2Stream) Write(p []byte, mode Mode) error {
+	if err := s.announce(int64(len(p)), mode); err != nil {
+		return err
+	}
+	out := &s.r.Outbox
+	if len(p) > 0 && mode != More && out.queue.Len() == 0 && out.direct() {
+		n, _ := out.send(p, nil, false) // a failure stays in the outbox
+		p = p[n:]
+	}
+	return s.afterPut(out.Put(p, mode))
+}
+
+// WriteFile implements [FileWriter].
+func (s *http2Stream) WriteFile(f loop.File, offset, n int64, mode Mode) error {
+	if err := s.announce(n, mode); err != nil {
+		return err
+	}
+	return s.afterPut(s.r.Outbox.PutFile(f, offset, n, mode))
+}
+
+// announce notes n more bytes of the body, and sends the header before the first.
+func (s *http2Stream) announce(n int64, mode Mode) error {
+	s.unsent, s.last = s.unsent+n, mode == Last
+	if head := s.head; head != nil && (n > 0 || mode != More) {
+		s.head = nil
+		return s.sendBlock(head, s.last && n == 0 && !s.hasTrailer())
+	}
+	return nil
+}
+
+func (s *http2Stream) hasTrailer() bool { return len(s.r.Out.Trailer) > 0 && !s.r.HeaderOnly }
+
+func (s *http2Stream) afterPut(err error) error {
+	if err != nil {
+		return err
+	}
+	return s.Flush()
+}
+
+// TryWrite implements [Sink].
+func (s *http2Stream) TryWrite(a, b []byte, _ bool) (int, error) {
+	end := s.last && s.unsent == int64(len(a)+len(b)) && !s.hasTrailer()
+	n, err := s.Send(a, b, int(s.r.Loc.http2.chunkSize), end)
+	s.unsent -= int64(n)
+	return n, clientGone(err)
+}
+
+// Flush implements [Sink]. It ends the stream once the whole body is framed.
+func (s *http2Stream) Flush() error {
+	if !s.last || s.unsent > 0 || s.SentEnd() {
+		return nil
+	}
+	if !s.hasTrailer() {
+		_, err := s.TryWrite(nil, nil, false)
+		return err
+	}
+	trailer := s.r.Out.Trailer
+	return s.sendBlock(loop.Bytes(s.r.Arena.End(appendHTTP2Fields(s.beginBlock(trailer), trailer))), true)
+}

@@ -1,0 +1,47 @@
+package mux
+
+import (
+	"time"
+
+	"warmline/internal/loop"
+	"warmline/internal/wire/http2"
+)
+
+// Frames that carry no message run up a debt, which time and real traffic pay off.
+const (
+	mostDebt     = 1000
+	frameCost    = 1
+	bytesPerCost = 64
+	// resetCost is for a stream that the client resets within hastyReset, or makes us reset.
+	resetCost  = 3
+	hastyReset = 20 * time.Millisecond
+	// earning is for each frame of a message. It covers two window updates and a ping.
+	earning    = 4
+	forgiveOne = 10 * time.Millisecond
+)
+
+// ErrFlood ends a session whose client sends too many frames that carry nothing.
+var ErrFlood = &http2.Violation{Code: http2.EnhanceYourCalm, What: "too many frames that carry nothing: http2 flood detected"}
+
+type guard struct {
+	debt     int
+	forgiven loop.Instant
+}
+
+// earn allows some credit, as the answers to a burst of frames come after all of it.
+func (g *guard) earn() { g.debt = max(g.debt-earning, -mostDebt) }
+
+// owe adds to the debt, and tells whether that is still bearable.
+func (g *guard) owe(cost int, now loop.Instant) bool {
+	if paid := (now - g.forgiven) / forgiveOne; paid > 0 {
+		g.debt, g.forgiven = max(g.debt-int(paid), min(g.debt, 0)), g.forgiven+paid*forgiveOne
+	}
+	g.debt += cost
+	return g.debt <= mostDebt
+}
+
+func (s *Session) charge(cost int) {
+	if s.Server && !s.guard.owe(cost, s.socket.Loop.Now()) {
+		s.Fail(ErrFlood)
+	}
+}
