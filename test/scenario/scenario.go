@@ -6,6 +6,7 @@
 package scenario
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -32,6 +33,7 @@ func Main(m *testing.M) {
 	if buildDir, err = os.MkdirTemp("", "warmline-build"); err != nil {
 		panic(err)
 	}
+	_ = flag.Set("test.parallel", "8") // scenarios mostly wait; the command line, read later, overrides this
 	status := m.Run()
 	_ = os.RemoveAll(buildDir)
 	os.Exit(status)
