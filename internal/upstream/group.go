@@ -6,6 +6,8 @@
 package upstream
 
 import (
+	"crypto/md5"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +24,10 @@ type Server struct {
 	Weight, MaxFails, MaxConns int
 	FailTimeout, SlowStart     time.Duration
 	Backup, Down               bool
+	// Route names the server for sticky sessions. In a Routed group it defaults to a hash of the address.
+	Route string
+	// Draining leaves the server only the requests that are bound to its route.
+	Draining bool
 }
 
 // DefaultServer returns a server without parameters.
@@ -82,6 +88,11 @@ type Group struct {
 	// QueueLimit requests may wait up to QueueTimeout when no server is available.
 	QueueLimit   int
 	QueueTimeout time.Duration
+	// Routed tells that requests may be bound to servers.
+	Routed bool
+	Timing Timing
+	// Observers are given each new list of members before any request is. They must not call the group.
+	Observers []func([]*Member)
 
 	roster atomic.Pointer[roster]
 
@@ -98,9 +109,14 @@ type warmth struct {
 // A roster is a group's servers at one time. It does not change.
 type roster struct {
 	members []*Member
-	tiers   []Balancer // the primary servers, then any backups
-	// tries is how many of the members are not down.
+	tiers   []tier // the primary servers, then any backups
+	// tries is how many of the members are neither down nor draining.
 	tries int
+}
+
+type tier struct {
+	Balancer
+	byRoute map[string][]*Member
 }
 
 // Members returns the current servers. Any goroutine may call it.
@@ -125,7 +141,10 @@ func (g *Group) SetServers(servers []Server) {
 	for i, s := range servers {
 		m := &Member{Server: s, Peer: g.State.acquire(peerKey{s.Addr, seen[s.Addr]}), index: i, group: g, lone: len(servers) == 1}
 		seen[s.Addr]++
-		if r.members = append(r.members, m); !s.Down {
+		if g.Routed && m.Route == "" {
+			m.Route = fmt.Sprintf("%x", md5.Sum([]byte(m.Label))) // as in nginx, so that a switch keeps sessions
+		}
+		if r.members = append(r.members, m); !s.Down && !s.Draining {
 			r.tries++
 		}
 		if s.Backup {
@@ -135,18 +154,29 @@ func (g *Group) SetServers(servers []Server) {
 		}
 	}
 	for i, members := range tiers {
-		if len(members) == 0 {
-			continue
+		if len(members) > 0 {
+			r.tiers = append(r.tiers, g.newTier(newRotation(members, &g.State.turns[i])))
 		}
-		rotation := newRotation(members, &g.State.turns[i])
-		if g.Method == nil {
-			r.tiers = append(r.tiers, rotation)
-		} else {
-			r.tiers = append(r.tiers, g.Method(rotation))
-		}
+	}
+	for _, observe := range g.Observers {
+		observe(r.members)
 	}
 	g.releaseAll(g.roster.Swap(r))
 	g.spreadWarmth()
+}
+
+func (g *Group) newTier(rotation *Rotation) tier {
+	t := tier{Balancer: rotation}
+	if g.Method != nil {
+		t.Balancer = g.Method(rotation)
+	}
+	if g.Routed {
+		t.byRoute = map[string][]*Member{}
+		for _, m := range rotation.Members {
+			t.byRoute[m.Route] = append(t.byRoute[m.Route], m)
+		}
+	}
+	return t
 }
 
 func (g *Group) releaseAll(r *roster) {
@@ -179,7 +209,7 @@ func (g *Group) spreadWarmth() {
 	shares := map[*pool.Dest]int{}
 	var active []*Member
 	for _, m := range g.Members() {
-		if shares[m.Dest] = 0; !m.Down && !m.Backup {
+		if shares[m.Dest] = 0; !m.Down && !m.Backup && !m.Draining {
 			active = append(active, m)
 		}
 	}

@@ -33,14 +33,17 @@ const mostDraws = 20
 
 type random struct {
 	*Rotation
-	two bool
+	two, byTime bool
 }
 
 // Random chooses a server at random, by weight.
-func Random(r *Rotation) Balancer { return random{r, false} }
+func Random(r *Rotation) Balancer { return random{Rotation: r} }
 
 // RandomTwo draws two servers and chooses the less busy.
-func RandomTwo(r *Rotation) Balancer { return random{r, true} }
+func RandomTwo(r *Rotation) Balancer { return random{Rotation: r, two: true} }
+
+// RandomTwoByTime draws two servers and chooses as [LeastTime] does.
+func RandomTwoByTime(r *Rotation) Balancer { return random{Rotation: r, two: true, byTime: true} }
 
 func (b random) Choose(p *Pick) *Member {
 	var first *Member
@@ -51,7 +54,8 @@ func (b random) Choose(p *Pick) *Member {
 			return m
 		case first == nil:
 			first = m
-		case m.Active()*first.Weight < first.Active()*m.Weight:
+		case b.byTime && m.delay(p.now) < first.delay(p.now),
+			!b.byTime && m.Active()*first.Weight < first.Active()*m.Weight:
 			return m
 		default:
 			return first

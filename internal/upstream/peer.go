@@ -22,6 +22,7 @@ type Peer struct {
 	// unhealthy counts the health checks that it fails.
 	unhealthy atomic.Int32
 	drained   atomic.Bool
+	times     stopwatch
 
 	key   peerKey
 	users int // under State.mu

@@ -20,6 +20,8 @@ type Pick struct {
 	// Key is the value of the hash directive, and Client the address for ip_hash.
 	Key    string
 	Client netip.Addr
+	// Route, if set, is that of the servers to which sticky has bound the request.
+	Route string
 	// Preferred, if set, is tried first.
 	Preferred *Peer
 	// Tries is how many more servers may be tried.
@@ -56,7 +58,12 @@ func (p *Pick) Reset() { *p = Pick{tried: p.tried[:0]} }
 
 // Eligible tells whether a member is available and has not been tried.
 func (p *Pick) Eligible(m *Member) bool {
-	return p.tried[m.index/64]&(1<<(m.index%64)) == 0 && m.available(p.now) && (p.eager || !m.holdsBack(p.now))
+	return !m.Draining && p.mayReturnTo(m) && (p.eager || !m.holdsBack(p.now))
+}
+
+// mayReturnTo is Eligible for a server that the client has a session on.
+func (p *Pick) mayReturnTo(m *Member) bool {
+	return p.tried[m.index/64]&(1<<(m.index%64)) == 0 && m.available(p.now)
 }
 
 // Next returns the server to try, or nil. The caller ends with [Member.Release].
@@ -69,7 +76,9 @@ func (p *Pick) Next(now loop.Instant) *Member {
 		}
 		if m.claim(now) {
 			p.tried[m.index/64] |= 1 << (m.index % 64)
-			p.Tries--
+			if !m.Draining {
+				p.Tries--
+			}
 			return m
 		}
 	}
@@ -77,14 +86,22 @@ func (p *Pick) Next(now loop.Instant) *Member {
 
 func (p *Pick) choose() *Member {
 	if peer := p.Preferred; peer != nil {
-		p.Preferred, p.eager = nil, true
+		p.Preferred = nil
 		for _, m := range p.roster.members {
-			if m.Peer == peer && p.Eligible(m) {
+			if m.Peer == peer && p.mayReturnTo(m) {
 				return m
 			}
 		}
 	}
-	for _, tier := range p.roster.tiers {
+	for i := range p.roster.tiers {
+		tier := &p.roster.tiers[i]
+		if p.Route != "" {
+			for _, m := range tier.byRoute[p.Route] {
+				if p.mayReturnTo(m) {
+					return m
+				}
+			}
+		}
 		for _, p.eager = range [2]bool{false, true} {
 			if m := tier.Choose(p); m != nil {
 				return m

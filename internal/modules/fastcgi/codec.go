@@ -144,9 +144,6 @@ func (c *codec) Decode(data []byte) (payload []byte, consumed int, done bool, er
 		case fastcgi.End:
 			return payload, consumed, true, nil
 		case fastcgi.NeedMore:
-			if c.stdoutClosed && !c.route.keepConn { // the client need not wait for the application to exit
-				return payload, len(data), true, nil
-			}
 			return payload, consumed, false, nil
 		}
 	}

@@ -63,6 +63,7 @@ func (x *Exchange) Fetch() httpd.Result {
 	}
 	for first := true; x.member != nil; first = false {
 		a := x.record(x.member.Label, first)
+		x.reportBegun()
 		f := x.try(false)
 		if f.stale && x.Relay.NextUpstream&Off == 0 && x.mayResend() {
 			a.retryReason, a.sent, a.received = "stale", 0, 0
@@ -96,6 +97,9 @@ func (x *Exchange) prepare() httpd.Result {
 	x.pick.Client = r.Remote.IP.Addr()
 	if x.block != nil && x.block.HashKey != nil {
 		x.pick.Key = x.block.HashKey.Eval(r)
+	}
+	if x.block != nil && x.block.Sticky != nil {
+		x.pick.Route = x.block.Sticky.Route(r)
 	}
 	if x.block != nil && x.block.Policy.PerLocation {
 		x.Want.Key.Location = rl.location
@@ -149,6 +153,7 @@ func (x *Exchange) judge(f failure, began loop.Instant) (res httpd.Result, final
 		x.countFailure(f, again)
 	}
 	if res == httpd.Next && !again {
+		x.reportAnswered()
 		return res, true
 	}
 	if res == httpd.Next {

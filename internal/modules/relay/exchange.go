@@ -90,6 +90,7 @@ type Exchange struct {
 	head     []byte
 	attempts []attempt
 	pick     upstream.Pick
+	report   report
 	tunnel   *tunnel
 	// progress is when the backend or the client last moved.
 	progress loop.Instant
@@ -143,9 +144,11 @@ func (x *Exchange) Locate(address string, defaultPort uint16) httpd.Result {
 	if x.R.Failed() {
 		return httpd.StatusInternalServerError
 	}
-	switch x.group, x.block, err = x.Relay.hub.Upstreams.Locate(x.R, address, defaultPort); err {
+	switch x.group, x.block, err = x.Relay.hub.Upstreams.Locate(x.R, address, defaultPort, x); err {
 	case nil:
 		return httpd.Next
+	case httpd.ErrClientGone:
+		return httpd.StatusClientClosed
 	case upstreams.ErrUnresolved:
 		return httpd.StatusBadGateway
 	}
@@ -188,6 +191,7 @@ func (x *Exchange) endAttempt(reason pool.CloseReason) {
 	x.closeConn(reason)
 	if x.member != nil {
 		x.current().end(x.R.Worker.Now())
+		x.reportEnded()
 		x.member.Release()
 		x.member = nil
 	}

@@ -1,7 +1,6 @@
 package upstreams
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -13,9 +12,6 @@ import (
 
 // none stands in for settings: nothing here is inherited.
 type none struct{}
-
-// maxWeight keeps a consistent hash's ring, and sums of weights, small.
-const maxWeight = 1 << 20
 
 func (s *Set) declareDirectives() {
 	// in gives a setter the block that its directive stands in.
@@ -34,7 +30,7 @@ func (s *Set) declareDirectives() {
 	}, {
 		Name: "server", In: conf.Upstream,
 		Set: in(conf.Each("address [parameter ...]", 1, conf.Many, s.addServer)),
-		Doc: "A backend, with `weight=`, `max_fails=`, `fail_timeout=`, `max_conns=`, `slow_start=`, `backup` and `down`.",
+		Doc: "A backend, with `weight=`, `max_fails=`, `fail_timeout=`, `max_conns=`, `slow_start=`, `backup`, `down`, `drain`, `route=`, `resolve` and `service=`.",
 	}, {
 		Name: "keepalive", In: conf.Upstream,
 		Set: in(conf.Func("auto [min=N] [max=N] | connections [local]", 1, 3, setKeepalive)),
@@ -55,6 +51,14 @@ func (s *Set) declareDirectives() {
 		Name: "least_conn", In: conf.Upstream, Set: method(upstream.LeastConn),
 		Doc: "Chooses the server with the fewest requests for its weight.",
 	}, {
+		Name: "least_time", In: conf.Upstream,
+		Set: in(conf.Each("header | last_byte [inflight]", 1, 2, setLeastTime)),
+		Doc: "Chooses the server with the least response time and requests for its weight.",
+	}, {
+		Name: "sticky", In: conf.Upstream,
+		Set: in(conf.Func("cookie name [parameter ...] | route $variable ... | learn parameter ...", 2, conf.Many, s.setSticky)),
+		Doc: "Sends a client back to the same server; see [upstreams](upstreams.md).",
+	}, {
 		Name: "ip_hash", In: conf.Upstream, Set: method(upstream.IPHash),
 		Doc: "Chooses by the client's address.",
 	}, {
@@ -63,7 +67,7 @@ func (s *Set) declareDirectives() {
 		Doc: "Chooses by a key, as nginx does.",
 	}, {
 		Name: "random", In: conf.Upstream,
-		Set: in(conf.Each("[two [least_conn]]", 0, 2, setRandom)),
+		Set: in(conf.Each("[two [least_conn | least_time=header | least_time=last_byte]]", 0, 2, setRandom)),
 		Doc: "Chooses at random, or the less busy of two drawn at random.",
 	}, {
 		Name: "queue", In: conf.Upstream,
@@ -95,45 +99,8 @@ func (b *Block) check() error {
 	if b.serverLine == 0 {
 		return at.Errorf("no servers are inside upstream").Hint("add: server ADDRESS;")
 	}
-	if len(b.Servers) == b.serverLine && !slices.ContainsFunc(b.Servers, func(s upstream.Server) bool { return !s.Backup }) {
+	if len(b.followed) == 0 && len(b.Servers) == b.serverLine && !slices.ContainsFunc(b.Servers, func(s upstream.Server) bool { return !s.Backup }) {
 		return at.Errorf(`no servers in upstream "%s"`, b.Name).Hint("at least one server must not be a backup")
-	}
-	return nil
-}
-
-func (s *Set) addServer(block *Block, c *conf.Call) error {
-	block.serverLine++
-	server := upstream.DefaultServer(c.Args[0], netaddr.Addr{})
-	err := c.Params(c.Args[1:], conf.Params{
-		"weight=": func(value string) (ok bool) {
-			server.Weight, ok = conf.ParseNumber(value)
-			return ok && server.Weight > 0 && server.Weight <= maxWeight
-		},
-		"max_fails=":    conf.Into(&server.MaxFails, conf.ParseNumber),
-		"max_conns=":    conf.Into(&server.MaxConns, conf.ParseNumber),
-		"fail_timeout=": conf.Into(&server.FailTimeout, conf.ParseDuration),
-		"slow_start=":   conf.Into(&server.SlowStart, conf.ParseDuration),
-		"backup":        conf.Present(&server.Backup),
-		"down":          conf.Present(&server.Down),
-	})
-	if err != nil {
-		return err
-	}
-	if (server.Backup || server.SlowStart > 0) && slices.Contains([]string{"hash", "ip_hash", "random"}, block.methodName) {
-		return c.Errorf(`balancing method does not support parameter "backup" or "slow_start"`).
-			Hint("remove the parameter, or the %s directive", block.methodName)
-	}
-	e, err := netaddr.ParseEndpoint(server.Name)
-	if err != nil {
-		return c.Errorf(`%v in upstream "%s"`, err, server.Name).Hint("write host:port or unix:path, without a scheme or URI")
-	}
-	e.Port = cmp.Or(e.Port, 80)
-	addrs, ok := s.b.Resolve(e)
-	if !ok {
-		return hostNotFound(c.Pos, server.Name)
-	}
-	for _, server.Addr = range addrs {
-		block.Servers = append(block.Servers, server)
 	}
 	return nil
 }
@@ -163,7 +130,7 @@ func (b *Block) SetMethod(c *conf.Call, m upstream.Method) error {
 	if b.methodName != "" {
 		c.Warn(c.Errorf("load balancing method redefined").Hint("the earlier %s has no effect", b.methodName))
 	}
-	b.Method, b.methodName, b.HashKey = m, c.Name, nil
+	b.Method, b.methodName, b.HashKey, b.Timing = m, c.Name, nil, upstream.Timing{}
 	return nil
 }
 
@@ -189,9 +156,25 @@ func setRandom(b *Block, c *conf.Call) error {
 		return b.SetMethod(c, upstream.Random)
 	case "two", "two least_conn":
 		return b.SetMethod(c, upstream.RandomTwo)
+	case "two least_time=header", "two least_time=last_byte":
+		err := b.SetMethod(c, upstream.RandomTwoByTime)
+		b.Timing.Until = milestones[strings.TrimPrefix(args, "two least_time=")]
+		return err
 	default:
 		return c.InvalidParameter(args)
 	}
+}
+
+var milestones = map[string]upstream.Milestone{"header": upstream.Header, "last_byte": upstream.LastByte}
+
+func setLeastTime(b *Block, c *conf.Call) (err error) {
+	if err = b.SetMethod(c, upstream.LeastTime); err == nil {
+		b.Timing.Until, err = conf.Word(c, c.Args[0], milestones)
+	}
+	if err == nil {
+		err = c.Params(c.Args[1:], conf.Params{"inflight": conf.Present(&b.Timing.InFlight)})
+	}
+	return err
 }
 
 func setQueue(b *Block, c *conf.Call) (err error) {

@@ -4,12 +4,13 @@ package upstreams
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"strings"
 
 	"warmline/internal/conf"
 	"warmline/internal/httpd"
-	"warmline/internal/logging"
+	"warmline/internal/loop"
 	"warmline/internal/netaddr"
 	"warmline/internal/upstream"
 	"warmline/internal/upstream/pool"
@@ -22,22 +23,21 @@ const Module = "ngx_http_upstream_module"
 type Block struct {
 	upstream.Group
 	// Scope is nil for a group without a block.
-	Scope   *conf.Scope
+	Scope *conf.Scope
+	// Servers leaves out those that follow DNS, which [upstream.Group.Members] has.
 	Servers []upstream.Server
 	Policy  pool.Policy
 	// HashKey is the argument of the hash directive, or nil.
 	HashKey *httpd.Template
 	// NTLM sends a client that has authenticated a connection back to its server.
 	NTLM bool
+	// Sticky is nil without the sticky directive.
+	Sticky Sticky
 
+	followed   []*followed
+	published  published
 	methodName string
 	serverLine int // how many server directives there were, valid or not
-}
-
-// A Resolver looks up the names that come from variables. It may park the request.
-type Resolver interface {
-	// Resolve logs a failure, and then returns nothing.
-	Resolve(r *httpd.Request, e netaddr.Endpoint) []netaddr.Addr
 }
 
 // A Set is the groups of one configuration.
@@ -45,13 +45,13 @@ type Set struct {
 	// Blocks lists the groups in the order they were first named.
 	Blocks []*Block
 	AdHoc  *upstream.AdHoc
-	// Resolver is nil unless a module provides one.
-	Resolver Resolver
 
-	b       *httpd.Builder
-	pools   *pool.Manager
-	byScope map[*conf.Scope]*Block
-	byName  map[netaddr.Endpoint]*Block
+	b           *httpd.Builder
+	pools       *pool.Manager
+	byScope     map[*conf.Scope]*Block
+	byName      map[netaddr.Endpoint]*Block
+	dns         *conf.Section[dnsSettings]
+	stickyZones map[string]*Block
 }
 
 type shared struct {
@@ -69,19 +69,22 @@ func Declare(b *httpd.Builder) *Set {
 		return &shared{pools, upstream.NewAdHoc(pools, len(rt.Loops))}
 	})
 	s := &Set{b: b, pools: kept.pools, AdHoc: kept.adHoc,
-		byScope: map[*conf.Scope]*Block{}, byName: map[netaddr.Endpoint]*Block{}}
+		byScope: map[*conf.Scope]*Block{}, byName: map[netaddr.Endpoint]*Block{}, stickyZones: map[string]*Block{}}
 	s.declareDirectives()
+	s.declareResolver()
+	life, stop := context.WithCancel(context.Background())
 	b.Finish(func() error {
 		s.b = nil
-		return nil
+		return s.checkResolvers()
 	})
 	b.OnStart(func() {
 		for _, block := range s.Blocks {
 			block.State.Pool.SetPolicy(block.Policy)
-			block.SetServers(block.Servers)
 		}
+		s.startFollowing(life, rt.ErrorLog)
 	})
 	b.OnReplace(func() {
+		stop()
 		for _, block := range s.Blocks {
 			block.Stop()
 		}
@@ -164,7 +167,7 @@ var (
 )
 
 // Locate is Find for an address from variables. The block is nil unless the configuration names the address.
-func (s *Set) Locate(r *httpd.Request, address string, defaultPort uint16) (*upstream.Group, *Block, error) {
+func (s *Set) Locate(r *httpd.Request, address string, defaultPort uint16, cancel loop.Canceller) (*upstream.Group, *Block, error) {
 	e, err := netaddr.ParseEndpoint(address)
 	if err != nil {
 		return nil, nil, err
@@ -182,13 +185,9 @@ func (s *Set) Locate(r *httpd.Request, address string, defaultPort uint16) (*ups
 	if addr, ok := e.Literal(); ok {
 		return s.AdHoc.Group(r.Worker.Loop, address, []netaddr.Addr{addr}), nil, nil
 	}
-	if s.Resolver == nil {
-		r.Logf(logging.Error, "no resolver defined to resolve %s", e.Host)
-		return nil, nil, ErrUnresolved
-	}
-	addrs := s.Resolver.Resolve(r, e)
-	if len(addrs) == 0 {
-		return nil, nil, ErrUnresolved
+	addrs, err := s.resolve(r, e, cancel)
+	if err != nil {
+		return nil, nil, err
 	}
 	return s.AdHoc.Group(r.Worker.Loop, r.Arena.Join(e.Host, ":", r.Arena.Int(int64(e.Port))), addrs), nil, nil
 }
