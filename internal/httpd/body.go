@@ -35,6 +35,7 @@ type Body struct {
 	state     bodyState
 	memory    loop.Buffer
 	received  int64
+	withheld  int64 // the length of a body that a subrequest does not get
 	ended     bool
 	continued bool
 	removes   bool

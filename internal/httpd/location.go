@@ -46,6 +46,8 @@ type Location struct {
 	Kind LocationKind
 	// AutoRedirect sends a request for the name without its final slash to the name.
 	AutoRedirect bool
+	// Epilogue, if set, is where a request runs once more after its response, before it is logged.
+	Epilogue string
 
 	children    []*Location
 	regex       *Regex

@@ -134,7 +134,9 @@ func (r *Request) Logf(level logging.Level, format string, args ...any) {
 // Log runs the location's log handlers, once the response has been sent.
 func (r *Request) Log() {
 	if r.Parent == nil {
-		r.Worker.Stats.Responses[r.Status()/100%10]++
+		if r.Worker.Stats.Responses[r.Status()/100%10]++; r.Loc.Epilogue != "" {
+			r.runEpilogue()
+		}
 	}
 	for _, log := range r.Loc.loggers {
 		log(r)

@@ -17,6 +17,8 @@ type Response struct {
 	StatusText string
 	// Charset, if set, is added to a ContentType that names none.
 	ContentType, Charset string
+	// AskedCharset is a backend's X-Accel-Charset.
+	AskedCharset string
 	// Length is the body's size, or -1 if that is not known.
 	Length int64
 	// Location is a redirect of our own, made absolute when sent. A backend's is in Header.
@@ -52,6 +54,17 @@ func (out *Response) ClearValidators() {
 func (out *Response) ClearLength() {
 	out.Length, out.AllowRanges = -1, false
 	out.Header.Delete(header.AcceptRanges)
+}
+
+// WeakenETag is for a filter that changes the body's bytes but not its meaning. A weak tag still serves If-None-Match.
+func (r *Request) WeakenETag() {
+	switch tag := r.Out.Header.Find(header.ETag); {
+	case tag == nil || strings.HasPrefix(tag.Value, "W/"):
+	case strings.HasPrefix(tag.Value, `"`):
+		tag.Value = r.Arena.Join("W/", tag.Value)
+	default:
+		r.Out.Header.Delete(header.ETag)
+	}
 }
 
 // A Mode tells a writer what comes after the bytes it is given.

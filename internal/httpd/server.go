@@ -29,6 +29,15 @@ type serverName struct {
 	regex *Regex
 }
 
+// Names yields each server_name, with its pattern if it is one.
+func (s *Server) Names(yield func(string, *Regex) bool) {
+	for _, name := range s.names {
+		if !yield(name.text, name.regex) {
+			return
+		}
+	}
+}
+
 func (b *Builder) openServer(_ *structure, c *conf.Call) error {
 	s := &Server{}
 	s.Location = Location{Scope: c.Enter(conf.Server), Server: s}

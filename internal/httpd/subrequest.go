@@ -70,10 +70,19 @@ func (r *Request) Run() bool {
 	return r.ended
 }
 
+// RunWithoutBody is Run for a subrequest that must neither send the client's body nor announce it.
+func (r *Request) RunWithoutBody() bool {
+	body := r.Body
+	defer func() { r.Body = body }()
+	r.Body = Body{Declared: -1, withheld: max(body.Length(), 0), continued: true}
+	return r.Run()
+}
+
 // Background runs work on a task of its own, with a copy of the request that
 // has no client and so may outlive it. The copy has the request's head, stored
 // body and variables; work usually makes a subrequest of it.
 func (r *Request) Background(work func(copied *Request)) {
+	r.Conn.Local() // asked for now, as the socket may close first
 	copied := r.Conn.newRequestAt(r.address, nil, r.Started)
 	copied.Attach(noClient{}, noClient{})
 	copied.copyFrom(r)

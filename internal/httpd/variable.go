@@ -89,6 +89,13 @@ func (b *Builder) CachedVariable(name string, get Getter) *Variable {
 	return v
 }
 
+// DefaultVariable is CachedVariable for one that set or map may define instead.
+func (b *Builder) DefaultVariable(name string, get Getter) *Variable {
+	v := b.CachedVariable(name, get)
+	v.changeable = true
+	return v
+}
+
 // VariablePrefix defines a family such as $http_*. getter is called once for each member in use.
 func (b *Builder) VariablePrefix(prefix string, getter func(suffix string) Getter) {
 	b.config.variables.prefixes = append(b.config.variables.prefixes, variablePrefix{prefix, getter})
@@ -231,18 +238,24 @@ type namedGroup struct {
 // Match tells whether re matches, and if so sets $1 to $9 and its named groups.
 // A pattern that takes too long fails the request: "no match" could skip a deny.
 func (r *Request) Match(re *Regex, subject string) bool {
-	spans, matched, err := re.Match(subject, r.spareSpans)
-	if err != nil {
-		spans, matched = r.matchOffLoop(re, subject)
-	}
-	if r.spareSpans = spans; !matched {
+	if !r.Matches(re, subject) {
 		return false
 	}
-	r.captures, r.spareSpans, r.captured = spans, r.captures, subject
+	r.captures, r.spareSpans, r.captured = r.spareSpans, r.captures, subject
 	for _, named := range re.named {
 		named.variable.Set(r, r.Capture(named.group))
 	}
 	return true
+}
+
+// Matches is Match that sets no variables.
+func (r *Request) Matches(re *Regex, subject string) bool {
+	spans, matched, err := re.Match(subject, r.spareSpans)
+	if err != nil {
+		spans, matched = r.matchOffLoop(re, subject)
+	}
+	r.spareSpans = spans
+	return matched
 }
 
 func (r *Request) matchOffLoop(re *Regex, subject string) (spans []int, matched bool) {

@@ -81,7 +81,7 @@ func (b *Builder) declareRequestVariables() {
 	}))
 	b.Variable("content_length", Optional(func(r *Request) string {
 		if r.Body.Length() < 0 {
-			return ""
+			return when(r.Body.withheld > 0, r.Arena.Int(r.Body.withheld))
 		}
 		return r.Arena.Int(r.Body.Length())
 	}))

@@ -4,24 +4,43 @@ import (
 	"warmline/internal/httpd"
 	"warmline/internal/modules/access"
 	"warmline/internal/modules/accesslog"
+	"warmline/internal/modules/addition"
+	"warmline/internal/modules/authbasic"
+	"warmline/internal/modules/authrequest"
+	"warmline/internal/modules/browser"
+	"warmline/internal/modules/charset"
 	"warmline/internal/modules/compat"
 	"warmline/internal/modules/conditional"
+	"warmline/internal/modules/emptygif"
 	"warmline/internal/modules/fastcgi"
+	"warmline/internal/modules/geo"
 	"warmline/internal/modules/gzip"
 	"warmline/internal/modules/headers"
+	"warmline/internal/modules/limit"
+	"warmline/internal/modules/listing"
 	"warmline/internal/modules/mapping"
 	"warmline/internal/modules/memcached"
+	"warmline/internal/modules/mirror"
+	"warmline/internal/modules/postaction"
 	"warmline/internal/modules/proxy"
 	"warmline/internal/modules/ranges"
 	"warmline/internal/modules/realip"
+	"warmline/internal/modules/referer"
 	"warmline/internal/modules/relay"
+	"warmline/internal/modules/requestid"
 	"warmline/internal/modules/rewrite"
 	"warmline/internal/modules/scgi"
+	"warmline/internal/modules/securelink"
+	"warmline/internal/modules/splitclients"
 	"warmline/internal/modules/ssi"
 	"warmline/internal/modules/static"
 	"warmline/internal/modules/statuspage"
 	"warmline/internal/modules/stubstatus"
+	"warmline/internal/modules/subfilter"
+	"warmline/internal/modules/syslog"
+	"warmline/internal/modules/trace"
 	"warmline/internal/modules/upstreams"
+	"warmline/internal/modules/userid"
 	"warmline/internal/modules/uwsgi"
 )
 
@@ -30,15 +49,30 @@ import (
 func declareModules(b *httpd.Builder) {
 	// Variables and logs.
 	mapping.Declare(b)
+	geo.Declare(b)
+	splitclients.Declare(b)
+	referer.Declare(b)
+	securelink.Declare(b)
+	browser.Declare(b)
+	requestid.Declare(b)
 	accesslog.Declare(b)
+	syslog.Declare(b)
+	trace.Declare(b)
 
 	// Before the content: the client's address, limits, access, try_files.
 	realip.Declare(b)
+	limit.Declare(b)
 	access.Declare(b)
+	authbasic.Declare(b)
+	authrequest.Declare(b)
+	listing.DeclareRandomIndex(b)
 	files := static.Declare(b)
 	rewrite.Declare(b, files.Files)
+	mirror.Declare(b)
+	postaction.Declare(b)
 
 	// Content from files: index, then what else may answer, then the file itself.
+	listing.DeclareAutoindex(b)
 	compression := gzip.Declare(b)
 	compression.ServeCompressed(files)
 	files.ServeFiles()
@@ -53,14 +87,19 @@ func declareModules(b *httpd.Builder) {
 	memcached.Declare(b, hub)
 
 	// Content of our own.
+	emptygif.Declare(b)
 	stubstatus.Declare(b)
 	statuspage.Declare(b, backends, Version)
 
 	// Filters, from the handler towards the client.
 	conditional.Declare(b)
 	headers.Declare(b)
+	userid.Declare(b)
 	compression.Decompress() // before all that read the body
+	subfilter.Declare(b)
+	charset.Declare(b)
 	ssi.Declare(b)
+	addition.Declare(b)
 	compression.Compress() // after all that change the body
 	ranges.Declare(b)      // the last: it counts the bytes that the client gets
 

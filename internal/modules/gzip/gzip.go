@@ -4,7 +4,6 @@ package gzip
 
 import (
 	"strconv"
-	"strings"
 
 	"warmline/internal/conf"
 	"warmline/internal/httpd"
@@ -73,16 +72,10 @@ func (s *settings) suits(out *httpd.Response) bool {
 		out.Header.Get(header.ContentEncoding) == "" && s.types.Has(out.ContentType)
 }
 
-// recode removes what held only for the body's former bytes. A weak ETag still serves If-None-Match.
+// recode removes what held only for the body's former bytes.
 func recode(r *httpd.Request) {
 	r.Out.ClearLength()
-	switch tag := r.Out.Header.Find(header.ETag); {
-	case tag == nil || strings.HasPrefix(tag.Value, "W/"):
-	case strings.HasPrefix(tag.Value, `"`):
-		tag.Value = r.Arena.Join("W/", tag.Value)
-	default:
-		r.Out.Header.Delete(header.ETag)
-	}
+	r.WeakenETag()
 }
 
 func ratio(r *httpd.Request) string {

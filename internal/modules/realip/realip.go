@@ -46,20 +46,24 @@ func Declare(b *httpd.Builder) {
 }
 
 func (s *settings) trust(b *httpd.Builder, c *conf.Call) error {
+	networks, err := Networks(b, c)
+	conf.Append(c, &s.trusted, networks...)
+	return err
+}
+
+// Networks reads a directive's argument: an address, a CIDR block, "unix:" or a host name.
+func Networks(b *httpd.Builder, c *conf.Call) (networks []netaddr.Network, err error) {
 	if network, ok := netaddr.ParseNetwork(c.Args[0]); ok {
-		conf.Append(c, &s.trusted, network)
-		return nil
+		return []netaddr.Network{network}, nil
 	}
 	addrs, ok := b.Resolve(netaddr.Endpoint{Host: c.Args[0]})
 	if !ok {
-		return c.Errorf(`host not found in set_real_ip_from "%s"`, c.Args[0])
+		return nil, c.Errorf(`host not found in %s "%s"`, c.Name, c.Args[0])
 	}
-	var networks []netaddr.Network
 	for _, addr := range addrs {
 		networks = append(networks, netaddr.Network{Prefix: netip.PrefixFrom(addr.IP.Addr(), addr.IP.Addr().BitLen())})
 	}
-	conf.Append(c, &s.trusted, networks...)
-	return nil
+	return networks, nil
 }
 
 func (s *settings) replaceAddress(r *httpd.Request) httpd.Result {

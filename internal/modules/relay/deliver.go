@@ -105,6 +105,9 @@ func (x *Exchange) CopyHeader() {
 		}
 		seen |= 1 << resp.Header[i].ID
 	}
+	if seen.Has(header.XAccelCharset) {
+		out.AskedCharset = x.Control(header.XAccelCharset)
+	}
 	if seen&rewritable != 0 {
 		x.rewriteHeader()
 	}

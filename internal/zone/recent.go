@@ -1,0 +1,82 @@
+package zone
+
+import (
+	"math"
+	"sync"
+)
+
+// RecentSize is how much of a zone one key of [Recent] takes, with a state of up to 16 bytes.
+const RecentSize = 128
+
+// Recent keeps a state for each key, and forgets the least recently used when it is full.
+type Recent[S any] struct{ shards []Shard[S] }
+
+// NewRecent returns a table of at most size bytes. It takes memory as keys come.
+func NewRecent[S any](size int64) *Recent[S] {
+	// Each shard forgets by itself, so it must be large enough to get its fair share of the keys.
+	const smallestShard = 2048
+	keys := int(min(max(size/RecentSize, 1), math.MaxInt32))
+	t := &Recent[S]{make([]Shard[S], min(max(keys/smallestShard, 1), maxShards))}
+	for i := range t.shards {
+		t.shards[i].capacity = keys / len(t.shards)
+	}
+	return t
+}
+
+// Shard returns the part of the table that a key belongs to.
+func (t *Recent[S]) Shard(k *Key) *Shard[S] { return &t.shards[k.shard(len(t.shards))] }
+
+// A Shard is part of a [Recent]. Its methods, and the states that they return, need its lock.
+type Shard[S any] struct {
+	sync.Mutex
+	capacity int
+	index    map[Key]int32
+	// entries form a ring through the first, which holds no key.
+	entries []entry[S]
+	_       cacheLine
+}
+
+type entry[S any] struct {
+	key          Key
+	older, newer int32
+	state        S
+}
+
+// Find returns a key's state, or nil. It counts as a use.
+func (s *Shard[S]) Find(k Key) *S {
+	i, ok := s.index[k]
+	if !ok {
+		return nil
+	}
+	s.unlink(i)
+	s.linkNewest(i)
+	return &s.entries[i].state
+}
+
+// Add takes a key that the shard does not have.
+func (s *Shard[S]) Add(k Key, state S) {
+	if s.index == nil {
+		s.index, s.entries = map[Key]int32{}, make([]entry[S], 1)
+	}
+	i := int32(len(s.entries))
+	if len(s.index) < s.capacity {
+		s.entries = append(s.entries, entry[S]{})
+	} else {
+		i = s.entries[0].newer
+		s.unlink(i)
+		delete(s.index, s.entries[i].key)
+	}
+	s.entries[i].key, s.entries[i].state, s.index[k] = k, state, i
+	s.linkNewest(i)
+}
+
+func (s *Shard[S]) unlink(i int32) {
+	e := &s.entries[i]
+	s.entries[e.older].newer, s.entries[e.newer].older = e.newer, e.older
+}
+
+func (s *Shard[S]) linkNewest(i int32) {
+	newest := s.entries[0].older
+	s.entries[i].older, s.entries[i].newer = newest, 0
+	s.entries[newest].newer, s.entries[0].older = i, i
+}
