@@ -1,0 +1,116 @@
+package diskcache
+
+import (
+	"io/fs"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"warmline/internal/loop"
+)
+
+// manage keeps the zone within its limits until it is closed.
+func (z *Zone) manage() {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	for {
+		select {
+		case <-z.stop:
+			return
+		case <-tick.C:
+		case <-z.kick:
+		}
+		limits := z.limits.Load()
+		pacer := z.pacer(limits.Manager)
+		for wanted := z.shortfall(limits); ; {
+			rec := z.victim(wanted > 0)
+			if rec == nil {
+				break
+			}
+			if wanted -= rec.size; z.evict(rec) && !pacer.step() {
+				return
+			}
+		}
+	}
+}
+
+// shortfall returns how many bytes the file system lacks of MinFree.
+func (z *Zone) shortfall(limits *Limits) int64 {
+	var info unix.Statfs_t
+	if limits.MinFree == 0 || unix.Statfs(z.dir, &info) != nil {
+		return 0
+	}
+	return limits.MinFree - int64(info.Bavail)*info.Bsize
+}
+
+// victim returns the record used longest ago, if that has to go.
+func (z *Zone) victim(needsSpace bool) *record {
+	limits := z.limits.Load()
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	rec := z.byUse.Oldest()
+	if rec != nil && (needsSpace || len(z.records) > limits.Entries || limits.Disk > 0 && z.disk > limits.Disk ||
+		loop.Clock()-rec.used > limits.Inactive) {
+		return rec
+	}
+	return nil
+}
+
+// makeRoom follows each new entry, so that however fast those come, more go.
+func (z *Zone) makeRoom() {
+	const ownShare = 2
+	for range ownShare {
+		rec := z.victim(false)
+		if rec == nil {
+			return
+		}
+		z.evict(rec)
+	}
+	select {
+	case z.kick <- struct{}{}:
+	default:
+	}
+}
+
+// evict deletes a record's file, and tells whether the record still stood for it.
+func (z *Zone) evict(rec *record) bool {
+	z.changing.of(rec.id).Lock()
+	defer z.changing.of(rec.id).Unlock()
+	z.mu.Lock()
+	current := rec.use.Linked()
+	z.drop(rec)
+	z.mu.Unlock()
+	if current {
+		z.unlink(z.Path(rec.id))
+	}
+	return current
+}
+
+func (z *Zone) unlink(path string) {
+	if err := unix.Unlink(path); err != nil && err != unix.ENOENT {
+		z.report(&fs.PathError{Op: "unlink", Path: path, Err: err})
+	}
+}
+
+type pacer struct {
+	Pace
+	stop  <-chan struct{}
+	done  int
+	began time.Time
+}
+
+func (z *Zone) pacer(pace Pace) *pacer { return &pacer{Pace: pace, stop: z.stop, began: time.Now()} }
+
+// step counts a file and rests if it is time to. It returns false once the zone is closed.
+func (p *pacer) step() bool {
+	if p.done++; p.done < p.Files && time.Since(p.began) < p.Threshold {
+		return true
+	}
+	select {
+	case <-p.stop:
+		return false
+	case <-time.After(p.Sleep):
+		p.done, p.began = 0, time.Now()
+		return true
+	}
+}

@@ -1,0 +1,168 @@
+package diskcache
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"warmline/internal/loop"
+)
+
+const (
+	tempSuffix = ".part"
+	// writeBatch is how much is collected for one trip off the loop.
+	writeBatch = 64 << 10
+)
+
+// ErrTooLarge is an entry that alone would exceed the zone's limits.
+var ErrTooLarge = errors.New("the response is too large for the cache")
+
+// A Writer stores one entry, from one task. The zero Writer is closed.
+type Writer struct {
+	zone    *Zone
+	task    *loop.Task
+	id      ID
+	prelude prelude
+	pending loop.Buffer
+	file    *os.File
+}
+
+// Begin opens the writer. Nothing changes in the zone before Commit.
+func (w *Writer) Begin(z *Zone, t *loop.Task, id ID, head *Head, life Lifetime) {
+	*w = Writer{zone: z, task: t, id: id}
+	var blank [preludeSize]byte
+	start := head.appendTo(append(w.pending.Begin(t.Loop, 1024), blank[:]...))
+	w.prelude = prelude{Lifetime: life, headSize: uint32(len(start) - preludeSize), headSum: checksum(0, start[preludeSize:])}
+	w.pending.End(t.Loop, start)
+}
+
+// Write adds to the body. After an error only Close may be called.
+func (w *Writer) Write(p []byte) (err error) {
+	w.prelude.bodySize, w.prelude.bodySum = w.prelude.bodySize+int64(len(p)), checksum(w.prelude.bodySum, p)
+	if most := w.zone.limits.Load().Disk; most > 0 && w.prelude.bodySize > most || w.prelude.headSize > maxHeadSize {
+		return ErrTooLarge
+	}
+	if w.pending.Len()+len(p) <= writeBatch {
+		w.pending.Append(w.task.Loop, p)
+		return nil
+	}
+	return w.writeOffLoop(p)
+}
+
+func (w *Writer) writeOffLoop(p []byte) (err error) {
+	w.task.Offload(func() {
+		if err = w.flush(); err == nil {
+			_, err = w.file.Write(p)
+		}
+	})
+	w.pending.Release(w.task.Loop)
+	return err
+}
+
+func (w *Writer) flush() (err error) {
+	if w.file == nil {
+		w.file, err = create(fmt.Sprintf("%s%s%x%s", w.zone.Path(w.id), w.zone.tempMark, rand.Uint64(), tempSuffix))
+	}
+	if err == nil {
+		_, err = w.file.Write(w.pending.Bytes())
+	}
+	return err
+}
+
+func create(path string) (*os.File, error) {
+	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	f, err := os.OpenFile(path, flags, 0o600)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+			return os.OpenFile(path, flags, 0o600)
+		}
+	}
+	return f, err
+}
+
+// Commit makes the entry the one that its ID finds.
+func (w *Writer) Commit() (err error) {
+	w.task.Offload(func() {
+		if err = w.flush(); err == nil {
+			err = w.publish()
+		}
+		w.zone.makeRoom()
+	})
+	return err
+}
+
+func (w *Writer) publish() error {
+	z, path := w.zone, w.zone.Path(w.id)
+	if _, err := w.file.WriteAt(w.prelude.encode(), 0); err != nil {
+		return err
+	}
+	z.changing.of(w.id).Lock()
+	defer z.changing.of(w.id).Unlock()
+	if err := unix.Rename(w.file.Name(), path); err == unix.ENOENT {
+		return nil // the folder has been purged meanwhile
+	} else if err != nil {
+		return &fs.PathError{Op: "rename", Path: path, Err: err}
+	}
+	f := w.file
+	w.file = nil
+	return z.register(w.id, f)
+}
+
+// register closes a file that is known to be whole, and gives it a new record.
+func (z *Zone) register(id ID, f *os.File) error {
+	info, err := loop.File(f.Fd()).Info()
+	err = errors.Join(err, f.Close())
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	z.forget(z.notes[id])
+	if rec := z.add(id, info.Size); err == nil {
+		rec.verified = stampOf(info)
+	}
+	return err
+}
+
+// Close ends the writer's work, and removes what was not committed.
+func (w *Writer) Close() {
+	if w.zone == nil {
+		return
+	}
+	if f := w.file; f != nil {
+		go func() {
+			_ = os.Remove(f.Name()) // indexing removes what is left
+			_ = f.Close()
+		}()
+	}
+	w.pending.Release(w.task.Loop)
+	*w = Writer{}
+}
+
+// Renew gives an entry another lifetime, unless its file has been replaced.
+func (z *Zone) Renew(t *loop.Task, e *Entry, life Lifetime) (err error) {
+	t.Offload(func() { err = z.renew(e, life) })
+	return err
+}
+
+func (z *Zone) renew(e *Entry, life Lifetime) error {
+	z.changing.of(e.id).Lock()
+	defer z.changing.of(e.id).Unlock()
+	f, err := os.OpenFile(e.path, os.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if info, err := loop.File(f.Fd()).Info(); err != nil || stampOf(info) != e.stamp {
+		return errors.Join(err, f.Close())
+	}
+	renewed := e.prelude
+	renewed.Lifetime = life
+	if _, err = f.WriteAt(renewed.encode(), 0); err != nil {
+		return errors.Join(err, f.Close())
+	}
+	return z.register(e.id, f)
+}
