@@ -19,7 +19,9 @@ type Claim struct {
 	id   ID
 	lock *lock
 	task *loop.Task
-	link list.Link[Claim]
+	// called tells a waiter to look again. Only its loop touches it.
+	called bool
+	link   list.Link[Claim]
 }
 
 // Claim returns a claim that neither holds nor waits yet. It must be released.
@@ -55,6 +57,19 @@ func (c *Claim) Take(now, lapses loop.Instant, waiter *loop.Task) (taken bool, r
 	return false, l.lapses
 }
 
+// Wait parks the waiter, unless it was called while it was busy with something else.
+func (c *Claim) Wait(deadline loop.Instant) {
+	if !c.called {
+		c.task.Park(deadline)
+	}
+	c.called = false
+}
+
+func (c *Claim) call() {
+	c.called = true
+	c.task.Wake()
+}
+
 // Release gives up the lock or the wait. A nil claim has neither.
 //
 // If the entry was stored, all waiters wake. If not, only the first does, to take its turn.
@@ -71,11 +86,12 @@ func (c *Claim) Release(stored bool) {
 	}
 	for waiter := range l.waiters.All {
 		if stored || l.holder == nil {
-			waiter.task.Loop.Post(waiter.task.Wake)
+			waiter.task.Loop.Post(waiter.call)
 		}
 		if !stored {
 			break
 		}
+		l.waiters.Remove(&waiter.link)
 	}
 	if l.holder == nil && l.waiters.Len() == 0 && z.locks[c.id] == l {
 		delete(z.locks, c.id)

@@ -8,6 +8,7 @@ import (
 	"warmline/internal/modules/authbasic"
 	"warmline/internal/modules/authrequest"
 	"warmline/internal/modules/browser"
+	"warmline/internal/modules/cache"
 	"warmline/internal/modules/charset"
 	"warmline/internal/modules/compat"
 	"warmline/internal/modules/conditional"
@@ -31,6 +32,7 @@ import (
 	"warmline/internal/modules/rewrite"
 	"warmline/internal/modules/scgi"
 	"warmline/internal/modules/securelink"
+	"warmline/internal/modules/slice"
 	"warmline/internal/modules/splitclients"
 	"warmline/internal/modules/ssi"
 	"warmline/internal/modules/static"
@@ -80,10 +82,7 @@ func declareModules(b *httpd.Builder) {
 	// Content from backends.
 	backends := upstreams.Declare(b)
 	hub := relay.Declare(b, backends)
-	proxy.Declare(b, hub)
-	fastcgi.Declare(b, hub)
-	uwsgi.Declare(b, hub)
-	scgi.Declare(b, hub)
+	cache.Declare(b, proxy.Declare(b, hub).Family, fastcgi.Declare(b, hub), uwsgi.Declare(b, hub), scgi.Declare(b, hub))
 	memcached.Declare(b, hub)
 
 	// Content of our own.
@@ -92,6 +91,7 @@ func declareModules(b *httpd.Builder) {
 	statuspage.Declare(b, backends, Version)
 
 	// Filters, from the handler towards the client.
+	slice.Declare(b) // the first: the others see the whole response
 	conditional.Declare(b)
 	headers.Declare(b)
 	userid.Declare(b)

@@ -62,18 +62,15 @@ func (plan *Plan) AppendParams(dst []byte, x *relay.Exchange, encode Encoder) []
 			dst = encode(dst, p.name, value)
 		}
 	}
-	if !x.Relay.PassRequestHeaders {
-		return dst
-	}
 	s := scratches.Get(r)
-	s.linkRepeats(r.In)
-	for i := range r.In {
+	s.linkRepeats(x.Fields)
+	for i := range x.Fields {
 		if s.links[i].repeat {
 			continue
 		}
-		s.name = cgi.AppendParamName(s.name[:0], r.In[i].Name)
+		s.name = cgi.AppendParamName(s.name[:0], x.Fields[i].Name)
 		if name := loop.View(s.name); !slices.Contains(plan.withheld, name) {
-			dst = encode(dst, name, s.joined(r, i))
+			dst = encode(dst, name, s.joined(r, x.Fields, i))
 		}
 	}
 	return dst
@@ -134,8 +131,8 @@ func lower(c byte) byte {
 }
 
 // joined returns the values of a field and its repeats as one.
-func (s *scratch) joined(r *httpd.Request, first int) string {
-	f, separator := &r.In[first], ", "
+func (s *scratch) joined(r *httpd.Request, fields header.List, first int) string {
+	f, separator := &fields[first], ", "
 	if s.links[first].next == 0 {
 		return f.Value
 	} else if f.ID == header.Cookie {
@@ -143,11 +140,11 @@ func (s *scratch) joined(r *httpd.Request, first int) string {
 	}
 	size := len(f.Value)
 	for i := s.links[first].next; i != 0; i = s.links[i].next {
-		size += len(separator) + len(r.In[i].Value)
+		size += len(separator) + len(fields[i].Value)
 	}
 	text := append(r.Arena.Begin(size), f.Value...)
 	for i := s.links[first].next; i != 0; i = s.links[i].next {
-		text = append(append(text, separator...), r.In[i].Value...)
+		text = append(append(text, separator...), fields[i].Value...)
 	}
 	return r.Arena.End(text)
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -105,8 +106,8 @@ func (c *codec) AppendRequest(dst []byte) []byte {
 		length = min(length, 0)
 	}
 	dst = c.appendOwnFields(dst, length)
-	for i := 0; c.x.Relay.PassRequestHeaders && i < len(r.In); i++ {
-		if f := &r.In[i]; !rt.plan.withheld.Has(f) {
+	for i := range c.x.Fields {
+		if f := &c.x.Fields[i]; !rt.plan.withheld.Has(f) {
 			dst = http1.AppendField(dst, f.Name, f.Value)
 			c.notice(f.ID, f.Value)
 		}
@@ -116,7 +117,7 @@ func (c *codec) AppendRequest(dst []byte) []byte {
 
 func (c *codec) chooseMethod() {
 	r := c.x.R
-	if c.method = r.Method; c.route.method == nil {
+	if c.method = cmp.Or(c.x.Method, r.Method); c.route.method == nil || c.x.Method != "" {
 		return
 	}
 	c.method = c.route.method.Eval(r)
@@ -125,6 +126,15 @@ func (c *codec) chooseMethod() {
 		r.Fail()
 	}
 	c.x.Upload.Unreplayable = c.x.Upload.Unreplayable || relay.Unreplayable(c.method)
+}
+
+// AppendURL implements [relay.Locator].
+func (c *codec) AppendURL(dst []byte) []byte {
+	dst = append(dst, c.x.Relay.Scheme...)
+	if strings.HasPrefix(c.target.address, "unix:") {
+		return c.appendURI(append(append(dst, c.target.address...), ':'))
+	}
+	return c.appendURI(append(dst, c.target.host...))
 }
 
 // appendURI escapes whatever variables and rewrites may have put there, so that the line stays one line.

@@ -52,6 +52,11 @@ type failure struct {
 // Fetch sends the request, to one server after another if need be, until a
 // response's header has arrived. It returns Next, or the status to answer with.
 func (x *Exchange) Fetch() httpd.Result {
+	if x.group == nil {
+		if res := x.locate(); res != httpd.Next {
+			return res
+		}
+	}
 	if res := x.prepare(); res != httpd.Next {
 		return res
 	}

@@ -121,7 +121,8 @@ func (x *Exchange) rewriteHeader() {
 	}
 }
 
-func (x *Exchange) buffers() bool {
+// Buffers tells whether the response may be read ahead of the client.
+func (x *Exchange) Buffers() bool {
 	if choice := x.Control(header.XAccelBuffering); choice != "" {
 		return header.EqualFold(choice, "yes") || x.Relay.Buffering && !header.EqualFold(choice, "no")
 	}
@@ -132,7 +133,7 @@ func (x *Exchange) buffers() bool {
 func (x *Exchange) SendBody() httpd.Result {
 	r, rl := x.R, x.Relay
 	var pace readPace
-	buffers := x.buffers()
+	buffers := x.Buffers()
 	if buffers {
 		r.Outbox.AllowReadAhead(rl.readAhead)
 		pace = readPace{rate: rl.LimitRate.Eval(r), began: r.Worker.Now()}

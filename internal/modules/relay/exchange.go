@@ -75,6 +75,10 @@ type Exchange struct {
 	Want pool.Want
 	// URI ends the upstream's URL in error logs.
 	URI string
+	// Fields are the client's fields that may be passed on. A codec reads these, not R.In.
+	Fields header.List
+	// Method, if set, is sent in place of the client's, by a protocol that has methods.
+	Method string
 	// Tee, if set, is given the response's body before the client is.
 	Tee httpd.BodyWriter
 	// Failure is how the last attempt failed, if Fetch returned a status.
@@ -100,6 +104,9 @@ type Exchange struct {
 	// delivered tells that some backend may have received the request.
 	delivered bool
 	queued    time.Duration
+	// address and defaultPort are what Locate was given.
+	address     string
+	defaultPort uint16
 }
 
 var exchanges = httpd.NewSlot[Exchange]()
@@ -113,6 +120,9 @@ func (x *Exchange) begin(rl *Relay, r *httpd.Request) {
 		x.clear(x.attempts)
 	}
 	x.R, x.Relay, x.Response.Length = r, rl, -1
+	if rl.PassRequestHeaders {
+		x.Fields = r.In
+	}
 	x.Upload.Omit = !rl.PassRequestBody
 	x.Upload.Unreplayable = Unreplayable(r.Method)
 	x.Want.Key, x.Want.Handshake, x.Want.Unpooled, x.Want.Cancel = rl.Key, rl.Handshake, rl.Unpooled, x
@@ -140,19 +150,27 @@ func (x *Exchange) clear(attempts []attempt) {
 
 // Locate takes the address that the variables of a *_pass directive gave.
 func (x *Exchange) Locate(address string, defaultPort uint16) httpd.Result {
-	var err error
 	if x.R.Failed() {
 		return httpd.StatusInternalServerError
 	}
-	switch x.group, x.block, err = x.Relay.hub.Upstreams.Locate(x.R, address, defaultPort, x); err {
+	if x.address, x.defaultPort = address, defaultPort; x.Relay.Interceptor != nil {
+		return httpd.Next // a cache answers without waiting for a name to resolve
+	}
+	return x.locate()
+}
+
+func (x *Exchange) locate() httpd.Result {
+	var err error
+	switch x.group, x.block, err = x.Relay.hub.Upstreams.Locate(x.R, x.address, x.defaultPort, x); err {
 	case nil:
 		return httpd.Next
 	case httpd.ErrClientGone:
 		return httpd.StatusClientClosed
 	case upstreams.ErrUnresolved:
+		x.Failure = OnError
 		return httpd.StatusBadGateway
 	}
-	x.R.Logf(logging.Error, `%v in upstream "%s"`, err, address)
+	x.R.Logf(logging.Error, `%v in upstream "%s"`, err, x.address)
 	return httpd.StatusInternalServerError
 }
 

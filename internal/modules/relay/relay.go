@@ -172,8 +172,8 @@ func (rl *Relay) Serve(r *httpd.Request) httpd.Result {
 	}
 	if rl.Interceptor != nil {
 		res = rl.Interceptor.Intercept(x)
-	} else if res = x.Fetch(); res == httpd.Next {
-		res = x.Deliver()
+	} else {
+		res = x.Pass()
 	}
 	if x.tunnel == nil {
 		x.Hangup()
