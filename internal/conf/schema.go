@@ -2,6 +2,7 @@ package conf
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strings"
 )
@@ -39,7 +40,7 @@ func (s *Schema) Ignore(module, name string, in Context, form Form, why string) 
 		apply: func(*Call) error { return nil }})
 }
 
-// Refuse makes a directive an error that says why, where it would be unknown.
+// Refuse makes a directive an error that says why, where it would be unknown. name may be a mask, such as "lua_*".
 func (s *Schema) Refuse(module, name, why string) {
 	s.add(&Entry{Module: module, Name: name, Doc: why, Support: Unsupported})
 }
@@ -134,13 +135,22 @@ func (s *Schema) find(n *Node, context Context) (*Entry, error) {
 		allowed |= e.In
 	}
 	if e := candidates[0]; allowed == 0 {
-		return nil, n.Errorf(`"%s" directive of %s is not supported`, n.Name, e.Module).Hint("%s", e.Doc)
+		return nil, e.refuse(n)
 	}
 	return nil, n.Errorf(`"%s" directive is not allowed here`, n.Name).
 		Hint("it stands in %s, but belongs in: %s", context, allowed)
 }
 
+func (e *Entry) refuse(n *Node) error {
+	return n.Errorf(`"%s" directive of %s is not supported`, n.Name, e.Module).Hint("%s", e.Doc)
+}
+
 func (s *Schema) unknown(n *Node) error {
+	for _, e := range s.entries {
+		if masked, _ := path.Match(e.Name, n.Name); masked {
+			return e.refuse(n)
+		}
+	}
 	e := n.Errorf(`unknown directive "%s"`, n.Name)
 	if strings.ContainsFunc(n.Name, func(r rune) bool { return r > '~' || r < ' ' }) {
 		return e.Hint("the name holds an invisible or unusual character: %+q; type it again", n.Name)

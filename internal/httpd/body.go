@@ -137,7 +137,7 @@ func (r *Request) ReadBody(stream bool) Result {
 	}
 	limit := core.BodyBufferSize
 	b.storing = !stream
-	if b.Declared >= 0 && b.Declared < limit+limit/4 {
+	if b.Declared >= 0 && (b.Declared <= limit || b.Declared < limit+limit/4 && r.CanHijack()) { // nginx stretches for HTTP/1 only
 		limit = b.Declared
 	}
 	for deadline := l.After(core.BodyTimeout); !b.ended; {

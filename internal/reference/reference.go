@@ -19,6 +19,7 @@ const intro = `# Directives
 This page is generated from the directive tables. Every directive is implemented, or is accepted and has no
 effect here, or is not supported and stops ` + "`warmline -t`" + `. Meanings are nginx's, as
 [its manual](https://nginx.org/en/docs/) gives them, apart from [the differences](differences.md).
+` + "`include file | mask;`" + ` may stand in any block. A refused block's own directives are refused with it.
 `
 
 // Page returns the whole page.

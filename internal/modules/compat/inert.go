@@ -29,6 +29,7 @@ var inert = []struct {
 	{httpd.CoreModule, conf.HTTP, 1, "server_names_hash_bucket_size server_names_hash_max_size " +
 		"variables_hash_bucket_size variables_hash_max_size", "Hash tables size themselves."},
 	{httpd.CoreModule, conf.AnyLevel, 1, "types_hash_bucket_size types_hash_max_size", "Hash tables size themselves."},
+	{"ngx_http_referer_module", conf.AnyLevel, 1, "referer_hash_bucket_size referer_hash_max_size", "Hash tables size themselves."},
 	{"ngx_http_map_module", conf.HTTP, 1, "map_hash_bucket_size map_hash_max_size", "Hash tables size themselves."},
 	{"ngx_http_proxy_module", conf.AnyLevel, 1, "proxy_headers_hash_bucket_size proxy_headers_hash_max_size",
 		"Hash tables size themselves."},
@@ -51,4 +52,7 @@ func Declare(b *httpd.Builder) {
 			b.Schema.Ignore(row.module, name, row.in, form, row.why)
 		}
 	}
+	declareLacking(b.Schema)
+	declareLoading(b.Schema)
+	b.Variable("http3", httpd.Always(func(*httpd.Request) string { return "" })) // as for any request that is not HTTP/3
 }
