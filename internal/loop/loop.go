@@ -43,6 +43,8 @@ type Loop struct {
 	ID int
 	// Report receives panics, which end only the connection that caused them.
 	Report func(error)
+	// OnShrink, if set, is called when the loop has let go of much memory.
+	OnShrink func()
 	// Budget is the most sockets that the loop may hold, or 0 for no limit.
 	Budget int
 
@@ -55,6 +57,7 @@ type Loop struct {
 	buffers  bufferPool
 	pipe     pipe
 	tidy     Timer
+	heaviest int // the greatest weight since OnShrink
 	stopped  bool
 
 	sockets    atomic.Int32

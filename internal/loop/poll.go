@@ -64,7 +64,9 @@ func (l *Loop) register(c *Conn, events uint32) error {
 		l.conns = append(l.conns, make([]*Conn, grow)...)
 	}
 	c.Loop, c.serial, l.conns[c.fd] = l, l.serial, c
-	l.sockets.Add(1)
+	if l.sockets.Add(1)%1024 == 0 {
+		l.ExpectSurplus()
+	}
 	return nil
 }
 

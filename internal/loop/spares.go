@@ -55,13 +55,28 @@ func (l *Loop) ExpectSurplus() {
 	}
 }
 
+// weight estimates the bytes that a burst leaves behind.
+func (l *Loop) weight() int {
+	const perSocket, perTask = 512, 16 << 10
+	bytes := l.Sockets()*perSocket + len(l.tasks.idle.items)*perTask
+	for i := range l.buffers {
+		bytes += len(l.buffers[i].items) << (smallestClass + i)
+	}
+	return bytes
+}
+
 func (l *Loop) releaseSurplus() {
+	l.heaviest = max(l.heaviest, l.weight())
 	more := l.tasks.idle.Trim((*Task).end)
 	for i := range l.buffers {
 		more = l.buffers[i].Trim(nil) || more
 	}
 	for _, trim := range l.tidiers {
 		more = trim() || more
+	}
+	if left := l.weight(); l.heaviest-left > max(1<<20, left/4) && l.OnShrink != nil {
+		l.heaviest = left
+		l.OnShrink()
 	}
 	// Items in use now become spares later, without anything being allocated.
 	if more || l.Sockets() > keptSpares*4 {

@@ -3,7 +3,6 @@ package process
 import (
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -39,6 +38,8 @@ type supervisor struct {
 	respawn  <-chan time.Time
 	kill     <-chan time.Time
 	stopping bool
+
+	returnMemory func()
 }
 
 // Run starts the server, and returns the exit status once it has stopped or has become a daemon.
@@ -47,7 +48,7 @@ func Run(o *Options) int {
 	signal.Notify(signals, unix.SIGHUP, unix.SIGQUIT, unix.SIGTERM, unix.SIGINT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH)
 	signal.Ignore(unix.SIGPIPE)
 	startup := startupLog(o)
-	s := &supervisor{options: o, rt: httpd.NewRuntime(nil), exited: make(chan *child)}
+	s := &supervisor{options: o, rt: httpd.NewRuntime(nil), exited: make(chan *child), returnMemory: startReturningMemory()}
 	l, errs := loadFromDisk(s.rt, o)
 	if errs == nil && l.daemon && !isDaemon() {
 		return daemonize(startup)
@@ -142,6 +143,7 @@ func (s *supervisor) reload() {
 // adopt puts a configuration to work. If it returns errors, nothing has changed.
 func (s *supervisor) adopt(l *loaded) (errs conf.Errors) {
 	var sockets listeners
+	oldWorker := s.worker
 	logs, errs := l.openLogs()
 	if errs.Add(conf.Pos{}, l.makeDirs()); errs == nil {
 		sockets, errs = bindAll(l.Sockets, s.sockets)
@@ -170,9 +172,12 @@ func (s *supervisor) adopt(l *loaded) (errs conf.Errors) {
 	if s.useLogs(logs); previous != nil {
 		previous.Discard()
 	}
+	if s.worker != oldWorker {
+		s.announceWorker()
+	}
 	// The worker has the servers; the supervisor needs only the logs.
 	l.Shrink()
-	debug.FreeOSMemory()
+	s.returnMemory()
 	return nil
 }
 
@@ -198,8 +203,12 @@ func (s *supervisor) handOver(l *loaded, sockets listeners, logs logFiles) error
 		s.worker.drain(handoverGrace)
 	}
 	s.worker, s.respawn = c, nil
-	l.ErrorLog.Printf(logging.Notice, "start worker process %d", c.process.Pid)
 	return nil
+}
+
+// announceWorker needs the logs open.
+func (s *supervisor) announceWorker() {
+	s.log().Printf(logging.Notice, "start worker process %d", s.worker.process.Pid)
 }
 
 func (s *supervisor) useLogs(logs logFiles) {
@@ -230,5 +239,7 @@ func (s *supervisor) replaceWorker() {
 	if err := s.handOver(s.current, s.sockets, s.logs); err != nil {
 		s.log().Printf(logging.Alert, "cannot start a worker process: %v", err)
 		s.respawn = time.After(2 * respawnPause)
+	} else {
+		s.announceWorker()
 	}
 }

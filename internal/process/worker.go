@@ -8,7 +8,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
-
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -118,18 +117,20 @@ func (w *worker) start(spec workerSpec) error {
 	}
 	// A waiting loop keeps its processor, so the collector and offloaded work need their own.
 	runtime.GOMAXPROCS(spec.Loops + max(2, spec.Loops/2))
-	loops := make([]*loop.Loop, spec.Loops)
+	loops, returnMemory := make([]*loop.Loop, spec.Loops), startReturningMemory()
 	for i := range loops {
 		var err error
 		if loops[i], err = loop.New(i); err != nil {
 			return err
 		}
+		loops[i].OnShrink = returnMemory
 		go loops[i].Run()
 	}
 	w.rt = httpd.NewRuntime(loops)
 	w.rt.OnRetired = func(generation int) {
 		// nginx's wording, which scripts wait for after a reload.
 		w.rt.ErrorLog().Printf(logging.Notice, "configuration %d has drained and exited with code 0", generation)
+		returnMemory()
 	}
 	return nil
 }
