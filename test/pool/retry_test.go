@@ -1,12 +1,13 @@
 package pool_test
 
 import (
+	"io"
+	"net/http"
+	"strings"
 	"testing"
 
 	"warmline/test/scenario"
 )
-
-func TestMain(m *testing.M) { scenario.Main(m) }
 
 func TestGETIsRetriedWhenReusedConnectionDies(t *testing.T) {
 	t.Parallel()
@@ -21,4 +22,119 @@ func TestGETIsRetriedWhenReusedConnectionDies(t *testing.T) {
 	client.Get("/").Want(200, "first")
 	client.Get("/").Want(200, "second")
 	origin.WantConnections(2)
+}
+
+// dropsSecond answers one request, and then takes one and closes. A new connection answers.
+func dropsSecond(t *testing.T) *scenario.Backend {
+	return scenario.Origin(t,
+		scenario.Conn(scenario.Reply(200, "first"), scenario.ReadThenClose()),
+		scenario.Conn(scenario.Reply(200, "second")),
+	)
+}
+
+func TestASentPOSTIsNotReplayed(t *testing.T) {
+	origin := dropsSecond(t)
+	p := pooled(t, origin, "", "")
+	p.Get("/").Want(200, "first")
+	p.Dial().Post("/", "order").WantStatus(502)
+	if origin.WantConnections(1); scenario.Nginx == "" {
+		p.WaitFor("error.log", `\[error\].*had been idle for .* not sent again.*non_idempotent`)
+	}
+}
+
+func TestNonIdempotentAllowsTheReplay(t *testing.T) {
+	origin := dropsSecond(t)
+	p := pooled(t, origin, "", "proxy_next_upstream error non_idempotent;")
+	p.Get("/").Want(200, "first")
+	p.Dial().Post("/", "order").Want(200, "second")
+	if body := origin.Requests()[2].Body; body != "order" {
+		t.Fatalf("the replay carried %q", body)
+	}
+}
+
+func TestAPOSTGoesElsewhereIfTheCloseComesFirst(t *testing.T) {
+	closeNow := make(chan bool)
+	origin := scenario.Origin(t,
+		scenario.Conn(scenario.Reply(200, "first"), func(*scenario.Peer) bool { return <-closeNow }),
+		scenario.Conn(scenario.Reply(200, "second")),
+	)
+	c := pooled(t, origin, "", "").Dial()
+	c.Get("/").Want(200, "first")
+	c.Send("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\na")
+	close(closeNow)
+	waitForOpen(t, origin, 0)
+	c.Send("b").Receive("POST").Want(200, "second")
+}
+
+func TestTheRetryIsFreeAndHappensOnce(t *testing.T) {
+	scenario.Differs(t, "its retry may take another idle connection, and counts as a try")
+	origin := scenario.Origin(t,
+		scenario.Conn(scenario.Reply(200, ""), scenario.ReadThenClose()),
+		scenario.Conn(scenario.Reply(200, ""), scenario.ReadThenClose()),
+		scenario.Conn(scenario.ReadThenClose()),
+	)
+	c := pooled(t, origin, "", `proxy_next_upstream_tries 1;
+		add_header Pool "$upstream_connection_reused $upstream_connection_requests $upstream_retry_reason";`).Dial()
+	c.Get("/").WantHeader("Pool", "0 1 -")
+	c.Get("/").WantStatus(200).WantHeader("Pool", "0 1 stale")
+	c.Get("/").WantStatus(502)
+	origin.WantConnections(3)
+}
+
+func TestNextUpstreamOffForbidsTheRetry(t *testing.T) {
+	origin := dropsSecond(t)
+	c := pooled(t, origin, "", "proxy_next_upstream off;").Dial()
+	c.Get("/").Want(200, "first")
+	c.Get("/").WantStatus(502)
+	origin.WantConnections(1)
+}
+
+func TestTheRetryCarriesTheWholeBody(t *testing.T) {
+	t.Parallel()
+	echo := scenario.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		_, _ = w.Write(body)
+	})
+	p := scenario.Start(t, `upstream app { server {{listen "nobody"}} max_fails=0; server {{.Addr}} backup; }
+		server { listen {{listen}}; location / { proxy_pass http://app; }
+			location /streamed { proxy_pass http://app; proxy_request_buffering off; } }`, echo)
+	for _, body := range []string{"short", strings.Repeat("0123456789", 50_000)} {
+		p.Dial().Post("/", body).Want(200, body)
+		p.Dial().Post("/streamed", body).Want(200, body)
+	}
+}
+
+func TestAStaleConnectionIsNoServerFailure(t *testing.T) {
+	t.Parallel()
+	scenario.Differs(t, "it counts the failure")
+	once := func(p *scenario.Peer) {
+		scenario.Reply(200, "")(p)
+		p.ReadRequest()
+	}
+	c := scenario.Start(t, `upstream app { {{range .}}server {{.Addr}} fail_timeout=1h;{{end}} }
+		server { listen {{listen}}; location / { proxy_pass http://app; } }`,
+		[]*scenario.Backend{scenario.Listen(t, "", once), scenario.Listen(t, "", once)}).Dial()
+	for range 3 {
+		c.Get("/").WantStatus(200)
+		c.Get("/").WantStatus(200)
+		c.Post("/", "").WantStatus(502)
+		c.Post("/", "").WantStatus(502)
+	}
+}
+
+func TestFailuresAddUpWhileEachFollowsWithinFailTimeout(t *testing.T) {
+	t.Parallel()
+	flaky := scenario.Listen(t, "", func(p *scenario.Peer) {
+		if r := p.ReadRequest(); r != nil && r.URL.Path != "/fail" {
+			p.Send(scenario.Answer(200, "flaky", "Connection: close"))
+		}
+	})
+	c := scenario.Start(t, `upstream app { server {{.Addr}} max_fails=3 fail_timeout=1h; server {{listen "b"}} backup; }
+		server { listen {{listen}}; location / { proxy_pass http://app; } }
+		server { listen {{listen "b"}}; return 200 backup; }`, flaky).Dial()
+	for range 3 {
+		c.Get("/").Want(200, "flaky")
+		c.Get("/fail").Want(200, "backup")
+	}
+	c.Get("/").Want(200, "backup")
 }

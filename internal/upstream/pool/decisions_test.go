@@ -1,0 +1,146 @@
+package pool
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+// replay runs random arrivals through Demand, and returns the share reused and the mean number of connections.
+func replay(seed uint64, rate float64, latency time.Duration, requests int) (reused, held float64) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	var demand Demand
+	var busyUntil []time.Duration
+	now, open, peak, dials, since := time.Hour, 0, 0, 0, int64(0)
+	for range requests {
+		now += time.Duration(random.ExpFloat64() / rate * float64(time.Second))
+		busyUntil = slices.DeleteFunc(busyUntil, func(end time.Duration) bool { return end <= now })
+		if now-demand.updated >= DemandInterval {
+			demand.Update(now, peak, since)
+			peak, since, open = len(busyUntil), 0, min(open, max(demand.Need(), len(busyUntil)))
+		}
+		held += float64(open)
+		if busyUntil = append(busyUntil, now+latency); len(busyUntil) > open {
+			open, dials = open+1, dials+1
+		}
+		peak, since = max(peak, len(busyUntil)), since+1
+	}
+	return 1 - float64(dials)/float64(requests), held / float64(requests)
+}
+
+func TestDemandReusesMuchAndHoldsLittle(t *testing.T) {
+	for seed := range uint64(20) {
+		if reused, held := replay(seed, 125, 33*time.Millisecond, 7500); reused < 0.98 || held > 3*125*0.033 {
+			t.Errorf("seed %d: reused %.3f, held %.1f", seed, reused, held)
+		}
+	}
+}
+
+func TestDemandForgetsAPeakWhateverTheRate(t *testing.T) {
+	for _, rate := range []int64{0, 10, 1000, 100_000} {
+		var demand Demand
+		demand.Update(time.Hour, 500, 500)
+		for second := range time.Duration(25) {
+			if demand.Update(time.Hour+(second+1)*time.Second, 10, rate); demand.Need() < 10 {
+				t.Fatalf("at %d/s it keeps %d for 10 clients", rate, demand.Need())
+			}
+		}
+		if demand.Need() > 15 {
+			t.Errorf("at %d/s it still keeps %d", rate, demand.Need())
+		}
+	}
+}
+
+func TestTheSafeAgeStaysUnderTheBackendsLimit(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		limit := time.Duration(rapid.IntRange(200, 60_000).Draw(t, "limit")) * time.Millisecond
+		var a ages
+		for _, percent := range rapid.SliceOf(rapid.IntRange(0, 140)).Draw(t, "ages") {
+			// A close may be seen, and a connection may seem open, up to 40% late.
+			if age := limit * time.Duration(percent) / 100; percent >= 100 && percent%2 == 0 {
+				a.closed(age, percent%4 == 0)
+			} else {
+				a.open(age)
+			}
+			if a.safe() >= limit || a.retire() != 0 && a.safe() > a.retire() {
+				t.Fatalf("safe %v, retire %v, limit %v", a.safe(), a.retire(), limit)
+			}
+		}
+	})
+}
+
+func TestAnEarlyCloseTeachesNothing(t *testing.T) {
+	var a ages
+	a.open(10 * time.Second)
+	if a.closed(PresumedSafe-1, false); a.retire() != 0 || a.safe() != 6*time.Second {
+		t.Fatalf("%+v", a)
+	}
+}
+
+// A bench connects tickets to a workers, as dials would.
+type bench struct {
+	workers
+	now time.Duration
+}
+
+func (b *bench) dial(n int) []*ticket {
+	tickets := make([]*ticket, n)
+	for i := range tickets {
+		tickets[i] = &ticket{dialed: b.reserve()}
+		b.dialing--
+		b.await(tickets[i], b.now)
+	}
+	return tickets
+}
+
+func (b *bench) wait(d time.Duration) {
+	b.now += d
+	b.review(b.now, leastPatience)
+}
+
+func stalledBench() (b *bench, served, stalled []*ticket) {
+	b = &bench{now: time.Hour}
+	served = b.dial(4)
+	for _, t := range served {
+		b.answered(t, b.now, leastPatience)
+	}
+	stalled = b.dial(8)
+	b.wait(leastPatience)
+	return b, served, stalled
+}
+
+func TestStallsThatClosesEndProveACapacity(t *testing.T) {
+	b, served, stalled := stalledBench()
+	for i := range proofs {
+		if !b.owesClose(b.now) || b.capacity != 0 {
+			t.Fatalf("before proof %d: %+v", i, b.workers)
+		}
+		b.closed(served[i], b.now)
+		b.answered(stalled[i], b.now, leastPatience)
+		b.wait(trialGap)
+	}
+	if b.capacity != 4 || b.hasRoom() {
+		t.Fatalf("capacity %d, want 4", b.capacity)
+	}
+	if b.answered(stalled[proofs], b.now, leastPatience); b.capacity != 0 {
+		t.Fatal("a fifth served connection should refute the capacity")
+	}
+}
+
+func TestSlowRequestsCostFewClosesAndProveNothing(t *testing.T) {
+	b, _, _ := stalledBench()
+	closes := 0
+	for range 500 {
+		if b.wait(trialGap); b.owesClose(b.now) {
+			closes++
+			b.closed(&ticket{}, b.now)
+			b.answered(b.dial(1)[0], b.now, leastPatience) // the next quick request
+		}
+	}
+	if b.capacity != 0 || closes > proofs {
+		t.Fatalf("capacity %d after %d closes", b.capacity, closes)
+	}
+}
