@@ -7,14 +7,16 @@ import (
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 	"warmline/internal/netaddr"
+	"warmline/internal/wire/proxyproto"
 )
 
 type connState uint8
 
 const (
-	opened  connState = iota // nothing received yet
-	idle                     // between requests
-	reading                  // part of a request's head received
+	opened   connState = iota // nothing received yet
+	idle                      // between requests
+	reading                   // part of a request's head received
+	greeting                  // before HTTP, as in a TLS handshake
 	serving
 	lingering
 	closed
@@ -32,6 +34,8 @@ type Conn struct {
 	ID       uint64
 	Opened   loop.Instant
 	Requests int
+	// Proxied is set if a PROXY protocol header named the client.
+	Proxied *proxyproto.Header
 
 	acceptor *acceptor
 	local    *netaddr.Addr
@@ -48,6 +52,7 @@ type Conn struct {
 	scanned     int32
 	generation  int32
 	state       connState
+	greeted     bool
 	pipelined   bool
 	nagle       bool
 	// lingerTimeout is copied so that the connection does not keep a configuration alive.
@@ -114,7 +119,7 @@ func (c *Conn) OnClose(f func()) { c.onClose = append(c.onClose, f) }
 func (c *Conn) OnEvent() {
 	switch c.state {
 	case opened, idle, reading:
-		if c.readHead() {
+		if !c.awaitsGreeting() && c.readHead() {
 			c.Worker.Go(c)
 		}
 	case serving:
@@ -151,6 +156,10 @@ func (t *connTimeout) OnEvent() {
 func (c *Conn) Abort() {
 	if c.http2 != nil {
 		c.http2.abort()
+		return
+	}
+	if c.state == greeting {
+		c.abortGreeting()
 		return
 	}
 	if c.state != serving {

@@ -169,6 +169,7 @@ func (o *Outbox) Drain() error {
 	for o.pump(); o.err == nil; o.r.Task.Park(loop.Never) {
 		if o.queue.Len() == 0 && o.spill.pending() == 0 {
 			if _, err := o.account(0, o.sink.Flush()); err != loop.ErrAgain {
+				o.stuck = loop.Never
 				break
 			}
 		}

@@ -87,6 +87,7 @@ type Address struct {
 	config     *Config
 	at         conf.Pos
 	flags      map[string]bool
+	greeters   []Greeter
 	options    SocketOptions
 	hasOptions bool
 	hasDefault bool

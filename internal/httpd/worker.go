@@ -45,7 +45,7 @@ func (s *Stats) Reading() int64 { return s.states[reading] }
 func (s *Stats) Writing() int64 { return s.states[serving] + s.states[lingering] }
 
 // Waiting counts the idle clients.
-func (s *Stats) Waiting() int64 { return s.states[opened] + s.states[idle] }
+func (s *Stats) Waiting() int64 { return s.states[opened] + s.states[greeting] + s.states[idle] }
 
 func newWorker(rt *Runtime, l *loop.Loop) *Worker {
 	w := &Worker{Loop: l, Runtime: rt, acceptors: map[netaddr.Addr]*acceptor{}}

@@ -24,6 +24,7 @@ import (
 	"warmline/internal/modules/mirror"
 	"warmline/internal/modules/postaction"
 	"warmline/internal/modules/proxy"
+	"warmline/internal/modules/proxyprotocol"
 	"warmline/internal/modules/ranges"
 	"warmline/internal/modules/realip"
 	"warmline/internal/modules/referer"
@@ -35,6 +36,7 @@ import (
 	"warmline/internal/modules/slice"
 	"warmline/internal/modules/splitclients"
 	"warmline/internal/modules/ssi"
+	"warmline/internal/modules/ssl"
 	"warmline/internal/modules/static"
 	"warmline/internal/modules/statuspage"
 	"warmline/internal/modules/stubstatus"
@@ -60,6 +62,10 @@ func declareModules(b *httpd.Builder) {
 	accesslog.Declare(b)
 	syslog.Declare(b)
 	trace.Declare(b)
+
+	// Before HTTP.
+	proxyprotocol.Declare(b)
+	ssl.Declare(b)
 
 	// Before the content: the client's address, limits, access, try_files.
 	realip.Declare(b)

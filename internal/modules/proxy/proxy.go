@@ -40,6 +40,7 @@ func Declare(b *httpd.Builder, hub *relay.Hub) *Module {
 	m := &Module{b: b, hub: hub, plans: conf.Memo(newFieldPlan)}
 	m.settings = conf.Declare(b.Schema, module, m.directives())
 	m.Family = hub.Family(b, "proxy", relay.Directives(b, "proxy"), "Date", "Server", "X-Pad")
+	m.DeclareTLS(b)
 	declareVariables(b)
 	return m
 }
@@ -133,6 +134,13 @@ func (m *Module) compile(c *conf.Call, url *httpd.Template, owner, loc *httpd.Lo
 	}
 	rl, err := m.New(m.b, loc, rt, block)
 	rl.Scheme, rl.Key.Protocol = "http://", "http"
+	switch {
+	case err != nil:
+	case rt.url != nil:
+		err = m.AllowTLS(rl)
+	case rt.target.secure:
+		rl.Scheme, err = "https://", m.RequireTLS(rl, rt.target.host)
+	}
 	return rl.Serve, err
 }
 
@@ -151,6 +159,9 @@ func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	if c.target, err = parseTarget(url); err != nil {
 		r.Logf(logging.Error, `%v in "%s"`, err, url)
 		return nil, httpd.StatusInternalServerError
+	}
+	if c.target.secure {
+		x.UseTLS("https://", c.target.host)
 	}
 	return c, x.Locate(c.target.address, c.target.defaultPort)
 }

@@ -17,13 +17,20 @@ type target struct {
 	host, port  string
 	uri         string
 	defaultPort uint16
+	secure      bool
 }
 
 func parseTarget(url string) (target, error) {
-	if !header.HasPrefixFold(url, "http://") {
-		return target{}, errScheme
+	var t target
+	var rest string
+	switch {
+	case header.HasPrefixFold(url, "http://"):
+		t, rest = target{port: "80", defaultPort: 80}, url[len("http://"):]
+	case header.HasPrefixFold(url, "https://"):
+		t, rest = target{port: "443", defaultPort: 443, secure: true}, url[len("https://"):]
+	default:
+		return t, errScheme
 	}
-	t, rest := target{port: "80", defaultPort: 80}, url[len("http://"):]
 	if path, ok := strings.CutPrefix(rest, "unix:"); ok {
 		path, t.uri, _ = strings.Cut(path, ":")
 		t.address, t.host, t.port = rest[:len("unix:")+len(path)], "localhost", ""

@@ -67,8 +67,12 @@ func Networks(b *httpd.Builder, c *conf.Call) (networks []netaddr.Network, err e
 }
 
 func (s *settings) replaceAddress(r *httpd.Request) httpd.Result {
-	if r.Remote == r.Conn.Remote { // once is enough
+	switch proxied := r.Conn.Proxied; {
+	case r.Remote != r.Conn.Remote: // once is enough
+	case s.field != "proxy_protocol":
 		r.Remote = Forwarded(r.Remote, r.In, s.field, s.trusted, s.recursive)
+	case proxied != nil && slices.ContainsFunc(s.trusted, func(n netaddr.Network) bool { return n.Contains(r.Remote) }):
+		r.Remote = netaddr.Addr{IP: proxied.Source}
 	}
 	return httpd.Next
 }

@@ -10,6 +10,7 @@ import (
 	"warmline/internal/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
+	"warmline/internal/modules/ssl"
 	"warmline/internal/netaddr"
 	"warmline/internal/upstream"
 	"warmline/internal/upstream/pool"
@@ -121,6 +122,7 @@ func (x *Exchange) prepare() httpd.Result {
 	x.Want.Unpooled = x.Want.Unpooled || implicit && rl.NextUpstream&Off != 0
 	x.Want.Replayable = rl.NextUpstream&Off == 0 && !r.Body.Streaming() &&
 		(!x.Upload.Unreplayable || rl.NextUpstream&NonIdempotent != 0)
+	x.secure()
 	x.returnToOwnServer()
 	if r.Failed() {
 		return httpd.StatusInternalServerError
@@ -220,6 +222,12 @@ func (x *Exchange) rewind() {
 func (x *Exchange) connectFailure(err error) failure {
 	r := x.R
 	_, local := errors.AsType[pool.LocalError](err)
+	if handshake, failed := errors.AsType[ssl.HandshakeError](err); failed {
+		if r.Logf(logging.Error, "%v", handshake); handshake.Err == loop.ErrTimeout {
+			return failure{condition: OnTimeout}
+		}
+		return failure{condition: OnError}
+	}
 	switch {
 	case err == httpd.ErrClientGone:
 		return failure{verdict: r.Refuse(httpd.StatusClientClosed, "%v while connecting to upstream", err)}

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -107,6 +108,8 @@ type Exchange struct {
 	// address and defaultPort are what Locate was given.
 	address     string
 	defaultPort uint16
+	// tlsHost and tlsScheme are what UseTLS was given.
+	tlsHost, tlsScheme string
 }
 
 var exchanges = httpd.NewSlot[Exchange]()
@@ -193,7 +196,7 @@ func (x *Exchange) AppendLogContext(dst []byte) []byte {
 	if x.head == nil || len(x.attempts) == 0 {
 		return dst
 	}
-	return fmt.Appendf(dst, `, upstream: "%s%s%s"`, x.Relay.Scheme, x.current().address, x.URI)
+	return fmt.Appendf(dst, `, upstream: "%s%s%s"`, cmp.Or(x.tlsScheme, x.Relay.Scheme), x.current().address, x.URI)
 }
 
 // Hangup ends the exchange, closing a connection whose response was not read to its end.
@@ -231,7 +234,7 @@ func (x *Exchange) complete(stray int) {
 		x.R.Logf(logging.Warn, "upstream sent more data than its response called for")
 		resp.Spoil(pool.ClosedStray)
 	}
-	if !x.sender.done || x.sender.err != nil {
+	if !x.sender.done || x.sender.err != nil || x.conn.Flush() != nil {
 		resp.Spoil(pool.ClosedUnsafe)
 	}
 	if !resp.Spoiled && x.claimForClient() {

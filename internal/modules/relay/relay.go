@@ -10,6 +10,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/httpd"
+	"warmline/internal/modules/ssl"
 	"warmline/internal/modules/upstreams"
 	"warmline/internal/netaddr"
 	"warmline/internal/upstream/pool"
@@ -68,7 +69,10 @@ type Relay struct {
 	Interceptor Interceptor
 	Loc         *httpd.Location
 
-	hub        *Hub
+	hub       *Hub
+	connector *ssl.Connector
+	// tlsHost is set if the TLS name or certificate must be settled for each request.
+	tlsHost    string
 	hidden     header.Set
 	readAhead  httpd.ReadAhead
 	earlyHints []*httpd.Template
@@ -112,6 +116,7 @@ type Family struct {
 	Relays []*Relay
 
 	hub    *Hub
+	tls    *ssl.Backends
 	hidden func(*Settings) header.Set
 }
 
@@ -153,7 +158,7 @@ func (f *Family) New(b *httpd.Builder, loc *httpd.Location, protocol Protocol, b
 	f.Relays = append(f.Relays, rl)
 	if block != nil && block.Policy.Min > 0 {
 		b.Finish(func() error {
-			if !rl.Unpooled {
+			if !rl.Unpooled && rl.tlsHost == "" {
 				block.WarmWith(rl.Key, rl.Handshake)
 			}
 			return nil

@@ -37,6 +37,7 @@ func Declare(b *httpd.Builder, hub *relay.Hub) *relay.Family {
 		Set: conf.Value("number", func(s *settings) *byte { return &s.modifier2 }, parseModifier),
 		Doc: "Fourth byte of the packet.",
 	}})
+	m.DeclareTLS(b)
 	return m.Family
 }
 
@@ -49,7 +50,11 @@ func parseModifier(c *conf.Call, arg string) (byte, error) {
 }
 
 func (m *module) pass(_ *settings, c *conf.Call) error {
-	address, err := m.b.Template(c, strings.TrimPrefix(c.Args[0], "uwsgi://"))
+	text, secure := c.Args[0], false
+	if !strings.Contains(text, "$") {
+		text, secure = cutScheme(text)
+	}
+	address, err := m.b.Template(c, text)
 	if err != nil {
 		return err
 	}
@@ -59,10 +64,23 @@ func (m *module) pass(_ *settings, c *conf.Call) error {
 		if err != nil {
 			return nil, err
 		}
-		rl.Unpooled = true
-		return rl.Serve, nil
+		if rl.Unpooled = true; secure {
+			rl.Scheme, err = secureScheme, m.RequireTLS(rl, text)
+		} else if !address.IsConstant() {
+			err = m.AllowTLS(rl)
+		}
+		return rl.Serve, err
 	})
 	return nil
+}
+
+const secureScheme = "suwsgi://"
+
+func cutScheme(url string) (address string, secure bool) {
+	if address, secure = strings.CutPrefix(url, secureScheme); secure {
+		return address, true
+	}
+	return strings.TrimPrefix(url, "uwsgi://"), false
 }
 
 type route struct {
@@ -77,7 +95,11 @@ func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	if c.Begin(x); rt.Address == nil {
 		return c, httpd.Next
 	}
-	return c, x.Locate(strings.TrimPrefix(rt.Address.Eval(x.R), "uwsgi://"), 0)
+	address, secure := cutScheme(rt.Address.Eval(x.R))
+	if secure {
+		x.UseTLS(secureScheme, address)
+	}
+	return c, x.Locate(address, 0)
 }
 
 type codec struct {

@@ -1,0 +1,202 @@
+// Package tlsconn runs stock crypto/tls over a loop's socket.
+//
+// A handshake is a coroutine whose steps are computed off the loop. After it,
+// a [Conn] is a [loop.Layer] that never parks, so an idle connection holds no
+// coroutine and none of the loop's buffers. That rests on crypto/tls carrying
+// on after a temporary read error, which a test pins.
+package tlsconn
+
+import (
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"io"
+
+	"warmline/internal/loop"
+)
+
+const (
+	// MaxRecord is the most plaintext in one record.
+	MaxRecord = 16 << 10
+
+	headerSize    = 5
+	maxCiphertext = MaxRecord + 2048
+	readSize      = 32 << 10
+	// batchSize is how much plaintext is encrypted for one system call. With its framing it fits 64 KiB.
+	batchSize = 3 * MaxRecord
+	// maxBacklog limits the answers to key updates that a peer asks for and does not read.
+	maxBacklog = 256 << 10
+)
+
+var errBacklog = errors.New("tls: peer asks for key updates without reading them")
+
+// A Conn is TLS on one socket. It is meant to be embedded, and must not be copied once in use.
+type Conn struct {
+	socket *loop.Conn
+	tls    *tls.Conn
+	// in and out hold ciphertext.
+	in, out loop.Buffer
+	// handshake is nil once that has ended.
+	handshake *handshake
+	// failure is what ended the input, after the plaintext that was returned with it.
+	failure error
+	// feeding is how much of the record at the front of in crypto/tls has still to take.
+	feeding    int32
+	recordSize int32
+	// leftover tells that crypto/tls may hold plaintext.
+	leftover    bool
+	established bool
+	closing     bool
+	// Protocol is what ALPN chose, or "".
+	Protocol string
+}
+
+// State describes the connection, once it is established.
+func (c *Conn) State() tls.ConnectionState { return c.tls.ConnectionState() }
+
+// Established tells that the handshake has succeeded.
+func (c *Conn) Established() bool { return c.established }
+
+// NegotiatedProtocol returns what ALPN chose, or "".
+func (c *Conn) NegotiatedProtocol() string { return c.Protocol }
+
+// SetRecordSize limits the plaintext in each record that is sent.
+func (c *Conn) SetRecordSize(n int) { c.recordSize = int32(min(max(n, 512), MaxRecord)) }
+
+// nextRecord returns how many bytes crypto/tls may be given: a whole record,
+// so that it never holds input that [Conn.Buffered] does not know of.
+func (c *Conn) nextRecord() int {
+	const firstType, lastType = 20, 23
+	data := c.in.Bytes()
+	switch {
+	case c.feeding > 0:
+		return int(c.feeding)
+	case len(data) < headerSize:
+		return 0
+	}
+	length := int(binary.BigEndian.Uint16(data[3:]))
+	switch {
+	case data[0] < firstType || data[0] > lastType || length > maxCiphertext:
+		return len(data) // crypto/tls will say what is wrong with it
+	case len(data) < headerSize+length:
+		return 0
+	}
+	return headerSize + length
+}
+
+// fill reads until a whole record has arrived.
+func (c *Conn) fill() error {
+	for c.nextRecord() == 0 {
+		if !c.socket.SocketReadable() {
+			return loop.ErrAgain
+		}
+		n, err := c.socket.ReadSocket(c.in.Room(c.socket.Loop, readSize-c.in.Len()))
+		if c.in.Grew(n); err == io.EOF && c.in.Len() > 0 {
+			return io.ErrUnexpectedEOF
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Buffered implements [loop.Layer].
+func (c *Conn) Buffered() bool {
+	return c.established && (c.leftover || c.failure != nil || c.nextRecord() > 0)
+}
+
+// TryRead implements [loop.Layer].
+func (c *Conn) TryRead(p []byte) (total int, err error) {
+	for err = c.failure; total < len(p) && err == nil; {
+		if !c.leftover {
+			if err = c.fill(); err != nil {
+				break
+			}
+		}
+		var n int
+		n, err = c.tls.Read(p[total:])
+		total += n
+		if c.leftover = total == len(p); err == errNoRecord {
+			err = nil
+		}
+		if c.out.Len() > 0 && c.Flush() != nil && c.out.Len() > maxBacklog {
+			err = errBacklog
+		}
+	}
+	if c.in.Len() == 0 {
+		c.in.Release(c.socket.Loop)
+	} else if err == loop.ErrAgain {
+		c.in.Shrink(c.socket.Loop)
+	}
+	if err != loop.ErrAgain {
+		c.failure = err
+	}
+	if total > 0 {
+		return total, nil
+	}
+	return 0, err
+}
+
+// TryWrite implements [loop.Layer]. Like the socket, it takes less than all only when an event will follow.
+func (c *Conn) TryWrite(a, b []byte) (total int, err error) {
+	for err = c.Flush(); err == nil && len(a)+len(b) > 0; {
+		var n int
+		if n, err = c.seal(a, b); err == nil {
+			err = c.Flush()
+		}
+		if err == nil || err == loop.ErrAgain {
+			total += n
+			a, b = a[min(n, len(a)):], b[max(n-len(a), 0):]
+		}
+	}
+	if total > 0 && err == loop.ErrAgain {
+		return total, nil
+	}
+	return total, err
+}
+
+// seal encrypts a batch from a and then b. Where the two meet they share a record.
+func (c *Conn) seal(a, b []byte) (total int, err error) {
+	const framing = 256
+	l, size := c.socket.Loop, int(c.recordSize)
+	c.out.Room(l, min(len(a)+len(b), batchSize)+framing)
+	for total < batchSize && len(a)+len(b) > 0 && err == nil {
+		var joined loop.Buffer
+		if len(a) == 0 {
+			a, b = b, nil
+		}
+		record := a[:min(len(a), size)]
+		if a = a[len(record):]; len(record) < size && len(b) > 0 {
+			n := min(len(b), size-len(record))
+			record, b = append(append(joined.Begin(l, len(record)+n), record...), b[:n]...), b[n:]
+		}
+		_, err = c.tls.Write(record)
+		total += len(record)
+		joined.Release(l)
+	}
+	return total, err
+}
+
+// Flush implements [loop.Layer].
+func (c *Conn) Flush() error {
+	for c.out.Len() > 0 {
+		// The goodbye shares a packet with the end of the stream.
+		n, err := c.socket.WriteSocket(c.out.Bytes(), nil, c.closing)
+		if err != nil {
+			return err
+		}
+		c.out.Consume(n)
+	}
+	c.out.Release(c.socket.Loop)
+	return nil
+}
+
+// CloseWrite implements [loop.Layer].
+func (c *Conn) CloseWrite() {
+	if c.established && !c.closing {
+		c.closing = true
+		_ = c.tls.CloseWrite() // a peer that has gone needs no goodbye
+		_ = c.Flush()
+		c.out.Release(c.socket.Loop)
+	}
+}
