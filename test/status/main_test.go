@@ -34,8 +34,13 @@ func answerOK(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w,
 
 func report(t *testing.T, p *scenario.Proxy) (r status.Report) {
 	t.Helper()
-	scenario.Must(t, json.Unmarshal([]byte(p.Get("/status?format=json").WantStatus(200).Body), &r))
+	decode(t, p.Get("/status?format=json"), &r)
 	return r
+}
+
+func decode(t *testing.T, response *scenario.Response, r *status.Report) {
+	t.Helper()
+	scenario.Must(t, json.Unmarshal([]byte(response.WantStatus(200).Body), r))
 }
 
 // command runs a subcommand against the proxy, and returns its output and exit status.
