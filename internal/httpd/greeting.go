@@ -22,6 +22,12 @@ func (a *Address) Protocols(s *Server) []string {
 	return names[1:]
 }
 
+// Names tells whether a host name in lower case is among the exact and wildcard names that choose a server.
+func (a *Address) Names(host string) bool {
+	_, found := a.names.Find(host)
+	return found && len(a.Servers) > 1
+}
+
 // awaitsGreeting tells whether a new connection is not ready for HTTP yet. It starts the greeters at the first byte.
 func (c *Conn) awaitsGreeting() bool {
 	if c.greeted {

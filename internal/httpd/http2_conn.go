@@ -45,12 +45,11 @@ const uploadWindow = 1 << 20
 // wantsHTTP2 looks at a connection's first bytes.
 func (c *Conn) wantsHTTP2() bool {
 	if c.Layer != nil {
-		secured, ok := c.Layer.(interface{ NegotiatedProtocol() string })
-		return ok && secured.NegotiatedProtocol() == "h2"
+		return c.NegotiatedProtocol() == "h2"
 	}
 	data := loop.View(c.in.Bytes())
 	return strings.HasPrefix(http2.Preface, data[:min(len(data), len(http2.Preface))]) &&
-		c.Address().OffersHTTP2(c.Address().Default)
+		c.Address().OffersHTTP2(c.Address().Default) && !c.Address().Has("ssl")
 }
 
 func (c *Conn) startHTTP2() {

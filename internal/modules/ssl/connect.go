@@ -48,7 +48,7 @@ func (r refusal) Error() string { return string(r) }
 func (c *Connector) Handshake(t *loop.Task, conn *pool.Conn, deadline loop.Instant) error {
 	secured := new(tlsconn.Conn)
 	conn.SetNoDelay()
-	config := c.config(conn.Key().TLSName, conn.Addr())
+	config := c.config(conn.Key().TLSName, conn.Dest())
 	err := secured.Handshake(t, &conn.Conn, tls.Client, config, c.gate, deadline)
 	if c.handshakes.Add(t.Loop.ID, outcomeOf(secured, err), 1); err != nil {
 		return HandshakeError{err}
@@ -59,7 +59,7 @@ func (c *Connector) Handshake(t *loop.Task, conn *pool.Conn, deadline loop.Insta
 	return nil
 }
 
-func (c *Connector) config(name string, addr netaddr.Addr) *tls.Config {
+func (c *Connector) config(name string, dest *pool.Dest) *tls.Config {
 	config := &tls.Config{
 		NextProtos: c.protocols, CipherSuites: c.ciphers.IDs(), CurvePreferences: c.curves, DynamicRecordSizingDisabled: true,
 		// crypto/tls knows neither Common Names, nor depths, nor revocation.
@@ -74,7 +74,7 @@ func (c *Connector) config(name string, addr netaddr.Addr) *tls.Config {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &c.own.Certificate, nil }
 	}
 	if c.sessions != nil {
-		config.ClientSessionCache = sessionSlot{c.sessions, backendSessionKey{c.id, name, addr}}
+		config.ClientSessionCache = sessionSlot{c.sessions, backendSessionKey{dest.Pool.Name, c.id, name, dest.Addr}}
 	}
 	return config
 }
@@ -97,8 +97,8 @@ func (c *Connector) verify(state tls.ConnectionState, name string) error {
 
 // A session is resumed only where its connection could have been reused.
 type backendSessionKey struct {
-	connector, name string
-	addr            netaddr.Addr
+	upstream, connector, name string
+	addr                      netaddr.Addr
 }
 
 type backendSessions = lru[backendSessionKey, *tls.ClientSessionState]

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 
 	"warmline/internal/conf"
@@ -40,7 +39,7 @@ type host struct {
 // It must not refer to a configuration, which it may long outlive.
 type client struct {
 	tlsconn.Conn
-	// serverName is what the client asked for. named tells that it chose a server other than the default.
+	// serverName is what the client asked for. named tells that a server has that name.
 	serverName string
 	named      bool
 	offer      offer
@@ -134,8 +133,8 @@ func (g *greeting) finish() {
 // configure is called, off the loop, with the client's hello.
 func (g *greeting) configure(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	c := g.client
-	c.serverName, c.offer = hello.ServerName, offer{hello.CipherSuites, hello.SupportedCurves, hello.SignatureSchemes}
-	if err := g.chooseHost(); err != nil {
+	c.offer = offer{hello.CipherSuites, hello.SupportedCurves, hello.SignatureSchemes}
+	if err := g.chooseHost(hello.ServerName); err != nil {
 		return nil, err
 	}
 	h, config := g.host, &tls.Config{SessionTicketsDisabled: true, MinVersion: tls.VersionTLS10}
@@ -153,23 +152,36 @@ func (g *greeting) configure(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		// The certificate is judged afterwards, so that a bad one gets a page and not an alert.
 		config.ClientAuth, config.ClientCAs = tls.RequestClientCert, h.clients.announced
 	}
-	context := sha256.Sum256(slices.Concat(h.digest[:], h.certified.digest[:], []byte(strings.ToLower(c.serverName))))
-	h.sessions.attach(config, &c.session, context)
+	h.sessions.attach(config, &c.session, g.sessionContext(credentials))
 	return config, nil
 }
 
-func (g *greeting) chooseHost() (err error) {
-	server := g.address.Default
-	if name, _, valid := http1.SplitAuthority(strings.ToLower(g.client.serverName)); valid {
+// sessionContext keeps a session to the name, certificates and demands that it was begun with.
+func (g *greeting) sessionContext(credentials []credential) digest {
+	var content []byte
+	for _, cred := range credentials {
+		content = append(content, cred.Digest[:]...)
+	}
+	if clients := g.host.clients; clients != nil {
+		content = append(content, clients.question[:]...)
+	}
+	return sha256.Sum256(append(content, strings.ToLower(g.client.serverName)...))
+}
+
+// chooseHost ignores what is not a host name, which could lead a certificate's path out of its folder.
+func (g *greeting) chooseHost(asked string) (err error) {
+	c, server := g.client, g.address.Default
+	if name, _, valid := http1.SplitAuthority(strings.ToLower(asked)); valid {
+		c.serverName, c.named = asked, g.address.Names(name)
 		server = g.address.FindServer(name, func(re *httpd.Regex, name string) bool {
 			_, matched, failure := re.MatchPatiently(name, nil)
-			if failure != nil {
+			if c.named = matched; failure != nil {
 				err = errServerName
 			}
 			return matched
 		})
 	}
-	g.host, g.client.named = g.hosts[server], server != g.address.Default
+	g.host = g.hosts[server]
 	return err
 }
 

@@ -2,7 +2,6 @@ package ssl
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"crypto/x509"
 	"slices"
 
@@ -21,8 +20,6 @@ type site struct {
 	onDemand *onDemand
 	sessions sessionStore
 	clients  *clientPolicy
-	// digest changes with whatever must end the sessions begun here.
-	digest digest
 }
 
 // A credential is a certificate of ours, with the source of its OCSP response.
@@ -90,14 +87,6 @@ func (ss *sites) compile(settings *serverSettings) (*site, error) {
 	if s.clients, err = ss.clientPolicy(settings, c); err != nil {
 		return nil, err
 	}
-	var content []byte
-	for _, cred := range s.own {
-		content = append(content, cred.Digest[:]...)
-	}
-	if s.clients != nil {
-		content = append(content, s.clients.question[:]...)
-	}
-	s.digest = sha256.Sum256(content)
 	return s, nil
 }
 
