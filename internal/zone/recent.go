@@ -30,22 +30,35 @@ func (t *Recent[S]) Shard(k *Key) *Shard[S] { return &t.shards[k.shard(len(t.sha
 type Shard[S any] struct {
 	sync.Mutex
 	capacity int
-	index    map[Key]int32
-	// entries form a ring through the first, which holds no key.
+	// chains has the first entry for each hash. A Go map would outgrow the zone as keys come and go.
+	chains []int32
+	// entries form a ring by age through the first, which holds no key and so also ends each chain.
 	entries []entry[S]
 	_       cacheLine
 }
 
 type entry[S any] struct {
-	key          Key
-	older, newer int32
-	state        S
+	key                   Key
+	older, newer, chained int32
+	state                 S
+}
+
+// place returns the link that leads to a key's entry, or else the end of its chain.
+func (s *Shard[S]) place(k *Key) *int32 {
+	if s.chains == nil {
+		s.chains, s.entries = make([]int32, s.capacity), make([]entry[S], 1)
+	}
+	link := &s.chains[k.hash()>>32%uint64(len(s.chains))] // the low bits chose the shard
+	for *link != 0 && s.entries[*link].key != *k {
+		link = &s.entries[*link].chained
+	}
+	return link
 }
 
 // Find returns a key's state, or nil. It counts as a use.
 func (s *Shard[S]) Find(k Key) *S {
-	i, ok := s.index[k]
-	if !ok {
+	i := *s.place(&k)
+	if i == 0 {
 		return nil
 	}
 	s.unlink(i)
@@ -53,20 +66,17 @@ func (s *Shard[S]) Find(k Key) *S {
 	return &s.entries[i].state
 }
 
-// Add takes a key that the shard does not have.
+// Add takes a key that Find did not find.
 func (s *Shard[S]) Add(k Key, state S) {
-	if s.index == nil {
-		s.index, s.entries = map[Key]int32{}, make([]entry[S], 1)
-	}
 	i := int32(len(s.entries))
-	if len(s.index) < s.capacity {
+	if len(s.entries) <= s.capacity {
 		s.entries = append(s.entries, entry[S]{})
 	} else {
 		i = s.entries[0].newer
 		s.unlink(i)
-		delete(s.index, s.entries[i].key)
+		*s.place(&s.entries[i].key) = s.entries[i].chained
 	}
-	s.entries[i].key, s.entries[i].state, s.index[k] = k, state, i
+	s.entries[i], *s.place(&k) = entry[S]{key: k, state: state}, i
 	s.linkNewest(i)
 }
 

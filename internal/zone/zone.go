@@ -28,7 +28,9 @@ const maxShards = 32
 
 var seed = maphash.MakeSeed()
 
-func (k *Key) shard(shards int) int { return int(maphash.Bytes(seed, k[:]) % uint64(shards)) }
+func (k *Key) hash() uint64 { return maphash.Bytes(seed, k[:]) }
+
+func (k *Key) shard(shards int) int { return int(uint32(k.hash()) % uint32(shards)) }
 
 // cacheLine keeps one shard's lock away from the next one's.
 type cacheLine [64]byte
