@@ -107,6 +107,8 @@ func TestWarmRequestsAllocateNothing(t *testing.T) {
 		"no block":  {"location / { proxy_pass http://BACKEND; }", get, small},
 		"variables": {"location / { set $to BACKEND; proxy_pass http://$to; }", get, small},
 		"site":      {site, get, small},
+		"cache hit": {"proxy_cache c; proxy_cache_valid 1h;" + proxy, get, scenario.Answer(200, "ok", "Vary: Cookie")},
+		"gzip":      {"gzip on; root .; gzip_types *;", scenario.Request("GET", "/file.txt", "", "Accept-Encoding: gzip"), small},
 		"return":    {`return 200 "$uri $arg_page";`, get, small},
 		"file":      {"root .; sendfile on; open_file_cache max=16;", scenario.Request("GET", "/file.txt", ""), small},
 	} {
@@ -114,6 +116,7 @@ func TestWarmRequestsAllocateNothing(t *testing.T) {
 			addr := backend(t, c.request[len(c.request)-4:], c.answer)
 			conn := serve(t, strings.ReplaceAll(fmt.Sprintf(`access_log off; keepalive_requests 1000000;
 				map $http_upgrade $connection_upgrade { default upgrade; '' ''; }
+				proxy_cache_path cache keys_zone=c:1m;
 				upstream app { server BACKEND; keepalive_requests 1000000; }
 				server { listen LISTEN; %s }`, c.server), "BACKEND", addr))
 			if n := fewestAllocations(t, conn, []byte(c.request)); n != 0 {
