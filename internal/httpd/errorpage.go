@@ -107,7 +107,7 @@ func (r *Request) followErrorPage(page *ErrorPage) Result {
 		if r.Method != "HEAD" {
 			r.Method = "GET"
 		}
-		return r.Forward(target)
+		return r.ForwardFrom(page.Target, target)
 	case strings.HasPrefix(target, "@"):
 		return r.Forward(target)
 	case !IsRedirect(page.Becomes):

@@ -14,7 +14,6 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/httpd"
-	"warmline/internal/logging"
 	"warmline/internal/modules/relay"
 	"warmline/internal/wire/header"
 )
@@ -117,15 +116,10 @@ func (m *mirror) destination(r *httpd.Request) string {
 	} else {
 		path, _ = r.MapPath()
 	}
-	if r.Failed() || climbs(path) > climbs(written.Source) {
-		r.Logf(logging.Error, `unsafe path "%s" was detected`, path)
+	if r.Failed() || !r.Confined(path, written) {
 		return ""
 	}
 	return path
-}
-
-func climbs(path string) int {
-	return strings.Count(strings.ReplaceAll("/"+path+"/", "/", "//"), "/../")
 }
 
 // Write implements [httpd.BodyWriter].

@@ -75,6 +75,9 @@ func (w *rewrite) run(r *httpd.Request) httpd.Result {
 		r.Logf(logging.Error, "the rewritten URI has a zero length")
 		return httpd.StatusInternalServerError
 	}
+	if !r.Confined(uri, w.path) {
+		return httpd.StatusNotFound
+	}
 	r.URI, r.Args = uri, w.args(r)
 	if r.Internal, r.TargetValid, r.URIChanged = true, false, true; w.log {
 		r.Logf(logging.Notice, `rewritten data: "%s", args: "%s"`, r.URI, r.Args)

@@ -41,6 +41,9 @@ func (s *indexSettings) find(r *httpd.Request, files *Files) httpd.Result {
 	}
 	for i, template := range s.names {
 		name := template.Eval(r)
+		if !r.Confined(name, template) {
+			continue
+		}
 		if strings.HasPrefix(name, "/") {
 			return r.InternalRedirect(name, r.Args)
 		}

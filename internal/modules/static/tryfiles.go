@@ -71,6 +71,9 @@ func (t *tryFiles) run(r *httpd.Request) httpd.Result {
 		if !c.name.IsConstant() {
 			name = strings.TrimPrefix(name, aliased)
 		}
+		if !c.name.IsConstant() && !r.Confined(name, c.name) {
+			continue
+		}
 		if info, err := t.files.Stat(r, r.Arena.Join(dir, name)); err != nil || info.IsDir() != c.isDir {
 			continue
 		}
@@ -84,5 +87,5 @@ func (t *tryFiles) run(r *httpd.Request) httpd.Result {
 	if t.status != 0 {
 		return t.status
 	}
-	return r.Forward(t.fallback.Eval(r))
+	return r.ForwardFrom(t.fallback, t.fallback.Eval(r))
 }
