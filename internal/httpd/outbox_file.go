@@ -6,7 +6,11 @@ import (
 	"warmline/internal/loop"
 )
 
-const fileChunk = 64 << 10
+const (
+	fileChunk = 64 << 10
+	// sendfileFrom is the size up to which a read, and one write with the head, cost less than sendfile.
+	sendfileFrom = 16 << 10
+)
 
 // A spill is the part of an outbox that waits in a temporary file.
 type spill struct {
@@ -79,7 +83,7 @@ func (o *Outbox) plainSocket() *loop.Conn {
 
 // PutFile sends part of a file. The caller may close the file when it returns.
 func (o *Outbox) PutFile(f loop.File, offset, n int64, mode Mode) error {
-	if socket := o.plainSocket(); socket != nil && o.r.Core().Sendfile && n > 0 {
+	if socket := o.plainSocket(); socket != nil && o.r.Core().Sendfile && n > sendfileFrom {
 		return o.sendFile(socket, f, offset, n)
 	}
 	r := o.r
