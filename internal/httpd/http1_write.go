@@ -62,10 +62,10 @@ func (s *http1Stream) appendHead(head []byte) []byte {
 		head = append(appendThreeDigits(head, out.Status), ' ')
 	}
 	head = append(head, "\r\n"...)
-	if !out.Header.Has(header.Server) {
+	if !out.Header.Has(header.Server) && !out.Omitted.Has(header.Server) {
 		head = http1.AppendField(head, "Server", r.ServerToken())
 	}
-	if !out.Header.Has(header.Date) {
+	if !out.Header.Has(header.Date) && !out.Omitted.Has(header.Date) {
 		head = http1.AppendField(head, "Date", r.Worker.Date())
 	}
 	if out.ContentType != "" {

@@ -50,10 +50,10 @@ func (s *http2Stream) WriteHead() error {
 	r := s.r
 	out, contentType := &r.Out, r.FullContentType()
 	block := http2.AppendStatus(s.beginBlock(out.Header), out.Status)
-	if !out.Header.Has(header.Server) {
+	if !out.Header.Has(header.Server) && !out.Omitted.Has(header.Server) {
 		block = http2.AppendKnown(block, header.Server, r.ServerToken())
 	}
-	if !out.Header.Has(header.Date) {
+	if !out.Header.Has(header.Date) && !out.Omitted.Has(header.Date) {
 		block = http2.AppendKnown(block, header.Date, r.Worker.Date())
 	}
 	if out.ContentType != "" {

@@ -25,6 +25,8 @@ type Response struct {
 	Location string
 	// Header has the other fields. Server and Date are added unless they are in it.
 	Header, Trailer header.List
+	// Omitted has Server or Date if that is left to a backend, which has not sent it.
+	Omitted header.Mask
 
 	// ExpectTrailer tells that Trailer may be filled before the Last write.
 	ExpectTrailer bool

@@ -130,7 +130,10 @@ func (c *codec) chooseMethod() {
 
 // AppendURL implements [relay.Locator].
 func (c *codec) AppendURL(dst []byte) []byte {
-	dst = append(dst, c.x.Relay.Scheme...)
+	if dst = append(dst, "http"...); c.target.secure {
+		dst = append(dst, 's')
+	}
+	dst = append(dst, "://"...)
 	if strings.HasPrefix(c.target.address, "unix:") {
 		return c.appendURI(append(append(dst, c.target.address...), ':'))
 	}

@@ -105,7 +105,7 @@ func (x *Exchange) CopyHeader() {
 		}
 		seen |= 1 << resp.Header[i].ID
 	}
-	if seen.Has(header.XAccelCharset) {
+	if out.Omitted = x.Relay.ceded &^ seen; seen.Has(header.XAccelCharset) {
 		out.AskedCharset = x.Control(header.XAccelCharset)
 	}
 	if seen&rewritable != 0 {

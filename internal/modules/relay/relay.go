@@ -72,8 +72,10 @@ type Relay struct {
 	hub       *Hub
 	connector *ssl.Connector
 	// tlsHost is set if the TLS name or certificate must be settled for each request.
-	tlsHost    string
-	hidden     header.Set
+	tlsHost string
+	hidden  header.Set
+	// ceded has Date and Server where *_pass_header leaves them to the backend.
+	ceded      header.Mask
 	readAhead  httpd.ReadAhead
 	earlyHints []*httpd.Template
 	location   string
@@ -118,6 +120,8 @@ type Family struct {
 	hub    *Hub
 	tls    *ssl.Backends
 	hidden func(*Settings) header.Set
+	// usuallyHidden is what the protocol hides by default.
+	usuallyHidden header.Set
 }
 
 // Hop-by-hop fields, and those that the response has a place of its own for.
@@ -129,6 +133,7 @@ var accelFields = []string{"X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit
 // fields that its responses keep from the client, beside X-Accel-*.
 func (h *Hub) Family(b *httpd.Builder, prefix string, table []conf.Directive[Settings], hidden ...string) *Family {
 	f := &Family{Section: conf.Declare(b.Schema, "ngx_http_"+prefix+"_module", table), Prefix: prefix, hub: h}
+	f.usuallyHidden = header.NewSet(hidden...)
 	f.hidden = conf.Memo(func(s *Settings) header.Set {
 		names := slices.DeleteFunc(slices.Concat(hidden, accelFields, s.Hide), func(name string) bool {
 			return slices.ContainsFunc(s.Pass, func(passed string) bool { return strings.EqualFold(passed, name) })
@@ -145,6 +150,11 @@ func (f *Family) New(b *httpd.Builder, loc *httpd.Location, protocol Protocol, b
 		Settings: s, Protocol: protocol, Block: block, Scheme: f.Prefix + "://", Loc: loc,
 		Key: pool.Key{Protocol: f.Prefix}, hub: f.hub, hidden: f.hidden(s),
 		earlyHints: f.hub.common.At(loc.Scope).earlyHints, location: loc.Scope.Pos().String() + " " + loc.Name,
+	}
+	for _, id := range []header.ID{header.Date, header.Server} {
+		if own := (header.Field{ID: id}); f.usuallyHidden.Has(&own) && !rl.hidden.Has(&own) {
+			rl.ceded |= header.MaskOf(id)
+		}
 	}
 	rl.Key.Dial.KeepAlive, rl.Key.Dial.Transparent = s.SocketKeepalive, s.Transparent
 	if s.Bind != nil && s.Bind.IsConstant() {
