@@ -20,6 +20,7 @@ func subcommands() []subcommand {
 		{"demo", "proxy to two built-in backends", runDemo},
 		{"status", "show what the running server's pools do, and what to change", runStatus},
 		{"drain", "take a server out of an upstream gracefully", runDrain},
+		{"upgrade", "replace the running server with the installed binary", runUpgrade},
 	}
 }
 

@@ -29,6 +29,12 @@ Options:
 Commands (each takes --help):
 `
 
+// optionalModules are those that warmline has, and that nginx has only if it is built with them.
+const optionalModules = "--with-http_ssl_module --with-http_v2_module --with-http_realip_module " +
+	"--with-http_addition_module --with-http_sub_module --with-http_gunzip_module --with-http_gzip_static_module " +
+	"--with-http_auth_request_module --with-http_random_index_module --with-http_secure_link_module " +
+	"--with-http_slice_module --with-http_stub_status_module"
+
 // serverFlags are nginx's flags, which may be joined ("-tq") and may touch their values ("-cFILE").
 type serverFlags struct {
 	process.Options
@@ -100,7 +106,9 @@ func (f *serverFlags) printAbout() {
 	fmt.Fprintf(os.Stderr, "%[1]s version: %[1]s/%[2]s\n", id.Name, id.Version)
 	if f.has("V") {
 		fmt.Fprintf(os.Stderr, "built by %s as warmline/%s, following nginx %s\n", runtime.Version(), process.Version, id.NginxVersion)
-		fmt.Fprintf(os.Stderr, "configure arguments: --prefix=%s --conf-path=%s\n", process.DefaultPrefix, process.DefaultConfFile)
+		// Tools such as certbot look for these words.
+		fmt.Fprintf(os.Stderr, "TLS SNI support enabled\nconfigure arguments: --prefix=%s --conf-path=%s %s\n",
+			process.DefaultPrefix, process.DefaultConfFile, optionalModules)
 	}
 	if f.has("?h") {
 		fmt.Fprintf(os.Stderr, usage, id.Name, process.DefaultPrefix, process.DefaultConfFile)

@@ -9,8 +9,11 @@ import (
 )
 
 // LocalAddr asks the kernel for the socket's own IP address.
-func (c *Conn) LocalAddr() netaddr.Addr {
-	_, addr, _ := forAddr(unix.SYS_GETSOCKNAME, c.fd, 0)
+func (c *Conn) LocalAddr() netaddr.Addr { return BoundAddr(int(c.fd)) }
+
+// BoundAddr returns a socket's own address.
+func BoundAddr(fd int) netaddr.Addr {
+	_, addr, _ := forAddr(unix.SYS_GETSOCKNAME, int32(fd), 0)
 	return addr
 }
 

@@ -55,13 +55,7 @@ func Signal(o *Options, sig unix.Signal) int {
 	if out.report(logging.Emerg, errs); errs != nil && sig == unix.SIGHUP {
 		return 1
 	}
-	pid, err := pidFile(l.pidFile).read()
-	if err == nil {
-		if err = unix.Kill(pid, sig); err != nil {
-			err = fmt.Errorf("kill(%d, %d) failed (%s)", pid, sig, conf.Cause(err))
-		}
-	}
-	if err != nil {
+	if _, err := pidFile(l.pidFile).signal(sig); err != nil {
 		errs = nil
 		errs.Add(conf.Pos{}, err)
 		out.report(logging.Error, errs)

@@ -21,9 +21,6 @@ func daemonize(startup reporter) int {
 	if err == nil {
 		cmd := selfCommand("daemon", os.Args, theirs)
 		cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, &syscall.SysProcAttr{Setsid: true}
-		if path, pathErr := os.Executable(); pathErr == nil {
-			cmd.Path = path // so that ps shows its name
-		}
 		err = errors.Join(cmd.Start(), theirs.Close())
 	}
 	if err != nil {
@@ -50,14 +47,14 @@ func detach(l *loaded) {
 }
 
 // crashLog returns the worker's standard error, where Go reports a crash. A daemon's is its error log.
-func crashLog(l *loaded, logs logFiles) *os.File {
+func (s *supervisor) crashLog(l *loaded, logs logFiles) *os.File {
+	if !s.detached || l.Logs[httpd.Stderr] != nil {
+		return os.Stderr
+	}
 	for _, target := range l.ErrorLog {
-		if file, ok := target.Sink.(*logging.File); ok && isDaemon() && l.Logs[httpd.Stderr] == nil {
+		if file, ok := target.Sink.(*logging.File); ok {
 			return logs[file.Path]
 		}
 	}
-	if isDaemon() && l.Logs[httpd.Stderr] == nil {
-		return nil
-	}
-	return os.Stderr
+	return nil
 }

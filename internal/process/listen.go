@@ -3,7 +3,9 @@ package process
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -127,15 +129,23 @@ func configure(fd int, s *httpd.Socket) error {
 
 // closeExcept closes the sockets that are not in kept.
 func (ls listeners) closeExcept(kept listeners) {
-	for addr, fd := range ls {
-		if _, stays := kept[addr]; stays {
-			continue
-		}
+	for addr, fd := range ls.without(kept) {
 		if _ = unix.Close(fd); addr.IsUnix() {
 			_ = os.Remove(addr.Path) // the next start removes it otherwise
 		}
 	}
 }
+
+func (ls listeners) without(others listeners) listeners {
+	rest := maps.Clone(ls)
+	for addr := range others {
+		delete(rest, addr)
+	}
+	return rest
+}
+
+// leave closes sockets that another supervisor has too, and so keeps their files.
+func (ls listeners) leave() { closeAll(slices.Collect(maps.Values(ls))) }
 
 // checkBindable is for -t. An address in use is fine: it is probably the running server's.
 func checkBindable(sockets []*httpd.Socket) (errs conf.Errors) {

@@ -5,6 +5,10 @@ import (
 	"os"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"warmline/internal/conf"
 )
 
 // A pidFile is the path that holds the supervisor's process ID, or "".
@@ -46,3 +50,22 @@ func (p pidFile) read() (int, error) {
 	}
 	return pid, nil
 }
+
+func (p pidFile) signal(sig unix.Signal) (int, error) {
+	pid, err := p.read()
+	if err == nil {
+		if err = unix.Kill(pid, sig); err != nil {
+			err = fmt.Errorf("kill(%d, %d) failed (%s)", pid, sig, conf.Cause(err))
+		}
+	}
+	return pid, err
+}
+
+// changed returns when the file was last written or renamed, or zero if there is none.
+func (p pidFile) changed() unix.Timespec {
+	var stat unix.Stat_t
+	_ = unix.Stat(string(p), &stat)
+	return stat.Ctim
+}
+
+func (p pidFile) exists() bool { return p.changed() != unix.Timespec{} }

@@ -19,6 +19,7 @@ const maxLoops = 1024
 type settings struct {
 	daemon  bool
 	pidFile string
+	watch   time.Duration
 	limits  httpd.Limits
 	worker  workerSpec
 	events  *conf.Scope
@@ -52,6 +53,10 @@ func declareSettings(b *httpd.Builder) *conf.Section[settings] {
 		Set: conf.Value("file", func(s *S) *string { return &s.pidFile },
 			func(_ *conf.Call, path string) (string, error) { return b.Path(path), nil }),
 		Doc: "File for the supervisor's process ID.",
+	}, {
+		Name: "warmline_watch", In: conf.Main,
+		Set: conf.Duration(func(s *S) *time.Duration { return &s.watch }),
+		Doc: "Reads the configuration's files, certificates included, this often, and reloads when one has changed. warmline only.",
 	}, {
 		Name: "user", In: conf.Main,
 		Set: conf.Func("user [group]", 1, 2, func(s *S, c *conf.Call) error { return s.setUser(b, c) }),

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -29,6 +30,9 @@ type snapshot struct {
 	Files map[string][]byte
 	Globs map[string][]string
 	Hosts map[string][]netip.Addr
+
+	// unreadable lists the files that were wanted in vain.
+	unreadable []string
 }
 
 func newSnapshot(o *Options) *snapshot {
@@ -72,8 +76,15 @@ func recorded[T any](known map[string]T, key string, ask func(string) (T, error)
 	return value, err
 }
 
-func (r recorder) ReadFile(path string) ([]byte, error) { return recorded(r.Files, path, readFile) }
-func (r recorder) Glob(mask string) ([]string, error)   { return recorded(r.Globs, mask, glob) }
+func (r recorder) ReadFile(path string) ([]byte, error) {
+	text, err := recorded(r.Files, path, readFile)
+	if err != nil {
+		r.unreadable = append(r.unreadable, path)
+	}
+	return text, err
+}
+
+func (r recorder) Glob(mask string) ([]string, error) { return recorded(r.Globs, mask, glob) }
 
 func (r recorder) LookupHost(name string) ([]netip.Addr, error) {
 	return recorded(r.Hosts, name, func(name string) ([]netip.Addr, error) {
@@ -82,6 +93,24 @@ func (r recorder) LookupHost(name string) ([]netip.Addr, error) {
 			ips[i] = ips[i].Unmap()
 		}
 		return slices.Compact(ips), err
+	})
+}
+
+// outdated tells whether a load would now read other files, or other text.
+func (s *snapshot) outdated() bool {
+	for path, text := range s.Files {
+		if now, err := readFile(path); err != nil || !bytes.Equal(now, text) {
+			return true
+		}
+	}
+	for mask, paths := range s.Globs {
+		if now, _ := glob(mask); !slices.Equal(now, paths) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s.unreadable, func(path string) bool {
+		_, err := readFile(path)
+		return err == nil
 	})
 }
 

@@ -31,12 +31,20 @@ type supervisor struct {
 	logs    logFiles
 	pid     pidFile
 	control control.Socket
+	// program is where a successor is found; successor tells when that has ended, and is nil without one.
+	program   string
+	successor chan *os.ProcessState
+	// inherited tells that it began as a successor; detached, that it has no terminal.
+	inherited, detached bool
+	// seen is what the latest load read, whether or not it was valid.
+	seen *snapshot
 
 	worker   *child   // the one that accepts clients, or nil
 	children []*child // all that are alive
 	exited   chan *child
 	respawn  <-chan time.Time
 	kill     <-chan time.Time
+	watch    <-chan time.Time
 	stopping bool
 
 	returnMemory func()
@@ -49,10 +57,13 @@ func Run(o *Options) int {
 	signal.Ignore(unix.SIGPIPE)
 	startup := startupLog(o)
 	s := &supervisor{options: o, rt: httpd.NewRuntime(nil), exited: make(chan *child), returnMemory: startReturningMemory()}
+	s.sockets, s.inherited = inheritListeners()
 	l, errs := loadFromDisk(s.rt, o)
-	if errs == nil && l.daemon && !isDaemon() {
+	if errs == nil && l.daemon && !isDaemon() && !s.inherited {
 		return daemonize(startup)
 	}
+	s.program, s.detached, s.seen = programPath(), l.daemon, l.snapshot
+	nameProcess(l.snapshot.Identity.Name)
 	if startup.report(logging.Warn, l.warnings); errs == nil {
 		errs = s.adopt(l)
 	}
@@ -61,7 +72,7 @@ func Run(o *Options) int {
 		return 1
 	}
 	s.log().Printf(logging.Notice, "%s/%s has started", l.snapshot.Identity.Name, l.snapshot.Identity.Version)
-	if isDaemon() {
+	if notifyReady(); isDaemon() {
 		detach(l)
 	}
 	if o.OnReady != nil {
@@ -82,6 +93,10 @@ func (s *supervisor) supervise(signals <-chan os.Signal) {
 			s.bury(c)
 		case <-s.respawn:
 			s.replaceWorker()
+		case ended := <-s.successor:
+			s.takeBack(ended)
+		case <-s.watch:
+			s.reloadIfChanged()
 		case <-s.kill:
 			for _, c := range s.children {
 				c.signal(unix.SIGKILL)
@@ -98,6 +113,17 @@ func (s *supervisor) handle(sig unix.Signal) {
 		s.log().Printf(logging.Notice, "signal %d (%s) received, %s", sig, unix.SignalName(sig), action)
 	}
 	switch {
+	case sig == unix.SIGHUP && !s.stopping && s.successor != nil:
+		note("resuming")
+		s.resume()
+	case sig == unix.SIGWINCH && !s.stopping && (s.detached || s.upgrading()): // else a terminal was resized
+		note("stop accepting connections")
+		s.pause()
+	case sig == unix.SIGUSR2 && !s.stopping:
+		note("changing binary")
+		if err := s.startSuccessor(); err != nil {
+			s.log().Printf(logging.Alert, "cannot change the binary: %v", err)
+		}
 	case sig == unix.SIGHUP && !s.stopping:
 		note("reconfiguring")
 		s.reload()
@@ -106,7 +132,11 @@ func (s *supervisor) handle(sig unix.Signal) {
 		s.reopenLogs()
 	case sig == unix.SIGQUIT && !s.stopping:
 		note("shutting down")
-		s.stop(func(c *child) { c.drain(0) })
+		var grace time.Duration
+		if s.upgrading() {
+			grace = handoverGrace
+		}
+		s.stop(func(c *child) { c.drain(grace) })
 	case sig == unix.SIGTERM || sig == unix.SIGINT:
 		note("exiting")
 		s.stop(func(c *child) { c.signal(unix.SIGTERM) })
@@ -117,17 +147,41 @@ func (s *supervisor) handle(sig unix.Signal) {
 }
 
 func (s *supervisor) stop(how func(*child)) {
-	s.stopping, s.worker, s.respawn = true, nil, nil
-	s.control.Close()
-	s.sockets.closeExcept(nil)
+	s.stopping, s.worker, s.respawn, s.watch = true, nil, nil, nil
+	if s.control.Close(); s.upgrading() {
+		s.sockets.leave()
+	} else {
+		notifyStopping()
+		s.sockets.closeExcept(nil)
+	}
 	s.sockets = nil
 	for _, c := range s.children {
 		how(c)
 	}
+	if s.successor != nil {
+		s.pid.remove() // the next upgrade need not wait for the last request
+	}
+}
+
+func (s *supervisor) reloadIfChanged() {
+	if s.successor == nil && s.seen.outdated() {
+		s.log().Printf(logging.Notice, "the configuration's files have changed, reconfiguring")
+		s.reload()
+	}
+	s.watchFiles()
+}
+
+func (s *supervisor) watchFiles() {
+	if s.watch = nil; s.current.watch > 0 {
+		s.watch = time.After(s.current.watch)
+	}
 }
 
 func (s *supervisor) reload() {
+	notifyReloading()
+	defer notifyReady()
 	l, errs := loadFromDisk(s.rt, s.options)
+	s.seen = l.snapshot
 	problems := reporter{log: s.log()}
 	if problems.report(logging.Warn, l.warnings); errs == nil {
 		errs = s.adopt(l)
@@ -150,12 +204,8 @@ func (s *supervisor) adopt(l *loaded) (errs conf.Errors) {
 	}
 	var pid pidFile
 	if errs == nil {
-		// Clients wait in the backlog until the worker is up, and so do signals.
 		var err error
-		pid, err = s.pid.move(l)
-		if err == nil {
-			err = s.handOver(l, sockets, logs)
-		}
+		pid, err = s.takeOffice(l, sockets, logs)
 		errs.Add(conf.Pos{}, err)
 	}
 	if errs != nil {
@@ -166,7 +216,11 @@ func (s *supervisor) adopt(l *loaded) (errs conf.Errors) {
 		return errs
 	}
 	s.pid.removeUnless(pid)
-	s.sockets.closeExcept(sockets)
+	if s.current != nil {
+		s.sockets.closeExcept(sockets)
+	} else {
+		s.sockets.without(sockets).leave()
+	}
 	previous := s.current
 	s.current, s.sockets, s.pid, s.logs = l, sockets, pid, logFiles{}
 	if s.useLogs(logs); previous != nil {
@@ -175,10 +229,27 @@ func (s *supervisor) adopt(l *loaded) (errs conf.Errors) {
 	if s.worker != oldWorker {
 		s.announceWorker()
 	}
+	s.watchFiles()
 	// The worker has the servers; the supervisor needs only the logs.
 	l.Shrink()
 	s.returnMemory()
 	return nil
+}
+
+// takeOffice writes the pid file and starts serving. Clients and signals wait
+// for the worker, but a successor's pid file tells its predecessor to leave, so that comes last.
+func (s *supervisor) takeOffice(l *loaded, sockets listeners, logs logFiles) (pidFile, error) {
+	if s.inherited && s.current == nil {
+		if err := s.handOver(l, sockets, logs); err != nil {
+			return "", err
+		}
+		return s.pid.move(l)
+	}
+	pid, err := s.pid.move(l)
+	if err == nil {
+		err = s.handOver(l, sockets, logs)
+	}
+	return pid, err
 }
 
 // handOver gives the configuration to the worker, or to a new one if this one cannot take it.
@@ -190,7 +261,7 @@ func (s *supervisor) handOver(l *loaded, sockets listeners, logs logFiles) error
 		}
 		return err
 	}
-	c, err := spawn(l, crashLog(l, logs), s.exited)
+	c, err := spawn(l, s.crashLog(l, logs), s.exited)
 	if err != nil {
 		return err
 	}

@@ -137,6 +137,7 @@ func (w *worker) start(spec workerSpec) error {
 
 func (w *worker) load(o *order, fds []int) error {
 	if w.rt == nil {
+		nameProcess(o.Snapshot.Identity.Name)
 		if err := w.start(o.Worker); err != nil {
 			return err
 		}

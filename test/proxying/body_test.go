@@ -157,11 +157,11 @@ func TestAFullDiskFailsThatRequestAlone(t *testing.T) {
 		t.Fatalf("the response looks complete with %d bytes", len(r.Body))
 	}
 
-	p.Dial().Post("/buffered", string(noise[:500_000])).Want(200, checksumOfNoise(500_000))
 	scenario.Eventually(t, "the space to come back", func() bool {
 		var disk unix.Statfs_t
 		return unix.Statfs(small, &disk) == nil && disk.Bfree == disk.Blocks
 	})
+	p.Dial().Post("/buffered", string(noise[:500_000])).Want(200, checksumOfNoise(500_000))
 	if left, _ := filepath.Glob(small + "/*/*"); len(left) > 0 {
 		t.Fatalf("left behind: %v", left)
 	}
