@@ -18,6 +18,7 @@ func subcommands() []subcommand {
 	return []subcommand{
 		{"proxy", "proxy to the given backends, with no configuration file", runProxy},
 		{"demo", "proxy to two built-in backends", runDemo},
+		{"check", "say which locations reuse their backend connections, also under nginx", runCheck},
 		{"status", "show what the running server's pools do, and what to change", runStatus},
 		{"drain", "take a server out of an upstream gracefully", runDrain},
 		{"upgrade", "replace the running server with the installed binary", runUpgrade},
