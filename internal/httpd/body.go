@@ -101,6 +101,9 @@ func (r *Request) TryReadBody(p []byte) (int, error) {
 	return n, err
 }
 
+// KeepBody adds a part of a streaming body to [Body.Memory], so that it can be sent again.
+func (r *Request) KeepBody(part []byte) { r.Body.memory.Append(r.Worker.Loop, part) }
+
 // BodyFailure logs an error of TryReadBody, or loop.ErrTimeout, and returns the answer to it.
 func (r *Request) BodyFailure(err error) Result {
 	r.closeAfter, r.Body.state = true, bodyDiscarded

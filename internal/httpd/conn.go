@@ -43,8 +43,10 @@ type Conn struct {
 	timer    loop.Timer
 	request  *Request
 	http2    *http2Conn
-	in       loop.Buffer
-	onClose  []func()
+	// named is the server that a TLS client asked for, until HTTP/2 has taken its settings.
+	named   *Server
+	in      loop.Buffer
+	onClose []func()
 	// since is when the request began to arrive, or when lingering must end.
 	since loop.Instant
 	// sparedUntil is keepalive_min_timeout's end.

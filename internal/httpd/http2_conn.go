@@ -1,6 +1,7 @@
 package httpd
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -52,8 +53,16 @@ func (c *Conn) wantsHTTP2() bool {
 		c.Address().OffersHTTP2(c.Address().Default) && !c.Address().Has("ssl")
 }
 
+// GreetedAs names the server that a handshake chose, whose settings an HTTP/2 connection takes.
+func (c *Conn) GreetedAs(s *Server) {
+	if c.NegotiatedProtocol() == "h2" {
+		c.named = s
+	}
+}
+
 func (c *Conn) startHTTP2() {
-	w, server := c.Worker, c.Address().Default
+	w, server := c.Worker, cmp.Or(c.named, c.Address().Default)
+	c.named = nil
 	core, settings := server.Core, server.http2
 	large := core.LargeHeaderBuffers
 	total := int(min(int64(large.Count)*large.Size, 1<<30))
@@ -128,16 +137,16 @@ func (h *http2Conn) admit(head mux.Head) bool {
 // takeTrailer ends a request's body. The fields are dropped, as those of a chunked body are.
 func (h *http2Conn) takeTrailer(head mux.Head, fields header.List) error {
 	switch s := head.Stream; {
+	case s != nil && s.GotEnd():
+		return http2.Violatef(http2.StreamClosed, "HEADERS frame for half-closed stream %d", head.ID)
+	case s != nil && s.Err() != nil && !head.Abandoned:
+		h.Refuse(head.ID, http2.StreamClosed)
+	case !head.End || slices.ContainsFunc(fields, func(f header.Field) bool { return http2.IsPseudo(&f) }):
+		return http2.Violatef(http2.ProtocolError, "invalid trailer, or a second header, for stream %d", head.ID)
 	case (s == nil || s.Err() != nil) && head.Abandoned:
 		h.Ignore(head.ID)
 	case s == nil:
 		return http2.Violatef(http2.ProtocolError, "HEADERS frame with incorrect identifier %d, the last was %d", head.ID, h.LastID())
-	case s.Err() != nil:
-		h.Refuse(head.ID, http2.StreamClosed)
-	case s.GotEnd():
-		return http2.Violatef(http2.StreamClosed, "HEADERS frame for half-closed stream %d", head.ID)
-	case !head.End || slices.ContainsFunc(fields, func(f header.Field) bool { return http2.IsPseudo(&f) }):
-		s.Reject(http2.Violatef(http2.ProtocolError, "invalid trailer"))
 	default:
 		s.EndReceiving()
 		s.Handler().OnEvent()

@@ -164,7 +164,7 @@ func (r *Request) takePseudoFields(p *pseudoFields) Result {
 	if res := r.SetTarget(p.path.Value); res != Next || p.authority == nil {
 		return res
 	}
-	return r.AddField(header.Field{Name: "host", Value: p.authority.Value, ID: header.Host}, 0)
+	return r.SetAuthority(p.authority.Value)
 }
 
 // takeHTTP2Fields refuses whatever an HTTP/1 backend could read in another way.
@@ -182,27 +182,34 @@ func (r *Request) takeHTTP2Fields(fields header.List, authority *header.Field) R
 			return r.Refuse(StatusBadRequest, `client sent "%s" header, which HTTP/2 forbids`, f.Name)
 		case f.ID == header.Cookie:
 			cookieSize += len(f.Value) + len("; ")
-		case f.ID == header.Host && authority != nil:
-			if f.Value != authority.Value {
-				return r.Refuse(StatusBadRequest, `client sent ":authority" and "Host" headers with different values`)
-			}
-			authority = nil // a second one is a duplicate
+		case f.ID == header.Host && authority != nil && f.Value != authority.Value:
+			return r.Refuse(StatusBadRequest, `client sent ":authority" and "Host" headers with different values`)
 		default:
 			if res := r.AddField(*f, odd); res != Next {
 				return res
 			}
 		}
 	}
-	if cookieSize == 0 {
-		return Next
+	if cookieSize > 0 {
+		if res := r.AddField(r.joinCookies(fields, cookieSize), 0); res != Next {
+			return res
+		}
 	}
-	cookie := r.Arena.Begin(cookieSize)
+	if authority != nil && !r.Has(header.Host) {
+		r.In, r.present = append(r.In, header.Field{Name: "host", Value: authority.Value, ID: header.Host}), r.present|1<<header.Host
+	}
+	return Next
+}
+
+// joinCookies undoes the splitting of Cookie that HTTP/2 allows.
+func (r *Request) joinCookies(fields header.List, size int) header.Field {
+	cookie := r.Arena.Begin(size)
 	for i := range fields {
 		if fields[i].ID == header.Cookie {
 			cookie = append(append(cookie, fields[i].Value...), "; "...)
 		}
 	}
-	return r.AddField(header.Field{Name: "cookie", Value: r.Arena.End(cookie[:cookieSize-len("; ")]), ID: header.Cookie}, 0)
+	return header.Field{Name: "cookie", Value: r.Arena.End(cookie[:size-len("; ")]), ID: header.Cookie}
 }
 
 var errBodyLength = errors.New(`client sent a body that differs in length from its "Content-Length" header`)
@@ -224,6 +231,15 @@ func (s *http2Stream) TryReadBody(p []byte) (int, error) {
 		s.Widen(min(max(s.r.Core().BodyBufferSize, readSize), uploadWindow))
 	}
 	return s.TryRead(p)
+}
+
+// CancelStream tells an HTTP/2 client that its request is cancelled, and returns false for any other.
+func (r *Request) CancelStream() bool {
+	s, ok := r.stream.(*http2Stream)
+	if ok = ok && r.Parent == nil; ok {
+		s.Cancel()
+	}
+	return ok
 }
 
 // Cancelled implements [Stream].

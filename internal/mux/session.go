@@ -93,12 +93,14 @@ type Session struct {
 	scheduled, idle bool
 }
 
-// Start sends our side of the preface. early is what has already been read, and is taken over.
+// Start sends our side of the preface. A server takes over early, what it has
+// already read. A client's session begins asleep.
 func (s *Session) Start(socket *loop.Conn, owner Owner, options Options, early *loop.Buffer) {
 	s.socket, s.owner, s.Options = socket, owner, options
 	s.sendWindow, s.peerWindow, s.peerFrame = http2.DefaultWindow, http2.DefaultWindow, http2.DefaultFrameSize
 	s.receiveWindow, s.PeerStreams = options.Window, http2.MaxStreamID
 	s.Wake()
+	s.idle = !s.Server
 	socket.SetNoDelay()
 	out, first := s.begin(128), http2.Setting{ID: http2.SettingEnablePush}
 	if s.Server {

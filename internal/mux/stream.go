@@ -121,6 +121,14 @@ func (st *Stream) Reject(v *http2.Violation) {
 	st.session.charge(resetCost)
 }
 
+// Cancel resets a stream that is no longer wanted.
+func (st *Stream) Cancel() {
+	if !st.closed {
+		st.sendReset(http2.Cancel)
+		st.fail(ResetError(http2.Cancel))
+	}
+}
+
 func (st *Stream) sendReset(code http2.Code) {
 	s := st.session
 	s.lastReset = max(s.lastReset, st.ID)

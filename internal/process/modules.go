@@ -15,6 +15,7 @@ import (
 	"warmline/internal/modules/emptygif"
 	"warmline/internal/modules/fastcgi"
 	"warmline/internal/modules/geo"
+	"warmline/internal/modules/grpc"
 	"warmline/internal/modules/gzip"
 	"warmline/internal/modules/headers"
 	"warmline/internal/modules/limit"
@@ -90,6 +91,7 @@ func declareModules(b *httpd.Builder) {
 	hub := relay.Declare(b, backends)
 	cache.Declare(b, proxy.Declare(b, hub).Family, fastcgi.Declare(b, hub), uwsgi.Declare(b, hub), scgi.Declare(b, hub))
 	memcached.Declare(b, hub)
+	grpc.Declare(b, hub)
 
 	// Content of our own.
 	emptygif.Declare(b)

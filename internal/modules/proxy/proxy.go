@@ -5,6 +5,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/modules/h2backend"
 	"warmline/internal/modules/relay"
 	"warmline/internal/modules/upstreams"
 	"warmline/internal/wire/header"
@@ -54,7 +55,7 @@ func (m *Module) directives() []conf.Directive[settings] {
 	}, {
 		Name: "proxy_http_version", In: conf.AnyLevel, Default: "1.1",
 		Set: versionSetter(),
-		Doc: "The version spoken to the backend.",
+		Doc: "The version spoken to the backend. Under `2`, requests share connections.",
 	}, {
 		Name: "proxy_method", In: conf.AnyLevel,
 		Set: conf.Value("method", func(s *S) **httpd.Template { return &s.method }, m.b.Template),
@@ -134,12 +135,17 @@ func (m *Module) compile(c *conf.Call, url *httpd.Template, owner, loc *httpd.Lo
 	}
 	rl, err := m.New(m.b, loc, rt, block)
 	rl.Scheme, rl.Key.Protocol = "http://", "http"
+	var alpn []string
+	if s.version == http1.Version2 {
+		rl.Key.Protocol, alpn = h2backend.Protocol, []string{h2backend.Protocol}
+		defer h2backend.Greet(rl)
+	}
 	switch {
 	case err != nil:
 	case rt.url != nil:
-		err = m.AllowTLS(rl)
+		err = m.AllowTLS(rl, alpn...)
 	case rt.target.secure:
-		rl.Scheme, err = "https://", m.RequireTLS(rl, rt.target.host)
+		rl.Scheme, err = "https://", m.RequireTLS(rl, rt.target.host, alpn...)
 	}
 	return rl.Serve, err
 }
@@ -152,7 +158,7 @@ func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	x.Upload.NeedsLength = rt.version == http1.Version10
 	x.Upload.Omit = x.Upload.Omit || rt.body != nil
 	if rt.url == nil {
-		return c, httpd.Next
+		return c.speak(), httpd.Next
 	}
 	url := rt.url.Eval(r)
 	var err error
@@ -163,7 +169,7 @@ func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	if c.target.secure {
 		x.UseTLS("https://", c.target.host)
 	}
-	return c, x.Locate(c.target.address, c.target.defaultPort)
+	return c.speak(), x.Locate(c.target.address, c.target.defaultPort)
 }
 
 func declareVariables(b *httpd.Builder) {

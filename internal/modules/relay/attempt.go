@@ -48,6 +48,8 @@ type failure struct {
 	// stale tells that a reused connection was dead, which says nothing against the server.
 	stale bool
 	local bool
+	// unprocessed tells that the backend refused a stream without acting on it.
+	unprocessed bool
 }
 
 // Fetch sends the request, to one server after another if need be, until a
@@ -184,8 +186,8 @@ func (c Condition) name() string {
 	return ""
 }
 
-// try takes a connection to the chosen server, sends the request and reads the response's header.
-func (x *Exchange) try(fresh bool) failure {
+// tryOnce takes a connection to the chosen server, sends the request and reads the response's header.
+func (x *Exchange) tryOnce(fresh bool) failure {
 	r, a := x.R, x.current()
 	x.Want.Fresh, x.Want.Deadline = fresh, r.Worker.After(x.Relay.ConnectTimeout)
 	x.Want.Key.Owner = x.ownerAt(x.member.Dest)
@@ -269,6 +271,8 @@ func (x *Exchange) exchangeFailure(err error) failure {
 	switch invalid, isInvalid := errors.AsType[InvalidResponse](err); {
 	case err == httpd.ErrClientGone:
 		return failure{verdict: r.Refuse(httpd.StatusClientClosed, "%v, so upstream connection is closed too %s", err, doing)}
+	case err == ErrUnprocessed:
+		return failure{condition: OnError, unprocessed: true}
 	case err == errTimedOut:
 		r.Logf(logging.Error, "upstream timed out (%s) %s", conf.Cause(loop.ErrTimeout), doing)
 		return failure{condition: OnTimeout}

@@ -51,8 +51,14 @@ func (x *Exchange) wait() error {
 			return errDeadPath
 		}
 	}
-	r.Task.Park(wake)
 	before := x.progress
+	if !s.done {
+		// The request may have been able to go on while the task waited for something else.
+		if err := x.push(); err != nil || x.progress != before || x.conn.Readable() {
+			return err
+		}
+	}
+	r.Task.Park(wake)
 	if err := x.push(); err != nil || x.progress != before || r.Worker.Now() < deadline || x.conn.Readable() {
 		return err
 	}
@@ -108,7 +114,7 @@ func (x *Exchange) readHead() error {
 		if silent {
 			x.conn.Answered()
 		}
-		for x.in.Len() > 0 {
+		for x.in.Len() > 0 || x.conn.Shared() {
 			consumed, done, err := x.codec.ParseHead(x.in.Bytes())
 			if x.in.Consume(consumed); err != nil {
 				return err
@@ -142,7 +148,7 @@ func (x *Exchange) passEarlyHints() {
 
 func (x *Exchange) beginBody() error {
 	resp := &x.Response
-	if resp.Status == httpd.StatusRequestTimeout && !x.conn.Fresh {
+	if resp.Status == httpd.StatusRequestTimeout && !x.conn.Fresh && !x.conn.Shared() {
 		// It was probably sent before the request, when the backend's idle timeout ran out.
 		return InvalidResponse{Message: "408 on a reused connection", Foreign: true}
 	}

@@ -114,7 +114,8 @@ func (x *Exchange) refill() error {
 		} else if err != nil && err != io.EOF {
 			return clientError{r.BodyFailure(err)}
 		}
-		part, s.streaming, s.consumedStream, x.progress = room[:n], err == nil, true, l.Now()
+		part, s.streaming, x.progress = room[:n], err == nil, l.Now()
+		s.consumedStream = !x.keepForReplay(part)
 	case s.fileOffset < s.fileSize && (s.closing || x.conn.Layer != nil):
 		room := scratch.Room(l, chunkSize)[:min(chunkSize, s.fileSize-s.fileOffset)]
 		n, err := r.Body.File.ReadAt(r.Task, room, s.fileOffset)

@@ -119,6 +119,7 @@ func (g *greeting) logFailure(err error) {
 func (g *greeting) finish() {
 	c := g.client
 	c.SetRecordSize(g.host.recordSize)
+	g.conn.GreetedAs(g.host.server)
 	state := c.State()
 	if state.DidResume {
 		c.offer, c.scheme = offer{}, 0

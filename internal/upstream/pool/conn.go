@@ -49,6 +49,9 @@ type Conn struct {
 	strayProbe [1]byte
 	key        Key
 	ticket     ticket
+	// These are set if the Conn stands for a stream.
+	carrier *Carrier
+	stream  Stream
 }
 
 // Key returns what the connection may be reused for.
@@ -81,6 +84,9 @@ func (c *Conn) lend(t *loop.Task, l *local) {
 
 // Answered tells the pool that a response has begun to arrive.
 func (c *Conn) Answered() {
+	if c.Shared() {
+		return // its carrier tells
+	}
 	l, now := c.local, c.Loop.Now()
 	if took := now - c.lent; l.typical == 0 {
 		l.typical = took
@@ -112,6 +118,10 @@ func (c *Conn) Announce(timeout time.Duration, most int) {
 
 // Discard closes a lent connection.
 func (c *Conn) Discard(reason CloseReason) {
+	if c.Shared() {
+		c.endStream(false, reason)
+		return
+	}
 	if reason == ClosedStale {
 		c.dest.site.sawClose(c.IdleAge, false)
 	}
@@ -121,6 +131,10 @@ func (c *Conn) Discard(reason CloseReason) {
 
 // Return takes a connection back after a complete, exactly framed exchange.
 func (c *Conn) Return() {
+	if c.Shared() {
+		c.endStream(true, 0)
+		return
+	}
 	l, policy, now := c.local, c.dest.Pool.Policy(), c.Loop.Now()
 	l.release()
 	c.Fresh, c.Handler = false, (*idleConn)(c)
@@ -133,10 +147,19 @@ func (c *Conn) Return() {
 }
 
 func (c *Conn) spent(policy *Policy, now loop.Instant) (CloseReason, bool) {
-	owned := c.key.Owner != 0
-	switch {
-	case (c.unpooled || !policy.Keeps()) && !owned:
+	if (c.unpooled || !policy.Keeps()) && c.key.Owner == 0 {
 		return ClosedUnpooled, true
+	}
+	if reason, worn := c.worn(policy, now); worn {
+		return reason, true
+	}
+	err := c.disturbance()
+	return reasonFor(err), err != nil
+}
+
+// worn tells that the connection may take no more requests.
+func (c *Conn) worn(policy *Policy, now loop.Instant) (CloseReason, bool) {
+	switch owned := c.key.Owner != 0; {
 	case c.dest.retired.Load():
 		return ClosedRetired, true
 	case c.lastOfMax:
@@ -146,8 +169,7 @@ func (c *Conn) spent(policy *Policy, now loop.Instant) (CloseReason, bool) {
 	case now > c.expires && !owned:
 		return ClosedLifetime, true
 	}
-	err := c.disturbance()
-	return reasonFor(err), err != nil
+	return 0, false
 }
 
 var errStray = errors.New("bytes out of turn")

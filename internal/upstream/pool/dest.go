@@ -47,6 +47,9 @@ type local struct {
 	buckets  list.List[bucket]
 	reported int64 // the requests that demand knows of
 	watch    loop.Timer
+
+	carriers     []*Carrier // those open to more streams, oldest first
+	spareCarrier *Carrier
 }
 
 // Dest returns the pool's part for an address. Each call needs a [Dest.Release].

@@ -31,6 +31,9 @@ type Want struct {
 	Deadline  loop.Instant
 	Cancel    loop.Canceller
 	Handshake Handshaker
+	// Stream, if set, asks for a stream of a shared connection. With Transient set that is not kept idle.
+	Stream    Stream
+	Transient bool
 }
 
 func (w *Want) cancelled() error {
@@ -51,6 +54,14 @@ func (e LocalError) Unwrap() error { return e.Err }
 // Get returns a connection whose events wake t. It ends with [Conn.Return] or [Conn.Discard].
 func (d *Dest) Get(t *loop.Task, want *Want) (*Conn, error) {
 	l := d.local(t.Loop)
+	if want.Stream != nil {
+		return l.share(t, want)
+	}
+	return l.lendWhole(t, want)
+}
+
+func (l *local) lendWhole(t *loop.Task, want *Want) (*Conn, error) {
+	d := l.dest
 	d.notePeak(d.active.Add(1))
 	l.shard.churn.lent()
 	c, err := l.find(t, want)
@@ -70,7 +81,7 @@ func (l *local) release() {
 func (l *local) find(t *loop.Task, want *Want) (*Conn, error) {
 	reason := DialedEmpty
 	switch {
-	case want.Unpooled || !l.dest.Pool.Policy().Keeps() && want.Key.Owner == 0:
+	case want.Unpooled || want.Transient || !l.dest.Pool.Policy().Keeps() && want.Key.Owner == 0:
 		want.Fresh, reason = true, DialedUnpooled
 	case want.Fresh:
 		reason = DialedRetry

@@ -177,7 +177,12 @@ func (c *cursor) text() string {
 		return c.copy(raw)
 	}
 	c.expanded = c.memory.Begin(n * 8 / 5) // the shortest code has five bits
-	if _, err := hpack.HuffmanDecode(&c.expanded, raw); err != nil {
+	_, err := hpack.HuffmanDecode(&c.expanded, raw)
+	if err != nil && raw[n-1] == 0xff {
+		// Some encoders pad with a whole byte, which nginx accepts.
+		_, err = hpack.HuffmanDecode(&c.expanded, raw[:n-1])
+	}
+	if err != nil {
 		c.fail(ErrHuffman)
 	}
 	text := c.memory.End(c.expanded)

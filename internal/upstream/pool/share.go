@@ -1,0 +1,232 @@
+package pool
+
+import (
+	"slices"
+
+	"warmline/internal/loop"
+)
+
+// A Stream is one request's part of a connection that carries many at once.
+// Get lends it as a [Conn] without a socket, which is used like any other.
+type Stream interface {
+	loop.Layer
+	// Face returns the memory for that Conn.
+	Face() *Conn
+	// Carry puts a connection that has just been dialled, or was idle, in the hands of its protocol.
+	Carry(k *Carrier) Multiplexer
+	// Open begins the stream. Its events wake t.
+	Open(m Multiplexer, t *loop.Task)
+	// Close ends the stream, whatever its state.
+	Close()
+}
+
+// A Multiplexer runs a [Carrier]. When no stream is left it calls [Carrier.Release].
+type Multiplexer interface {
+	// Capacity returns how many streams the connection takes at once. Until the backend has said, it is not final.
+	Capacity() (streams int, final bool)
+	// Heard returns when the backend last sent anything.
+	Heard() loop.Instant
+	// Abandon fails every stream, as the connection is dead.
+	Abandon()
+}
+
+// A Carrier is a connection while streams share it. It belongs to one loop. For
+// the rest of the pool it is one lent connection, and between uses an idle one.
+type Carrier struct {
+	// Conn is nil while it is being dialled.
+	Conn *Conn
+
+	local   *local
+	key     Key
+	mux     Multiplexer
+	streams int
+	waiters []*loop.Task
+	// proven tells that a stream has been completed, so that a failure no longer counts as a new connection's.
+	proven  bool
+	retired bool
+	reason  CloseReason
+}
+
+// share lends a stream. While a connection is being made the others wait for it, so that a burst dials once.
+func (l *local) share(t *loop.Task, want *Want) (*Conn, error) {
+	want.Key.Owner = 0 // a request that authenticates its connection shares none
+	for {
+		k, ready := l.carrierFor(want)
+		if k == nil {
+			return l.carry(t, want)
+		}
+		if ready {
+			k.Conn.Requests++
+			l.counters.Requests++
+			l.counters.Reused++
+			return k.lend(t, want), nil
+		}
+		if err := k.await(t, want); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// carrierFor returns the oldest carrier with room, or failing that one that may soon have some.
+func (l *local) carrierFor(want *Want) (pending *Carrier, ready bool) {
+	if want.Unpooled {
+		return nil, false
+	}
+	for _, k := range l.carriers {
+		if k.key != want.Key {
+			continue
+		}
+		if k.Conn == nil {
+			pending = k
+		} else if capacity, final := k.mux.Capacity(); !k.suits(want) {
+			continue
+		} else if k.streams < capacity {
+			return k, true
+		} else if !final {
+			pending = k
+		}
+	}
+	return pending, false
+}
+
+// suits applies the rules that an idle connection is taken and returned under.
+func (k *Carrier) suits(want *Want) bool {
+	c := k.Conn
+	if reason, worn := c.worn(c.dest.Pool.Policy(), c.Loop.Now()); worn {
+		k.retire(reason)
+	}
+	switch {
+	case k.retired:
+		return false
+	case want.Fresh:
+		return c.Fresh && !k.proven || c.Loop.Now()-k.mux.Heard() <= PresumedSafe
+	}
+	return want.Replayable || c.Fresh || k.mux.Heard() >= c.lent || int64(c.IdleAge) <= c.dest.site.safeAge.Load()
+}
+
+func (k *Carrier) await(t *loop.Task, want *Want) error {
+	if err := want.cancelled(); err != nil {
+		return err
+	}
+	k.waiters = append(k.waiters, t)
+	inTime := t.Park(want.Deadline)
+	if i := slices.Index(k.waiters, t); i >= 0 {
+		k.waiters = slices.Delete(k.waiters, i, i+1)
+	}
+	if !inTime {
+		return loop.ErrTimeout
+	}
+	return nil
+}
+
+// Changed tells the requests that wait for the carrier to look at it again.
+func (k *Carrier) Changed() {
+	for _, t := range k.waiters {
+		t.Wake()
+	}
+	clear(k.waiters)
+	k.waiters = k.waiters[:0]
+}
+
+// carry takes a connection of its own for a stream, and offers it to others.
+func (l *local) carry(t *loop.Task, want *Want) (*Conn, error) {
+	k := l.spareCarrier
+	if l.spareCarrier = nil; k == nil {
+		k = &Carrier{local: l}
+	}
+	if k.key = want.Key; !want.Unpooled && l.dest.Pool.Policy().Keeps() {
+		l.carriers = append(l.carriers, k)
+	}
+	defer func() {
+		if k.Conn == nil {
+			k.dissolve()
+		}
+	}()
+	c, err := l.lendWhole(t, want)
+	if err != nil {
+		return nil, err
+	}
+	k.Conn, k.key.TLSName = c, c.key.TLSName // the request's string dies with it
+	k.mux = want.Stream.Carry(k)
+	k.Changed()
+	return k.lend(t, want), nil
+}
+
+func (k *Carrier) lend(t *loop.Task, want *Want) *Conn {
+	c, face := k.Conn, want.Stream.Face()
+	*face = Conn{
+		Fresh: c.Fresh && !k.proven, Requests: c.Requests, dest: c.dest, local: c.local, key: c.key,
+		lent: t.Loop.Now(), carrier: k, stream: want.Stream,
+	}
+	if !face.Fresh {
+		face.IdleAge = t.Loop.Now() - max(k.mux.Heard(), c.idleSince)
+	}
+	face.Virtualize(t.Loop, want.Stream)
+	k.streams++
+	want.Stream.Open(k.mux, t)
+	return face
+}
+
+// Shared tells a stream from a whole connection.
+func (c *Conn) Shared() bool { return c.carrier != nil }
+
+// Retransmits is [loop.Conn.Retransmits], also for a stream.
+func (c *Conn) Retransmits() int {
+	if c.carrier != nil {
+		c = c.carrier.Conn
+	}
+	return c.Conn.Retransmits()
+}
+
+// endStream is Return and Discard for a stream.
+func (c *Conn) endStream(complete bool, reason CloseReason) {
+	k := c.carrier
+	c.stream.Close()
+	switch k.streams--; {
+	case complete:
+		k.proven = true
+	case reason == ClosedStale:
+		k.Retire(reason)
+		k.mux.Abandon()
+	case reason == ClosedFailed && k.mux.Heard() < c.lent:
+		k.Retire(reason) // it may be dead, but its other streams may only be slow
+	}
+}
+
+// Streams counts the streams lent.
+func (k *Carrier) Streams() int { return k.streams }
+
+// Retire keeps new streams off the connection, which closes after its last. The first reason stands.
+func (k *Carrier) Retire(reason CloseReason) {
+	k.retire(reason)
+	k.Changed()
+}
+
+func (k *Carrier) retire(reason CloseReason) {
+	if !k.retired {
+		k.retired, k.reason = true, reason
+	}
+}
+
+// Retired tells that the connection will not be kept.
+func (k *Carrier) Retired() bool { return k.retired }
+
+// Release gives a connection without streams back to the pool, or closes it if it was retired.
+func (k *Carrier) Release() {
+	c, retired, reason := k.Conn, k.retired, k.reason
+	if k.dissolve(); retired {
+		c.Discard(reason)
+	} else {
+		c.Return()
+	}
+}
+
+func (k *Carrier) dissolve() {
+	l := k.local
+	if i := slices.Index(l.carriers, k); i >= 0 {
+		l.carriers = slices.Delete(l.carriers, i, i+1)
+	}
+	k.Changed()
+	*k = Carrier{local: l, waiters: k.waiters}
+	l.spareCarrier = k
+}
