@@ -173,7 +173,10 @@ func (s *Set) Locate(r *httpd.Request, address string, defaultPort uint16, cance
 		return nil, nil, err
 	}
 	e.Host = r.Arena.Lower(e.Host)
-	block := s.named(e.Host)
+	var block *Block
+	if e.Port == 0 { // with a port it is a host, even if a block has its name
+		block = s.named(e.Host)
+	}
 	if e.Path == "" && block == nil {
 		if e.Port = cmp.Or(e.Port, defaultPort); e.Port == 0 {
 			return nil, nil, ErrNoPort
