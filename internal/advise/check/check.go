@@ -102,6 +102,8 @@ const (
 // MaxCases limits the kinds of request that are told apart for one location.
 const MaxCases = 10_000
 
+const giveItAll = "Give the whole configuration, as with `nginx -T | warmline check`."
+
 // A checker is one run.
 type checker struct {
 	*Report
@@ -123,7 +125,7 @@ func (f *Finding) key() findingKey { return findingKey{f.Kind, f.Where, f.Summar
 
 // Run checks the configuration at path. It fails only if that cannot be read or parsed.
 func Run(source conf.Source, path string, target Target) (*Report, conf.Errors) {
-	files := &watchedSource{Source: source}
+	files := &lenientSource{Source: source}
 	tree, errs := conf.Parse(files, path, "")
 	missing, errs := splitMissing(tree, errs)
 	if len(errs) > 0 {
@@ -136,18 +138,21 @@ func Run(source conf.Source, path string, target Target) (*Report, conf.Errors) 
 	}
 	for _, e := range missing {
 		c.warn(c.finding(Incomplete, e.Pos, e.Message+". The answers leave that file out.",
-			"Give the whole configuration, as with `nginx -T | warmline check`."))
+			giveItAll))
 	}
 	main, level := asMain(tree.Nodes)
 	if level != conf.Main {
 		c.warn(Finding{Kind: Incomplete,
 			Summary: fmt.Sprintf("This is only the inside of the `%s` block. The answers assume defaults around it.", level),
-			Fix:     "Give the whole configuration, as with `nginx -T | warmline check`."})
+			Fix:     giveItAll})
 	}
 	if c.http = main.enter(main.first("http")); c.http != nil {
 		c.readHTTP()
 		c.checkSharing()
 		c.checkIdleTotal(main)
+	}
+	for i := 0; i < len(files.emptyMasks) && len(c.Locations) == 0; i++ {
+		c.warn(Finding{Kind: Incomplete, Summary: fmt.Sprintf("`include %s` matches no file here.", files.emptyMasks[i]), Fix: giveItAll})
 	}
 	c.Obstacles = c.obstacles(tree, level, files.unread)
 	return c.Report, nil

@@ -75,18 +75,26 @@ func (o overlay) ReadFile(path string) ([]byte, error) {
 	return o.Source.ReadFile(path)
 }
 
-// A watchedSource notes the files that could not be read.
-type watchedSource struct {
+// A lenientSource hides Lua from the parser, and notes the includes that led nowhere.
+type lenientSource struct {
 	conf.Source
-	unread []string
+	unread, emptyMasks []string
 }
 
-func (w *watchedSource) ReadFile(path string) ([]byte, error) {
-	text, err := w.Source.ReadFile(path)
-	if err != nil {
-		w.unread = append(w.unread, path)
+func (l *lenientSource) Glob(mask string) ([]string, error) {
+	paths, err := l.Source.Glob(mask)
+	if len(paths) == 0 {
+		l.emptyMasks = append(l.emptyMasks, mask)
 	}
-	return text, err
+	return paths, err
+}
+
+func (l *lenientSource) ReadFile(path string) ([]byte, error) {
+	text, err := l.Source.ReadFile(path)
+	if err != nil {
+		l.unread = append(l.unread, path)
+	}
+	return blankLua(text), err
 }
 
 // splitMissing sets apart the includes that could not be opened: a file is often checked away from its machine.

@@ -152,6 +152,9 @@ func (r *route) withoutBlock(to destination) []Finding {
 	} else if strings.Contains(r.pass.Args[0], "$") && r.Target != OldNginx && r.scope.nearest("resolver") != nil {
 		fix = fmt.Sprintf("Write `upstream NAME { zone NAME 64k; server %s resolve; }`, and pass to that name.", to.address)
 	}
+	if r.protocol == proxy && len(fields(r.scope.nearest(setHeader), "Host")) == 0 {
+		fix += " `Host` then has that name, unless `proxy_set_header` sets it."
+	}
 	retries := string(r.protocol) + "_next_upstream"
 	switch _, n := r.scope.setting(retries, ""); {
 	case r.Target != Warmline:
