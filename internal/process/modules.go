@@ -18,6 +18,7 @@ import (
 	"warmline/internal/modules/grpc"
 	"warmline/internal/modules/gzip"
 	"warmline/internal/modules/headers"
+	"warmline/internal/modules/health"
 	"warmline/internal/modules/limit"
 	"warmline/internal/modules/listing"
 	"warmline/internal/modules/mapping"
@@ -91,6 +92,7 @@ func declareModules(b *httpd.Builder) {
 	hub := relay.Declare(b, backends)
 	cache.Declare(b, proxy.Declare(b, hub).Family, fastcgi.Declare(b, hub), uwsgi.Declare(b, hub), scgi.Declare(b, hub))
 	memcached.Declare(b, hub)
+	health.Declare(b, hub)
 	grpc.Declare(b, hub)
 
 	// Content of our own.

@@ -88,6 +88,7 @@ type Hub struct {
 	Upstreams *upstreams.Set
 
 	owners *owners
+	relays map[*httpd.Location]*Relay
 	common *conf.Section[common]
 }
 
@@ -95,7 +96,7 @@ type common struct{ earlyHints []*httpd.Template }
 
 // Declare adds what the protocols share to a load.
 func Declare(b *httpd.Builder, set *upstreams.Set) *Hub {
-	h := &Hub{Upstreams: set}
+	h := &Hub{relays: map[*httpd.Location]*Relay{}, Upstreams: set}
 	h.owners = httpd.Keep(b, "relay owners", func() *owners { return newOwners(len(b.Runtime.Loops)) })
 	h.common = conf.Declare(b.Schema, httpd.CoreModule, []conf.Directive[common]{{
 		Name: "early_hints", In: conf.AnyLevel,
@@ -165,7 +166,7 @@ func (f *Family) New(b *httpd.Builder, loc *httpd.Location, protocol Protocol, b
 		rl.readAhead.Dir = b.UseTempDir(s.TempDir, f.Prefix+"_temp")
 	}
 	loc.AutoRedirect = strings.HasSuffix(loc.Name, "/")
-	f.Relays = append(f.Relays, rl)
+	f.Relays, f.hub.relays[loc] = append(f.Relays, rl), rl
 	if block != nil && block.Policy.Min > 0 {
 		b.Finish(func() error {
 			if !rl.Unpooled && rl.tlsHost == "" {

@@ -1,0 +1,87 @@
+package health
+
+import (
+	"sync"
+
+	"warmline/internal/loop"
+	"warmline/internal/upstream"
+)
+
+// records has what the checks have found of each server. It survives reloads.
+type records struct {
+	mu     sync.Mutex
+	byPeer map[*upstream.Peer]map[string]*record
+}
+
+// A record is one check's findings of one server.
+type record struct {
+	users   int
+	failing bool
+	// streak counts the latest results that contradict failing.
+	streak int
+	probed bool
+}
+
+func newRecords() *records { return &records{byPeer: map[*upstream.Peer]map[string]*record{}} }
+
+func (*records) Close() {}
+
+// acquire returns the record, and holds a new server back if the check is mandatory.
+func (rs *records) acquire(peer *upstream.Peer, k *check) *record {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if rs.byPeer[peer] == nil {
+		rs.byPeer[peer] = map[string]*record{}
+	}
+	rec := rs.byPeer[peer][k.identity]
+	if rec == nil {
+		proven := false
+		for _, other := range rs.byPeer[peer] {
+			proven = proven || other.probed && peer.Healthy()
+		}
+		rec = &record{failing: k.mandatory && (!k.persistent || !proven)}
+		if rs.byPeer[peer][k.identity] = rec; rec.failing {
+			peer.ReportHealth(false, loop.Clock())
+		}
+	}
+	rec.users++
+	return rec
+}
+
+// release withdraws the verdict once no configuration has the check.
+func (rs *records) release(peer *upstream.Peer, k *check) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	rec := rs.byPeer[peer][k.identity]
+	if rec.users--; rec.users > 0 {
+		return
+	}
+	if rec.failing {
+		peer.ReportHealth(true, loop.Clock())
+	}
+	if delete(rs.byPeer[peer], k.identity); len(rs.byPeer[peer]) == 0 {
+		delete(rs.byPeer, peer)
+	}
+}
+
+// note adds a result, and tells whether that is news.
+func (rs *records) note(peer *upstream.Peer, k *check, rec *record, passed bool) (news bool) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	needed, checking := k.fails, rec.failing && !rec.probed
+	if checking {
+		needed = 1
+	} else if passed {
+		needed = k.passes
+	}
+	if rec.probed = true; passed != rec.failing || rec.users == 0 {
+		rec.streak = 0
+		return checking
+	}
+	if rec.streak++; rec.streak < needed {
+		return false
+	}
+	rec.failing, rec.streak = !passed, 0
+	peer.ReportHealth(passed, loop.Clock())
+	return true
+}
