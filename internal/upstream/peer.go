@@ -76,7 +76,7 @@ func (m *Member) available(now loop.Instant) bool {
 
 // holdsBack tells whether to pass over a server that is still in its slow start.
 func (m *Member) holdsBack(now loop.Instant) bool {
-	if m.SlowStart == 0 {
+	if m.SlowStart == 0 || m.recovered.Load() == 0 {
 		return false
 	}
 	since := now - loop.Instant(m.recovered.Load())

@@ -19,8 +19,8 @@ type stickyCookie struct {
 	lifetime         time.Duration
 	forever          bool
 	domain, sameSite *httpd.Template
-	// fixed has the attributes that are the same for every response.
-	fixed string
+	// flags and path are attributes as they are sent.
+	flags, path string
 }
 
 var sameSiteValues = []string{"strict", "lax", "none"}
@@ -42,11 +42,11 @@ func (s *Set) parseStickyCookie(c *conf.Call) (Sticky, error) {
 	if cookie.name == "" || isParameter(cookie.name) || !fitsCookie(cookie.name) {
 		return nil, c.Errorf(`invalid cookie name "%s"`, cookie.name).Hint("write: sticky cookie NAME [parameter ...];")
 	}
-	var path, domain, site string
+	var domain, site string
 	var httpOnly, secure bool
 	err := c.Params(c.Args[2:], conf.Params{
 		"domain=":  conf.Into(&domain, conf.ParseText),
-		"path=":    func(value string) bool { path = "; path=" + value; return value != "" && fitsCookie(value) },
+		"path=":    func(value string) bool { cookie.path = "; path=" + value; return value != "" && fitsCookie(value) },
 		"httponly": conf.Present(&httpOnly),
 		"secure":   conf.Present(&secure),
 		"expires=": func(value string) bool {
@@ -60,12 +60,12 @@ func (s *Set) parseStickyCookie(c *conf.Call) (Sticky, error) {
 		},
 	})
 	if httpOnly {
-		cookie.fixed += "; httponly"
+		cookie.flags += "; httponly"
 	}
 	if secure {
-		cookie.fixed += "; secure"
+		cookie.flags += "; secure"
 	}
-	if cookie.fixed += path; err == nil {
+	if err == nil {
 		cookie.domain, err = s.b.Template(c, domain)
 	}
 	if err == nil {
@@ -94,12 +94,13 @@ func (c *stickyCookie) Answered(r *httpd.Request, server *upstream.Member) {
 	} else if domain != "" {
 		text = append(append(text, "; domain="...), domain...)
 	}
+	text = append(text, c.flags...)
 	if value, known := sameSite(site); site != "" {
 		if text = append(append(text, "; samesite="...), value...); !known {
 			r.Logf(logging.Info, `sticky: invalid cookie samesite value "%s"`, site)
 		}
 	}
-	r.Out.Header.Add(header.SetCookie, r.Arena.End(append(text, c.fixed...)))
+	r.Out.Header.Add(header.SetCookie, r.Arena.End(append(text, c.path...)))
 }
 
 func (*stickyCookie) Ended(*httpd.Request, *upstream.Member) {}

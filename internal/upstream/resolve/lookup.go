@@ -56,7 +56,7 @@ func (r *Resolver) lookupHost(ctx context.Context, name string) (addrs []netip.A
 	}
 	// Servers shuffle their answers, which is no change.
 	slices.SortFunc(found.addrs, netip.Addr.Compare)
-	return slices.Compact(found.addrs), found.ttl, nil
+	return found.addrs, found.ttl, nil
 }
 
 // lookupService fails only if the SRV records do: each target has an error of its own.
