@@ -202,9 +202,9 @@ func (t *http2Timeout) OnEvent() {
 	case pending > max(h.LastID(), h.expiredHead):
 		// The rest may still come, and keep the other streams alive.
 		h.c.logf(logging.Info, "client timed out (%s) while reading client request headers", conf.Cause(loop.ErrTimeout))
-		h.expiredHead = pending
+		h.expiredHead, h.idleUntil = pending, h.c.Worker.After(max(h.core.HeaderTimeout, h.core.KeepaliveTimeout))
 		h.Refuse(pending, http2.ProtocolError)
-		h.c.timer.Set(h.c.Worker.After(max(h.core.HeaderTimeout, h.core.KeepaliveTimeout)))
+		h.c.timer.Set(h.idleUntil)
 	default:
 		h.leave()
 		h.Fail(loop.ErrTimeout)

@@ -14,7 +14,9 @@ func (s *Session) control(payload []byte) error {
 	case http2.Settings:
 		return s.takeSettings(payload)
 	case http2.Ping:
-		if !f.Has(http2.Ack) {
+		if f.Has(http2.Ack) {
+			s.Ponged = true
+		} else {
 			f.Flags = http2.Ack
 			s.queue(append(f.Append(s.begin(http2.HeaderSize+len(payload))), payload...))
 		}

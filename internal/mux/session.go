@@ -65,6 +65,8 @@ type Session struct {
 	PeerStreams int
 	// Greeted tells that the peer's SETTINGS have come; Acknowledged, that it has ours.
 	Greeted, Acknowledged bool
+	// Ponged tells that the peer has answered a PING.
+	Ponged bool
 	// Heard is when something last arrived.
 	Heard loop.Instant
 
@@ -167,6 +169,9 @@ func (t *turnEnd) OnEvent() {
 func (s *Session) GoAway(last uint32, code http2.Code) {
 	s.queueWords(http2.GoAway, 0, last, uint32(code))
 }
+
+// Ping asks the peer for a sign of life.
+func (s *Session) Ping() { s.queueWords(http2.Ping, 0, 0, 0) }
 
 // Fail ends every stream. A violation is reported to the peer.
 func (s *Session) Fail(err error) {

@@ -291,3 +291,23 @@ func TestGracefulRestartsUnderLoadFailNothing(t *testing.T) {
 		t.Fatalf("%d requests were sent, and %d run", sent.Load(), served.Load())
 	}
 }
+
+func TestAddressWithoutABlockIsReusedOnlyIfItKeepsReading(t *testing.T) {
+	t.Parallel()
+	const direct = `server { listen {{listen}}; location / { proxy_http_version 2; proxy_pass http://{{.Addr}}; } }`
+	client := scenario.Start(t, direct, scripted(t, func(w *wire, _ int) {
+		next[*http2.MetaHeadersFrame](w)
+		w.answer(1, "only one")
+	})).Dial()
+	client.Get("/").Want(200, "only one")
+	client.Get("/").Want(200, "only one")
+
+	scenario.Differs(t, "nginx reuses nothing without an upstream block")
+	origin, requests := serveHTTP2(t, 128, echo), int64(0)
+	client = scenario.Start(t, direct, origin).Dial()
+	scenario.Eventually(t, "a connection to be reused", func() bool {
+		client.Get("/").WantStatus(200)
+		requests++
+		return origin.Accepted.Load() < requests
+	})
+}

@@ -39,6 +39,7 @@ type session struct {
 	answered  bool
 	lent      loop.Instant
 	dismissed bool
+	trial     trial
 }
 
 func sessionOf(c *pool.Conn) *session {
@@ -80,7 +81,7 @@ func (s *session) Tend() bool { return s.Session.Tend() && !s.dismissed }
 // Capacity implements [pool.Multiplexer].
 func (s *session) Capacity() (streams int, final bool) {
 	switch {
-	case s.Err() != nil || s.Congested():
+	case s.Err() != nil || s.Congested() || s.onTrial():
 		return 0, true
 	case !s.Greeted:
 		return 1, false
@@ -138,11 +139,15 @@ func (s *session) OnTurnEnd() {
 	case s.nextID > http2.MaxStreamID/2:
 		k.Retire(pool.ClosedRequests)
 	case s.Greeted:
+		if s.Ponged {
+			s.trial.timer.Cancel()
+		}
 		k.Changed()
 	}
-	if k.Streams() > 0 || !s.Flushed() && !k.Retired() {
+	if k.Streams() > 0 || !k.Retired() && (s.awaitsTrial() || !s.Flushed()) {
 		return
 	}
+	s.trial.timer.Cancel()
 	if s.carrier = nil; k.Retired() {
 		s.Release()
 	} else {

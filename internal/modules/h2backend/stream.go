@@ -68,6 +68,7 @@ func (s *stream) Carry(k *pool.Carrier) pool.Multiplexer {
 func (s *stream) Open(m pool.Multiplexer, t *loop.Task) {
 	session, rl := m.(*session), s.x.Relay
 	s.attempt, s.fields, s.heads = attempt{session: session, task: t}, s.fields[:0], s.heads[:0]
+	session.trial.needed = s.face.Requests == 1 && !s.x.InBlock() && !s.x.Want.Unpooled && !s.x.Want.Transient
 	session.SendTimeout, session.Block = max(session.SendTimeout, rl.SendTimeout), max(session.Block, int(rl.BufferSize))
 }
 
