@@ -45,6 +45,7 @@ import (
 	"warmline/internal/modules/subfilter"
 	"warmline/internal/modules/syslog"
 	"warmline/internal/modules/trace"
+	"warmline/internal/modules/tunnel"
 	"warmline/internal/modules/upstreams"
 	"warmline/internal/modules/userid"
 	"warmline/internal/modules/uwsgi"
@@ -94,6 +95,7 @@ func declareModules(b *httpd.Builder) {
 	memcached.Declare(b, hub)
 	health.Declare(b, hub)
 	grpc.Declare(b, hub)
+	tunnel.Declare(b, hub)
 
 	// Content of our own.
 	emptygif.Declare(b)

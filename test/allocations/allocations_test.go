@@ -16,6 +16,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"warmline/internal/httpd"
 	"warmline/internal/loop"
 	"warmline/internal/netaddr"
@@ -35,6 +37,7 @@ func serve(t *testing.T, block string) net.Conn {
 	scenario.Must(t, err)
 	socket, err := listener.File()
 	scenario.Must(t, err)
+	scenario.Must(t, unix.SetsockoptInt(int(socket.Fd()), unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)) // as the supervisor does
 	dir := t.TempDir()
 	paths := httpd.Paths{Prefix: dir, ConfFile: dir + "/nginx.conf", LogDir: dir, RunDir: dir, StateDir: dir}
 	text := "events {} http {" + strings.ReplaceAll(block, "LISTEN", listener.Addr().String()) + "}"

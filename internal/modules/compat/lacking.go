@@ -57,6 +57,7 @@ var lacking = []struct{ module, names, why string }{
 	{"ngx_http_session_log_module", "session_log session_log_format session_log_zone", commercial + "Use `access_log`."},
 	{"ngx_http_upstream_conf_module", "upstream_conf", commercial + "Edit the block and reload; connections are kept."},
 	{"ngx_http_upstream_module", "state", commercial + "Use `include`."},
+	{"ngx_http_ssl_module", "ssl_key_log", commercial + "Remove it."},
 	{"ngx_http_core_module", "error_log_tag", commercial + "Remove it."},
 	{"ngx_core_module", "stall_threshold", commercial + "Remove it."},
 	{"ngx_mgmt_module", "mgmt", commercial + "Remove it."},
@@ -84,6 +85,7 @@ var lacking = []struct{ module, names, why string }{
 var lackingByProtocol = []struct{ protocols, endings, why string }{
 	{"proxy fastcgi uwsgi scgi grpc memcached tunnel", "allow_upstream bind_dynamic", commercial + "Remove it."},
 	{"proxy fastcgi uwsgi scgi grpc", "request_dynamic", commercial + "Remove it."},
+	{"proxy uwsgi grpc", "ssl_key_log", commercial + "Remove it."},
 	{"proxy fastcgi uwsgi scgi", "cache_purge", commercial + "`*_cache_bypass` replaces an entry."},
 	{"proxy fastcgi uwsgi scgi grpc tunnel", "socket_rcvbuf socket_sndbuf", "It is newer than nginx 1.31.1. The kernel sizes these buffers."},
 }

@@ -102,6 +102,11 @@ func (x *Exchange) firstRead() int {
 
 // readHead sends the request and reads up to the end of the final response's header.
 func (x *Exchange) readHead() error {
+	if x.Relay.Raw {
+		x.conn.Answered()
+		x.Response.Status = httpd.StatusOK
+		return nil
+	}
 	if err := x.push(); err != nil {
 		return err
 	}

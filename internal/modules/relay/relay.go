@@ -64,6 +64,8 @@ type Relay struct {
 	Handshake pool.Handshaker
 	// Unpooled is set for a protocol or a setting that never reuses a connection.
 	Unpooled bool
+	// Raw is set where nothing is sent or awaited: being connected is the answer.
+	Raw bool
 	// Scheme begins the upstream's URL in error logs.
 	Scheme      string
 	Interceptor Interceptor

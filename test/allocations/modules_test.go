@@ -1,0 +1,54 @@
+package allocations_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"warmline/test/scenario"
+)
+
+func TestGuardsAndFiltersAllocateNothing(t *testing.T) {
+	if scenario.Differs(t, "it looks inside the program"); scenario.Race {
+		t.Skip("the race detector allocates, and empties pools")
+	}
+	request := scenario.Request("GET", "/?md5=AAAAAAAAAAAAAAAAAAAAAA", "",
+		"Referer: https://example.com/", "User-Agent: Mozilla/5.0 (X11; rv:120.0)", "Authorization: Basic YW5uOnB3")
+	dir := t.TempDir()
+	scenario.Must(t, os.WriteFile(dir+"/users", []byte("ann:{PLAIN}pw\n"), 0o644))
+	settled := time.Now().Add(2100 * time.Millisecond) // a younger file is read for each request
+	for _, c := range []struct{ name, directives string }{
+		{"limits", "limit_req zone=rate burst=1000000 nodelay; limit_req zone=long burst=1000000 nodelay; limit_conn open 9;"},
+		{"auth_request", "auth_request /check; auth_request_set $user $upstream_http_content_type;"},
+		{"variables", `valid_referers example.com; secure_link $arg_md5; secure_link_md5 "$uri key"; modern_browser gecko 1.0;
+			add_header X-All "$network $variant $invalid_referer $secure_link $modern_browser $request_id";`},
+		{"text", "charset utf-8; sub_filter 0123 $host; add_after_body /check; userid on; userid_expires 1d;"},
+		{"conversion", "charset utf-8; source_charset latin1;"},
+		{"auth_basic", "auth_basic staff; auth_basic_user_file " + dir + "/users;"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if c.name == "auth_basic" {
+				time.Sleep(time.Until(settled))
+			}
+			addr := backend(t, "\r\n\r\n", scenario.Answer(200, "0123456789abcdef", "Content-Type: text/html"))
+			conn := serve(t, strings.ReplaceAll(fmt.Sprintf(`access_log off; keepalive_requests 1000000;
+				limit_req_zone $binary_remote_addr zone=rate:1m rate=1r/s;
+				limit_req_zone $http_user_agent zone=long:1m rate=1r/s;
+				limit_conn_zone $binary_remote_addr zone=open:1m;
+				geo $network { 127.0.0.0/8 local; }
+				split_clients $uri $variant { 50%% a; * b; }
+				charset_map latin1 utf-8 { E9 C3A9; }
+				upstream app { server BACKEND; keepalive_requests 1000000; }
+				server {
+					listen LISTEN;
+					location / { proxy_pass http://app; %s }
+					location = /check { proxy_pass http://app; }
+				}`, c.directives), "BACKEND", addr))
+			if n := fewestAllocations(t, conn, []byte(request)); n != 0 {
+				t.Fatalf("%d allocations in %d requests, want none", n, batch)
+			}
+		})
+	}
+}
