@@ -187,7 +187,8 @@ func serveFastCGI(t *testing.T) string {
 
 func TestFieldsBecomeParameters(t *testing.T) {
 	t.Parallel()
-	c := scenario.Start(t, `
+	// nginx logs the request that is too big as an alert.
+	c := scenario.Config[string]{Data: serveFastCGI(t), Alerts: scenario.Nginx != "", HTTP: `
 		fastcgi_param REQUEST_METHOD $request_method;
 		fastcgi_param SERVER_PROTOCOL $server_protocol;
 		fastcgi_param HTTP_X_USER $arg_user if_not_empty;
@@ -197,7 +198,7 @@ func TestFieldsBecomeParameters(t *testing.T) {
 			underscores_in_headers on;
 			location / { fastcgi_pass {{.}}; }
 			location /bare { fastcgi_pass {{.}}; fastcgi_pass_request_headers off; fastcgi_pass_request_body off; }
-		}`, serveFastCGI(t)).Dial()
+		}`}.Start(t).Dial()
 	long := strings.Repeat("x", 35000)
 	c.Get("/", "Cookie: a=1", "X-A: 1", "cookie: b=2", "X-B: "+long, "x-a: 2", "X-User: forged", "X_User: forged").
 		Want(200, "Cookie=a=1; b=2|X-A=1, 2|X-B="+long+"|")

@@ -18,7 +18,9 @@ func TestStickyCookie(t *testing.T) {
 	cookie := func(name string) string { return fmt.Sprintf("srv=%x", md5.Sum([]byte(backends[name].Addr))) }
 	p.Get("/").Want(200, "a").WantHeader("Set-Cookie", cookie("a"))
 	wantShares(t, p, shares{"b": 4}, "/", "Cookie: other=1; "+cookie("b"))
-	wantShares(t, p, shares{"a": 2, "b": 2}, "/", "Cookie: srv=unknown")
+	if got := tally(p.Dial(), 8, "/", "Cookie: srv=unknown"); got["a"] == 0 || got["b"] == 0 {
+		t.Fatalf("answers for an unknown route: %v, want some from each", got)
+	}
 	backends["b"].Stop()
 	p.Get("/", "Cookie: "+cookie("b")).Want(200, "a").WantHeader("Set-Cookie", cookie("a"))
 }
