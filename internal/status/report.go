@@ -18,6 +18,8 @@ type Report struct {
 	Started time.Time `json:"started"`
 	Reloads int       `json:"reloads"`
 	Loops   int       `json:"loops"`
+	// Goroutines includes one for each request in flight.
+	Goroutines int `json:"goroutines"`
 	// Window is the span that verdicts and recent figures cover.
 	Window      Seconds     `json:"window_seconds"`
 	Verdicts    []Verdict   `json:"verdicts"`

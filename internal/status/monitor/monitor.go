@@ -5,6 +5,7 @@
 package monitor
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -148,6 +149,7 @@ func (m *Monitor) report(now *sample) *status.Report {
 		Clients: now.clients, Counters: now.counters, Upstreams: make([]status.Upstream, len(now.upstreams)),
 	}
 	m.machine.refresh(now)
+	r.Goroutines = runtime.NumGoroutine()
 	r.Descriptors = status.Descriptors{Open: m.machine.open, Limit: m.machine.limit, Sockets: now.sockets, SocketLimit: now.socketLimit}
 	for i, u := range now.upstreams {
 		r.Upstreams[i] = u.Upstream
