@@ -30,12 +30,13 @@ func Dial(t testing.TB, addr string) *Client {
 
 // NewClient speaks over a connection, such as a TLS one, and closes it when the test ends.
 func NewClient(t testing.TB, conn net.Conn) *Client {
-	c := newClient(t, conn)
+	c := Over(t, conn)
 	t.Cleanup(c.Close)
 	return c
 }
 
-func newClient(t testing.TB, conn net.Conn) *Client {
+// Over is NewClient for a caller that closes the connection itself.
+func Over(t testing.TB, conn net.Conn) *Client {
 	return &Client{Conn: conn, Reader: bufio.NewReader(conn), t: t}
 }
 

@@ -40,7 +40,7 @@ func (l *Load) converse(addr string, request func(*Client) *Response) error {
 	if err != nil {
 		return err
 	}
-	c := newClient(l.t, conn)
+	c := Over(l.t, conn)
 	defer c.Close()
 	for !l.stopped.Load() {
 		r := request(c)

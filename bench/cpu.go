@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
+
+const (
+	pass      = "location / { proxy_pass http://app; }"
+	fromCache = "location / { set $memcached_key 2k; memcached_pass app; }"
+	// tunedPool leaves nginx no reason to dial.
+	tunedPool = "keepalive 1024; keepalive_requests 100000000;"
+	realSite  = `access_log access.log; add_header X-Frame-Options SAMEORIGIN;
+		location ~ /\.(?!well-known) { deny all; }
+		location ~* \.(css|js|png|jpe?g|woff2)$ { expires 1d; }
+		location / {
+			proxy_pass http://app;
+			proxy_set_header Host $host;
+			proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
+			proxy_set_header X-Forwarded-Proto $scheme;
+			proxy_set_header Upgrade $http_upgrade;
+			proxy_set_header Connection $connection_upgrade;
+		}`
+)
+
+var browser = []string{
+	"User-Agent: Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0", "Accept: application/json, */*",
+	"Accept-Language: en-US,en;q=0.5", "Accept-Encoding: gzip, deflate, br", "Referer: https://example.com/orders",
+	"Cookie: session=" + strings.Repeat("a1", 64),
+}
+
+// workloads run on HAProxy too where they say how. "#" needs no further option.
+var workloads = []struct {
+	name, about string
+	backend     backend
+	load        load
+	setup       setup
+}{
+	{"tiny-30", "16 B, 30 clients", web, load{target: "/16", connections: 30}, setup{HAProxy: "#"}},
+	{"page-30", "7.8 kB, 30 clients", web, load{target: "/7k", connections: 30}, setup{HAProxy: "#"}},
+	{"small-800", "2 kB, 800 clients", web, load{target: "/2k", connections: 800}, setup{HAProxy: "#"}},
+	{"large-800", "50 kB, 800 clients", web, load{target: "/50k", connections: 800}, setup{HAProxy: "option splice-auto"}},
+	{"download", "1 MB, 30 clients", web, load{target: "/1m", connections: 30}, setup{HAProxy: "option splice-response"}},
+	{"post", "1 kB up, 200 clients", web, load{target: "/16", connections: 200, post: true}, setup{HAProxy: "#"}},
+	{"site", "regexes, headers, access log", web, load{target: "/api/2k", connections: 200, headers: browser},
+		setup{Server: realSite, HTTP: "map $http_upgrade $connection_upgrade { default upgrade; '' ''; }"}},
+	{"bare", "no upstream block", web, load{target: "/2k", connections: 200}, setup{Server: "location / { proxy_pass http://127.0.0.1:9000; }"}},
+	{"no-pool", "`keepalive 0`", web, load{target: "/2k", connections: 200}, setup{Pool: "keepalive 0;", HAProxy: "option http-server-close"}},
+	{"new-clients", "one request a connection", web, load{target: "/2k", connections: 100, headers: []string{"Connection: close"}}, setup{HAProxy: "#"}},
+	{"tls", "TLS 1.3, 50 clients", web, load{target: "/2k", connections: 50, tls: true}, setup{TLS: true, HAProxy: "#"}},
+	{"h2", "HTTP/2, 50 clients of 4 streams", web, load{target: "/2k", connections: 50, tls: true, http2: true},
+		setup{TLS: true, HTTP: "http2 on;", HAProxy: "#"}},
+	{"fastcgi", "php-fpm, 8 clients", php, load{target: "/2k", connections: 8}, setup{Server: `location / { fastcgi_pass app; fastcgi_keep_conn on;
+		fastcgi_param SCRIPT_FILENAME $document_root/2k.php; fastcgi_param REQUEST_METHOD $request_method; }`}},
+	{"memcached", "2 kB, 200 clients", memcached, load{target: "/2k", connections: 200}, setup{Server: fromCache}},
+	{"static", "7.8 kB file, 200 clients", web, load{target: "/7k", connections: 200}, setup{Server: "location / { }"}},
+	{"cache-hit", "7.8 kB, 200 clients", web, load{target: "/7k", connections: 200},
+		setup{HTTP: "proxy_cache_path cache keys_zone=c:1m; proxy_cache c; proxy_cache_valid 1h;"}},
+}
+
+func (l *lab) compareCPU() error {
+	t := &table{title: "CPU per request", head: "Case|Load|nginx µs|HAProxy µs|warmline µs|nginx ÷ warmline|Rate, warmline ÷ nginx"}
+	c := &chart{file: "cpu.svg", title: "Requests for each second of CPU, nginx = 1", series: []string{"warmline", "HAProxy"}}
+	for _, w := range workloads {
+		if !l.wanted.MatchString("cpu/" + w.name) {
+			continue
+		}
+		progress("cpu/%s", w.name)
+		s := w.setup
+		s.Pool, s.Server = cmp.Or(s.Pool, tunedPool), cmp.Or(s.Server, pass)
+		var err error
+		if s.Backend, err = l.need(w.backend, false); err != nil {
+			return err
+		}
+		all := []*contender{{program: "nginx", setup: s, load: w.load}, {program: "warmline", setup: s, load: w.load}}
+		if s.HAProxy != "" {
+			all = append(all, &contender{program: "haproxy", setup: s, load: w.load})
+		}
+		if err = l.faultlessContest(all...); err != nil {
+			return fmt.Errorf("%s: %w", w.name, err)
+		}
+		theirs, ours, third := all[0], all[1], ""
+		bars := []float64{theirs.ratio(cpu, ours)}
+		if len(all) > 2 {
+			third, bars = fmt.Sprintf("%.1f", all[2].median(cpu)), append(bars, theirs.ratio(cpu, all[2]))
+		}
+		l.report.add(t, "%s|%s|%.1f|%s|%.1f|**%.2f**|%.2f", w.name, w.about, theirs.median(cpu), third, ours.median(cpu), bars[0], ours.ratio(rate, theirs))
+		l.report.plot(c, w.name, bars...)
+	}
+	return nil
+}
+
+func (l *lab) faultlessContest(contenders ...*contender) error {
+	err := l.contest(contenders...)
+	for _, c := range contenders {
+		if err == nil && c.failed() > 0 {
+			err = fmt.Errorf("%s failed %.0f requests", c.program, c.failed())
+		}
+	}
+	return err
+}
