@@ -2,11 +2,14 @@ package process
 
 import (
 	"cmp"
+	"math"
 	"os/user"
 	"runtime"
 	"strconv"
 	"strings"
 	"time"
+
+	"go.uber.org/automaxprocs/maxprocs"
 
 	"warmline/internal/conf"
 	"warmline/internal/httpd"
@@ -120,6 +123,11 @@ func declareSettings(b *httpd.Builder) *conf.Section[settings] {
 		Set: conf.Number(func(s *S) *int { return &s.limits.Connections }),
 		Doc: "Most sockets for each loop, to clients and backends together. Idle ones give way to new ones.",
 	}})
+}
+
+// followCPULimit makes "auto" follow a container's limit down to one core, where Go stops at two.
+func followCPULimit() {
+	_, _ = maxprocs.Set(maxprocs.RoundQuotaFunc(func(cores float64) int { return int(math.Ceil(cores)) })) // Go's own choice stands otherwise
 }
 
 func parseLoops(c *conf.Call, arg string) (int, error) {

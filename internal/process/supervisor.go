@@ -55,6 +55,7 @@ func Run(o *Options) int {
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, unix.SIGHUP, unix.SIGQUIT, unix.SIGTERM, unix.SIGINT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH)
 	signal.Ignore(unix.SIGPIPE)
+	followCPULimit()
 	startup := startupLog(o)
 	s := &supervisor{options: o, rt: httpd.NewRuntime(nil), exited: make(chan *child), returnMemory: startReturningMemory()}
 	s.sockets, s.inherited = inheritListeners()

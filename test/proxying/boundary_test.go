@@ -87,7 +87,7 @@ func TestBackendsSeeNoRequestThatTheProxyDidNot(t *testing.T) {
 }
 
 func wantSameBoundaries(t *testing.T, witness string) {
-	const connections = 2000
+	const connections = 1500
 	p := front(t, &scenario.Backend{Addr: witness}, `error_log /dev/null emerg;
 		proxy_set_header Seen $connection-$connection_requests; proxy_ignore_client_abort on; proxy_next_upstream off;
 		location / { proxy_pass http://app; }

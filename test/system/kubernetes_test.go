@@ -39,7 +39,7 @@ func startCluster(t *testing.T) {
 	run(t, "kubectl", "config", "set-credentials", "u", "--token=secret")
 	run(t, "kubectl", "config", "set-context", "c", "--cluster=c", "--user=u", "--namespace=shop")
 	run(t, "kubectl", "config", "use-context", "c")
-	scenario.Eventually(t, "the API server", func() bool { return exec.Command("kubectl", "get", "--raw", "/readyz").Run() == nil })
+	run(t, "timeout", "180", "sh", "-c", "until kubectl get --raw /readyz; do sleep 1; done")
 	run(t, "kubectl", "create", "namespace", "shop")
 	run(t, "kubectl", "label", "namespace", "shop", "pod-security.kubernetes.io/enforce=restricted", "pod-security.kubernetes.io/warn=restricted")
 	run(t, "kubectl", "create", "serviceaccount", "default")

@@ -116,7 +116,7 @@ func TestAutoFollowsACPULimit(t *testing.T) {
 	scenario.Must(t, os.Mkdir(group, 0o755))
 	t.Cleanup(func() { scenario.Eventually(t, "the group to empty", func() bool { return os.Remove(group) == nil }) })
 	scenario.Must(t, os.WriteFile(group+"/"+limit, []byte(quota), 0))
-	p := scenario.Config[struct{}]{Main: "worker_processes auto;", HTTP: `server { listen {{listen}}; warmline_status; }`}.Write(t)
+	p := scenario.Config[struct{}]{Main: "worker_processes auto;", HTTP: `server { listen {{listen}}; location / { warmline_status; } }`}.Write(t)
 	process := scenario.Run(t, p.Addr(), exec.Command("sh", append([]string{"-c", `echo $$ >$0/cgroup.procs && exec "$@"`, group}, p.Command().Args...)...))
 	wantText(t, p.Get("/?format=json").Body, `"loops":1,`)
 	process.Signal(syscall.SIGTERM)
