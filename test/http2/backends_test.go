@@ -103,6 +103,16 @@ func TestBodiesAndTrailersCrossASharedConnectionIntact(t *testing.T) {
 	})
 }
 
+func TestResponseIsCached(t *testing.T) {
+	t.Parallel()
+	var served atomic.Int32
+	origin := serveHTTP2(t, 128, func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, served.Add(1)) })
+	client := scenario.Start(t, `proxy_cache_path cache keys_zone=z:1m; proxy_cache z; proxy_cache_valid 1h;`+toHTTP2, origin).Dial()
+	client.Get("/").Want(200, "1")
+	client.Get("/").Want(200, "1")
+	client.Get("/other").Want(200, "2")
+}
+
 func TestVersionIsPartOfThePoolsKey(t *testing.T) {
 	t.Parallel()
 	scenario.Differs(t, "nginx mixes the connections up unless each location has a pool of its own")

@@ -98,6 +98,10 @@ func newWire(t *testing.T, conn net.Conn) *wire {
 func dial(t *testing.T, addr string, settings ...http2.Setting) *wire {
 	conn, err := net.Dial("tcp", addr)
 	scenario.Must(t, err)
+	return greet(t, conn, settings...)
+}
+
+func greet(t *testing.T, conn net.Conn, settings ...http2.Setting) *wire {
 	t.Cleanup(func() { _ = conn.Close() })
 	w := newWire(t, conn)
 	_, _ = io.WriteString(conn, http2.ClientPreface)
@@ -171,6 +175,13 @@ func (w *wire) wantGoAway(code http2.ErrCode) (last uint32) {
 		w.t.Fatalf("GOAWAY %+v, want one with %v", f, code)
 	}
 	return f.LastStreamID
+}
+
+func (w *wire) mostStreams() (n uint32) {
+	if f := next[*http2.SettingsFrame](w); f != nil {
+		n, _ = f.Value(http2.SettingMaxConcurrentStreams)
+	}
+	return n
 }
 
 // body reads up to the end of the only open stream.

@@ -63,3 +63,6 @@ func findHost(fields string) string {
 	}
 	return ""
 }
+
+// AppendURL implements [relay.Locator].
+func (h *http2Codec) AppendURL(dst []byte) []byte { return h.plain.AppendURL(dst) }
