@@ -173,6 +173,9 @@ func TestGzipStaticChoosesTheFile(t *testing.T) {
 	p.Get("/a.html").Want(200, "plain").WantHeader("Vary", "Accept-Encoding")
 	p.Get("/b.html", acceptsGzip).Want(200, "alone")
 	p.Get("/a.html", acceptsGzip, "Range: bytes=0-1").Want(206, "\x1f\x8b")
+	if r := p.Get("/a.html", acceptsGzip, "Range: bytes=999-").WantStatus(416); scenario.Nginx == "" {
+		r.WantHeader("Content-Encoding", "") // nginx labels its plain error page as gzip
+	}
 	wantPacked(t, p.Get("/always/a.html").WantHeader("Vary", ""), "packed")
 }
 

@@ -87,6 +87,7 @@ func (s *settings) answer(r *httpd.Request, list string) (res httpd.Result, answ
 	}
 	out.Header.Delete(header.ContentRange)
 	if out.StatusText = ""; v == unsatisfiable {
+		out.Header.Delete(header.ContentEncoding) // the error page has none
 		out.Header.Add(header.ContentRange, r.Arena.Join("bytes */", r.Arena.Int(out.Length)))
 		return httpd.StatusRangeNotSatisfiable, true
 	}
