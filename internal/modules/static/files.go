@@ -62,7 +62,7 @@ func (files *Files) lookUp(r *httpd.Request, path string, reads bool) (f OpenFil
 		}
 	}
 	f.File, f.FileInfo, err = links.lookUp(r.Task, path, reads)
-	if lasting := IsMissing(err) || err == unix.EACCES || err == unix.ELOOP; table.retired || err != nil && !(s.cachesErrors && lasting) {
+	if lasting := IsMissing(err) || err == unix.EACCES || err == unix.ELOOP; table.retired || err != nil && (!s.cachesErrors || !lasting) {
 		if c := table.byPath[path]; c != nil {
 			table.remove(c)
 		}
