@@ -59,7 +59,7 @@ func compile(b *httpd.Builder, c *conf.Call) error {
 		d.spans = spansOf(d.networks)
 	}
 	d.table = newTable(d.spans, d.fallback)
-	variable.Compute(d.geo.lookup, d.volatile)
+	variable.Compute(d.lookup, d.volatile)
 	return nil
 }
 
