@@ -134,7 +134,6 @@ func trickle(t *testing.T, read func(*scenario.Peer) bool, reply, directives, wa
 
 func TestFastCGIRepliesMayBePartedAnywhere(t *testing.T) {
 	t.Parallel()
-	scenario.Differs(t, "nginx ends the response before all of END_REQUEST has come")
 	reply := stdout("Status: 20") + stderr("a warning") + stdout("0 OK\r\n\r") + stdout("\nab") + stderr("") + stdout("cd") + stdout("") + endRequest
 	trickle(t, readFastCGI, reply, "fastcgi_keep_conn on; fastcgi_pass", "abcd")
 }

@@ -2,6 +2,7 @@ package upstreams_test
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/fcgi"
@@ -190,5 +191,35 @@ func TestChecksUseTheLocationsTLS(t *testing.T) {
 		backend.Listener.Addr())
 	if p.WaitFor("error.log", "passes the health check"); <-names != "app" {
 		t.Fatal("the check did not name the upstream")
+	}
+}
+
+func TestChecksOfGRPCServices(t *testing.T) {
+	t.Parallel()
+	scenario.Differs(t, plus)
+	server := &http.Server{Protocols: new(http.Protocols), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		request, _ := io.ReadAll(r.Body)
+		state, known := map[string]string{"\x00\x00\x00\x00\x00": "\x01", "\x00\x00\x00\x00\x06\x0a\x04idle": "\x02"}[string(request)]
+		if w.Header().Set("Content-Type", "application/grpc"); r.URL.Path != "/grpc.health.v1.Health/Check" || !known {
+			w.Header().Set("Grpc-Status", "12")
+			return
+		}
+		w.Header().Set("Trailer", "Grpc-Status")
+		fmt.Fprint(w, "\x00\x00\x00\x00\x02\x08"+state)
+		w.Header().Set("Grpc-Status", "0")
+	})}
+	server.Protocols.SetUnencryptedHTTP2(true)
+	p := scenario.Start(t, `
+		upstream whole { server {{.Addr}}; } upstream idle { server {{.Addr}}; }
+		upstream unknown { server {{.Addr}}; } upstream excused { server {{.Addr}}; }
+		server {
+			listen {{listen}};
+			location /a { grpc_pass whole; health_check mandatory type=grpc; }
+			location /b { grpc_pass idle; health_check mandatory type=grpc grpc_service=idle; }
+			location /c { grpc_pass unknown; health_check mandatory type=grpc grpc_service=other; }
+			location /d { grpc_pass excused; health_check mandatory type=grpc grpc_service=other grpc_status=12; }
+		}`, scenario.ServeAt(t, "", server))
+	for _, verdict := range []string{`"whole" passes`, `"idle" is unhealthy.*not SERVING`, `"unknown" is unhealthy.*grpc-status is "12"`, `"excused" passes`} {
+		p.WaitFor("error.log", verdict)
 	}
 }

@@ -107,7 +107,7 @@ func (b *Block) check() error {
 
 func setKeepalive(b *Block, c *conf.Call) error {
 	p := &b.Policy
-	if p.Where = c.Pos.String(); c.Args[0] == "auto" {
+	if p.Where = c.String(); c.Args[0] == "auto" {
 		err := c.Params(c.Args[1:], conf.Params{
 			"min=": conf.Into(&p.Min, conf.ParseNumber),
 			"max=": func(value string) bool { return conf.Into(&p.Max, conf.ParseNumber)(value) && p.Max > 0 },
