@@ -28,10 +28,10 @@ func startCluster(t *testing.T) {
 	scenario.Run(t, store, exec.Command(scenario.Need(t, "etcd"), "--data-dir", dir+"/etcd", "--listen-peer-urls", "http://"+scenario.FreeAddr(t),
 		"--listen-client-urls", "http://"+store, "--advertise-client-urls", "http://"+store))
 	scenario.Must(t, os.WriteFile(dir+"/tokens", []byte("secret,admin,1,system:masters\n"), 0o600))
-	scenario.Run(t, api, exec.Command(scenario.Need(t, "kube-apiserver"), "--etcd-servers=http://"+store,
+	server := scenario.Run(t, api, exec.Command(scenario.Need(t, "kube-apiserver"), "--etcd-servers=http://"+store,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--secure-port="+portOf(api),
 		"--tls-cert-file="+dir+"/cert.pem", "--tls-private-key-file="+dir+"/key.pem", "--token-auth-file="+dir+"/tokens",
-		"--service-account-issuer=https://localhost", "--service-account-key-file="+dir+"/key.pem",
+		"--service-account-issuer=https://localhost", "--service-account-key-file="+dir+"/cert.pem",
 		"--service-account-signing-key-file="+dir+"/key.pem", "--service-cluster-ip-range=10.0.0.0/24"))
 	t.Setenv("KUBECONFIG", dir+"/config")
 	t.Setenv("HOME", dir)
@@ -39,7 +39,11 @@ func startCluster(t *testing.T) {
 	run(t, "kubectl", "config", "set-credentials", "u", "--token=secret")
 	run(t, "kubectl", "config", "set-context", "c", "--cluster=c", "--user=u", "--namespace=shop")
 	run(t, "kubectl", "config", "use-context", "c")
-	run(t, "timeout", "180", "sh", "-c", "until kubectl get --raw /readyz; do sleep 1; done")
+	for deadline := time.Now().Add(3 * time.Minute); exec.Command("kubectl", "get", "--raw", "/readyz").Run() != nil; time.Sleep(time.Second) {
+		if server.Exited() || time.Now().After(deadline) {
+			t.Fatal(server.Output())
+		}
+	}
 	run(t, "kubectl", "create", "namespace", "shop")
 	run(t, "kubectl", "label", "namespace", "shop", "pod-security.kubernetes.io/enforce=restricted", "pod-security.kubernetes.io/warn=restricted")
 	run(t, "kubectl", "create", "serviceaccount", "default")
