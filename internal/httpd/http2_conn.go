@@ -69,7 +69,7 @@ func (c *Conn) startHTTP2() {
 	h := &http2Conn{c: c, idleUntil: w.After(core.HeaderTimeout)}
 	h.core = http2Core{core.HeaderTimeout, core.KeepaliveTimeout, core.KeepaliveTime, core.KeepaliveMinTimeout, core.KeepaliveRequests}
 	// A few more than any server allows, so that it is AddField that refuses them.
-	h.limits = http2.Limits{Field: int(large.Size), Total: total, Count: c.Address().mostFields() + 8}
+	h.limits = http2.Limits{Field: int(large.Size), Total: total, Count: c.Address().mostFields + 8}
 	c.http2, c.Handler = h, h
 	c.timer.Cancel()
 	c.timer.Init(w.Loop, (*http2Timeout)(h))
@@ -81,10 +81,6 @@ func (c *Conn) startHTTP2() {
 		Block:  total + http2.DefaultFrameSize,
 	}, &c.in)
 	h.OnEvent()
-}
-
-func (a *Address) mostFields() int {
-	return slices.MaxFunc(a.Servers, func(x, y *Server) int { return x.Core.MaxHeaders - y.Core.MaxHeaders }).Core.MaxHeaders
 }
 
 // OnHead implements [mux.Owner].

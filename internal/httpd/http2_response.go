@@ -84,7 +84,19 @@ func (s *http2Stream) WriteFile(f loop.File, offset, n int64, mode Mode) error {
 	if err := s.announce(n, mode); err != nil {
 		return err
 	}
-	return s.afterPut(s.r.Outbox.PutFile(f, offset, n, mode))
+	// Little is read ahead of the client, which may hold a hundred streams still.
+	out := &s.r.Outbox
+	for {
+		piece := min(max(s.Room(), readSize), fileChunk)
+		if piece >= n {
+			return s.afterPut(out.PutFile(f, offset, n, mode))
+		}
+		_ = out.PutFile(f, offset, piece, More) // a failure stays in the outbox
+		if err := out.Drain(); err != nil {
+			return err
+		}
+		offset, n = offset+piece, n-piece
+	}
 }
 
 // announce notes n more bytes of the body, and sends the header before the first.

@@ -181,6 +181,9 @@ func (o *Outbox) Drain() error {
 func (o *Outbox) OnEvent() {
 	r := o.r
 	if o.stuck != loop.Never || o.pace.rate > 0 {
+		if s, shared := o.sink.(*http2Stream); shared && o.stuck != loop.Never && s.AwaitsTurn(o.stuck) {
+			o.stuck = r.Worker.Now() // the client is taking other streams
+		}
 		waited := r.Worker.Now() - o.stuck
 		if o.stuck != loop.Never && waited >= r.Core().SendTimeout && o.err == nil {
 			o.err, r.timedOut = loop.ErrTimeout, true

@@ -93,8 +93,9 @@ type Address struct {
 	hasDefault bool
 	names      hostname.Table[*Server]
 	patterns   []serverPattern
-	// longestHead is the most that any of the servers allows.
+	// longestHead and mostFields are the most that any of the servers allows.
 	longestHead int
+	mostFields  int
 }
 
 type serverPattern struct {
@@ -127,6 +128,7 @@ func (a *Address) FindServer(host string, match func(*Regex, string) bool) *Serv
 func (a *Address) indexNames(schema *conf.Schema) {
 	for _, s := range a.Servers {
 		large := s.Core.LargeHeaderBuffers
+		a.mostFields = max(a.mostFields, s.Core.MaxHeaders)
 		a.longestHead = max(a.longestHead, int(min(s.Core.HeaderBufferSize+int64(large.Count)*large.Size, 1<<30)))
 		names := s.names
 		if names == nil {

@@ -9,7 +9,11 @@ import (
 // control handles a frame that is not part of a message, or a CONTINUATION.
 func (s *Session) control(payload []byte) error {
 	f := s.frame
-	s.charge(frameCost + len(payload)/bytesPerCost)
+	if f.Type == http2.WindowUpdate && s.guard.updates > 0 {
+		s.guard.updates--
+	} else {
+		s.charge(frameCost + len(payload)/bytesPerCost)
+	}
 	switch f.Type {
 	case http2.Settings:
 		return s.takeSettings(payload)

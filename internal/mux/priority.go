@@ -129,10 +129,10 @@ func (st *Stream) wait() {
 	}
 }
 
-// serveWaiting lets streams go on, the most urgent first and equals in turn.
-func (s *Session) serveWaiting() {
+// serveWaiting lets streams go on, the most urgent first and equals in turn. It tells whether any did.
+func (s *Session) serveWaiting() bool {
 	if len(s.waiting) == 0 || s.sendWindow <= 0 || !s.hasRoom() {
-		return
+		return false
 	}
 	if len(s.priorities.nodes) > 0 {
 		starved := s.socket.Loop.Now() - starvation
@@ -148,4 +148,5 @@ func (s *Session) serveWaiting() {
 		st.handler.OnEvent()
 	}
 	s.waiting = slices.Delete(s.waiting, 0, served)
+	return true
 }

@@ -25,18 +25,15 @@ type reader struct {
 	opening http2.Frame
 	inBlock bool
 
-	awaitsPreface, paused, parsing bool
+	awaitsPreface, paused bool
 }
 
 // PendingHead returns the stream whose header block has partly arrived, or 0.
 func (s *Session) PendingHead() uint32 { return s.opening.Stream }
 
 func (s *Session) read() {
-	if s.parsing {
-		return // a stream's handler has flushed
-	}
 	l := s.socket.Loop
-	s.parsing, s.paused = true, false
+	s.paused = false
 	for total := 0; s.parse(); {
 		if !s.socket.Readable() {
 			break
@@ -54,7 +51,6 @@ func (s *Session) read() {
 			s.Fail(err)
 		}
 	}
-	s.parsing = false
 	s.in.Shrink(l)
 }
 

@@ -88,6 +88,7 @@ type Session struct {
 	owed                      int64 // read, but not yet returned to the peer's window
 	peerWindow                int64
 	peerFrame                 int
+	lastData                  loop.Instant // when DATA was last queued
 	mustEmptyTable            bool
 
 	// stall runs while the peer takes nothing; resume, when reading gave way to other sockets.
@@ -153,8 +154,7 @@ type turnEnd Session
 
 func (t *turnEnd) OnEvent() {
 	s := (*Session)(t)
-	s.flush()
-	if s.serveWaiting(); s.out.Len() > 0 {
+	for s.flush(); s.serveWaiting(); {
 		s.flush()
 	}
 	if s.paused && s.out.Len() < pausingOutput {

@@ -24,10 +24,10 @@ func (s *Session) queueWords(t http2.Type, stream uint32, words ...uint32) {
 	s.queue(http2.AppendWords(s.begin(http2.HeaderSize+4*len(words)), t, stream, words...))
 }
 
-// flush writes what the socket takes, and tells whether that was all.
-func (s *Session) flush() bool {
+// write sends what the socket takes. It calls no handler, so a stream may use
+// it in the middle of its own work; a failure is met again by flush.
+func (s *Session) write() (err error) {
 	l := s.socket.Loop
-	var err error
 	moved := false
 	for s.out.Len() > 0 && err == nil {
 		var n int
@@ -38,10 +38,16 @@ func (s *Session) flush() bool {
 	if err == nil {
 		err = s.socket.Flush()
 	}
+	if err == loop.ErrAgain && !s.idle && (moved || s.stall.Due() == loop.Never) {
+		s.stall.Set(l.After(s.SendTimeout))
+	}
+	return err
+}
+
+// flush writes what the socket takes, and tells whether that was all.
+func (s *Session) flush() bool {
+	err := s.write()
 	if err == loop.ErrAgain {
-		if !s.idle && (moved || s.stall.Due() == loop.Never) {
-			s.stall.Set(l.After(s.SendTimeout))
-		}
 		return false
 	}
 	if err != nil {
@@ -138,11 +144,12 @@ func (st *Stream) Send(a, b []byte, size int, end bool) (sent int, err error) {
 		s.queue(append(append(f.Append(s.begin(http2.HeaderSize+n)), a[:fromA]...), b[:n-fromA]...))
 		a, b, sent = a[fromA:], b[n-fromA:], sent+n
 		st.sendWindow, s.sendWindow = st.sendWindow-int64(n), s.sendWindow-int64(n)
-		if s.guard.earn(); f.Flags != 0 {
+		s.lastData = s.socket.Loop.Now()
+		if s.guard.sent(n); f.Flags != 0 {
 			st.endSending()
 		}
 		if !s.hasRoom() {
-			s.flush()
+			_ = s.write()
 		}
 	}
 	if sent == 0 || len(a)+len(b) > 0 {
@@ -151,5 +158,18 @@ func (st *Stream) Send(a, b []byte, size int, end bool) (sent int, err error) {
 	return sent, err
 }
 
+// Room returns how much Send would take without waiting, if the socket keeps up.
+func (st *Stream) Room() int64 {
+	if s := st.session; s.hasRoom() {
+		return max(min(st.sendWindow, s.sendWindow), 0)
+	}
+	return 0
+}
+
+// AwaitsTurn tells that the stream waits only behind others, which have moved since then.
+func (st *Stream) AwaitsTurn(since loop.Instant) bool {
+	return st.waitingSince != loop.Never && st.sendWindow > 0 && st.session.lastData > since
+}
+
 // Congested tells that the peer is not taking what was sent.
-func (s *Session) Congested() bool { return s.out.Len() >= pausingOutput/2 && !s.flush() }
+func (s *Session) Congested() bool { return s.out.Len() >= pausingOutput/2 && s.write() != nil }

@@ -321,3 +321,22 @@ func TestAddressWithoutABlockIsReusedOnlyIfItKeepsReading(t *testing.T) {
 		return origin.Accepted.Load() < requests
 	})
 }
+
+func TestConnectionOpenedAheadOfNeedIsUsed(t *testing.T) {
+	t.Parallel()
+	scenario.Differs(t, "nginx has no min=")
+	greeted := make(chan bool, 9)
+	origin := scripted(t, func(w *wire, _ int) {
+		next[*http2.SettingsFrame](w)
+		greeted <- next[*http2.SettingsFrame](w) != nil // ours is acknowledged while idle
+		next[*http2.MetaHeadersFrame](w)
+		w.answer(1, "warm")
+	})
+	p := scenario.Start(t, `upstream app { server {{.Addr}}; keepalive auto min=1; }
+		server { listen {{listen}}; location / { grpc_pass app; } }`, origin)
+	if !<-greeted {
+		t.Fatal("no greeting")
+	}
+	p.Get("/").Want(200, "warm")
+	origin.WantConnections(1)
+}

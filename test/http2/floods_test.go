@@ -23,7 +23,7 @@ func startGuarded(t *testing.T) (p *scenario.Proxy, unharmed func()) {
 	return p, func() {
 		t.Helper()
 		fetch(t, newClient(t), "http://"+p.Addr()+"/ok", nil)
-		if grown := p.WorkerMemory("VmHWM") - before; grown > 48<<20 && !scenario.Race {
+		if grown := p.WorkerMemory("VmHWM") - before; grown > 24<<20 && !scenario.Race {
 			t.Errorf("the worker has grown by %d MB", grown>>20)
 		}
 	}
@@ -133,4 +133,23 @@ func TestHonestCancellationsAreNoFlood(t *testing.T) {
 		})
 		w.wantStatus("200")
 	}
+}
+
+func TestLateWindowUpdatesAreNoFlood(t *testing.T) {
+	t.Parallel()
+	p, _ := startGuarded(t)
+	w := dial(t, p.Addr(), http2.Setting{ID: http2.SettingInitialWindowSize, Val: 1 << 30})
+	_ = w.WriteWindowUpdate(0, 1<<30)
+	w.get(1, "/big")
+	size := 0
+	for f := next[*http2.DataFrame](w); f != nil && !f.StreamEnded(); f = next[*http2.DataFrame](w) {
+		size += int(f.Length)
+	}
+	w.inBulk(func() {
+		for range size / 1024 {
+			_ = w.WriteWindowUpdate(0, 1024)
+		}
+		w.get(3, "/ok")
+	})
+	w.wantStatus("200")
 }

@@ -97,7 +97,7 @@ func (s *session) Abandon() { s.Fail(io.EOF) }
 
 // OnHead implements [mux.Owner].
 func (s *session) OnHead(h mux.Head, block []byte) error {
-	if h.Stream != nil && h.Stream.Err() == nil {
+	if h.Stream != nil && h.Stream.Err() == nil && !h.Stream.GotEnd() {
 		return h.Stream.Handler().(*stream).takeHead(block, h.End)
 	}
 	var scratch loop.Arena

@@ -187,7 +187,7 @@ func (s *stream) check(h *head, tooBig bool) (fault string) {
 	switch {
 	case tooBig:
 		return relay.ErrHeaderTooBig.Error()
-	case s.GotEnd() || s.final && !h.end:
+	case s.final && !h.end:
 		return "unexpected HEADERS frame"
 	case s.final:
 	case s.Received > 0:
