@@ -63,7 +63,7 @@ func (c *Connector) config(name string, dest *pool.Dest) *tls.Config {
 	config := &tls.Config{
 		NextProtos: c.protocols, CipherSuites: c.ciphers.IDs(), CurvePreferences: c.curves, DynamicRecordSizingDisabled: true,
 		// crypto/tls knows neither Common Names, nor depths, nor revocation.
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection does it, for resumed sessions too
+		InsecureSkipVerify: true, // VerifyConnection does it, for resumed sessions too
 		VerifyConnection:   func(state tls.ConnectionState) error { return c.verify(state, name) },
 	}
 	if config.MinVersion, config.MaxVersion = c.versions.Span(0); c.sendName {

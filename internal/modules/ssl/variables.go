@@ -1,7 +1,7 @@
 package ssl
 
 import (
-	"crypto/sha1" //nolint:gosec // $ssl_client_fingerprint is defined so
+	"crypto/sha1"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/hex"
@@ -98,7 +98,7 @@ var certificateVariables = map[string]func(*x509.Certificate) string{
 		return strings.ReplaceAll(url.QueryEscape(pemOf(c)), "+", "%20")
 	},
 	"ssl_client_fingerprint": func(c *x509.Certificate) string {
-		sum := sha1.Sum(c.Raw) //nolint:gosec // see the import
+		sum := sha1.Sum(c.Raw)
 		return hex.EncodeToString(sum[:])
 	},
 	"ssl_client_serial": func(c *x509.Certificate) string {

@@ -107,9 +107,16 @@ func ParseCiphers(text string) (*CipherList, error) {
 		selects := func(c *Cipher) bool { return c.matches(strings.TrimLeft(rule, "!-+")) }
 		switch rule[0] {
 		case '@':
-			if err := list.command(rule, order); err != nil {
-				return nil, err
+			level := slices.Index([]string{"@SECLEVEL=0", "@SECLEVEL=1", "@SECLEVEL=2"}, rule)
+			if level >= 0 {
+				list.Level = level
+				continue
+			} else if rule != "@STRENGTH" {
+				return nil, fmt.Errorf(`"%s" is not supported`, rule)
 			}
+			moved, rest := partition(order, func(c *Cipher) bool { return active[c] })
+			slices.SortStableFunc(moved, func(a, b *Cipher) int { return cmp.Compare(b.bits, a.bits) })
+			order = slices.Concat(rest, moved)
 		case '!':
 			order = slices.DeleteFunc(order, selects)
 		case '+':
@@ -130,19 +137,10 @@ func ParseCiphers(text string) (*CipherList, error) {
 	return list, nil
 }
 
-func (l *CipherList) command(rule string, order []*Cipher) error {
-	switch rule {
-	case "@STRENGTH":
-		slices.SortStableFunc(order, func(a, b *Cipher) int { return cmp.Compare(b.bits, a.bits) })
-	case "@SECLEVEL=0", "@SECLEVEL=1", "@SECLEVEL=2":
-		l.Level = int(rule[len(rule)-1] - '0')
-	default:
-		return fmt.Errorf(`"%s" is not supported`, rule)
-	}
-	return nil
-}
-
 func (c *Cipher) matches(selector string) bool {
+	if strings.Contains(selector, "HIGH") && strings.Contains(selector, "FIPS") {
+		return false // OpenSSL takes them for two strengths
+	}
 	for word := range strings.SplitSeq(selector, "+") {
 		if !slices.Contains(c.words, word) {
 			return false

@@ -229,7 +229,7 @@ func (b *bucket) OnEvent() {
 		}
 	}
 	if l.enforceSize(policy); b.shared() {
-		for n := (l.surplus() + 1) / 2; policy.Auto && n > 0 && b.conns.Len() > 0; n-- {
+		for n := (l.surplus() + 1) / 2; policy.Auto && n > 0 && b.conns.Len() > b.spared(now); n-- {
 			b.conns.Oldest().close(ClosedSurplus)
 		}
 	}

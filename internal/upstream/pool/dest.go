@@ -39,9 +39,11 @@ type local struct {
 	recent *bucket
 	idle   atomic.Int32
 	// typical is a moving average of the time to a response's first byte.
-	typical  time.Duration
-	counters *Counters
-	requests int64 // its own, as the counters may be shared
+	typical time.Duration
+	// typicalHandshake is the same for handshakes.
+	typicalHandshake time.Duration
+	counters         *Counters
+	requests         int64 // its own, as the counters may be shared
 
 	byKey    map[Key]*bucket
 	buckets  list.List[bucket]

@@ -168,7 +168,9 @@ func (l *local) dial(t *loop.Task, want *Want, dialed uint64, reason DialReason)
 	if d.site.workers.dialing--; err != nil {
 		d.site.workers.open--
 		d.site.admitWaiters(now)
-	} else if reason != DialedWarm || want.Handshake != nil {
+	} else if want.Handshake != nil {
+		d.site.workers.await(&c.ticket, now+l.handshakeAllowance())
+	} else if reason != DialedWarm {
 		d.site.workers.await(&c.ticket, now)
 	}
 	d.site.unlock()
@@ -190,7 +192,7 @@ func (l *local) dial(t *loop.Task, want *Want, dialed uint64, reason DialReason)
 		d.Pool.warnOfChurn(now, l.shard.churn.needed())
 	}
 	if want.Handshake != nil {
-		if err = want.Handshake.Handshake(t, c, want.Deadline); err != nil {
+		if err = l.handshake(t, c, want); err != nil {
 			c.close(ClosedFailed)
 			return nil, err
 		}

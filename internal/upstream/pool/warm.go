@@ -69,10 +69,7 @@ func (w *warmer) open(t *loop.Task, l *local) bool {
 	if err != nil {
 		return false
 	}
-	if c.Handler = (*idleConn)(c); want.Handshake != nil {
-		c.answered = true
-		s.answered(c, t.Loop.Now())
-	}
+	c.Handler = (*idleConn)(c)
 	if w.dest.retired.Load() {
 		c.close(ClosedRetired)
 	} else {

@@ -1,0 +1,42 @@
+package pool
+
+import (
+	"time"
+
+	"warmline/internal/loop"
+)
+
+// Dest returns the address and pool that the connection belongs to.
+func (c *Conn) Dest() *Dest { return c.dest }
+
+// handshakeAllowance is how long a handshake may take before its wait counts.
+// It costs round trips and computing, which must not pass for a lack of workers.
+func (l *local) handshakeAllowance() time.Duration {
+	return 250*time.Millisecond + 2*l.typicalHandshake
+}
+
+// handshake prepares a new connection. Success is its first answer: a worker has taken it.
+func (l *local) handshake(t *loop.Task, c *Conn, want *Want) error {
+	began := l.loop.Now()
+	if err := want.Handshake.Handshake(t, c, want.Deadline); err != nil {
+		return err
+	}
+	now, allowance := l.loop.Now(), l.handshakeAllowance()
+	if took := now - began; l.typicalHandshake == 0 {
+		l.typicalHandshake = took
+	} else if took < allowance { // else it may have waited for a worker
+		l.typicalHandshake += (took - l.typicalHandshake) / 8
+	}
+	c.answered, c.idleSince = true, now
+	l.dest.site.answered(c, now)
+	return nil
+}
+
+// spared is how many of a bucket's connections are never surplus. Demand counts
+// requests at once, but TLS names that take turns need a connection each.
+func (b *bucket) spared(now loop.Instant) int {
+	if b.key.TLS != "" && b.local.buckets.Len() > 1 && b.conns.Len() > 0 && now-b.conns.Newest().idleSince < peakMemory {
+		return 1
+	}
+	return 0
+}
