@@ -53,10 +53,11 @@ func TestClientCertificatesAreJudged(t *testing.T) {
 		}
 	}
 	hello{cert: lower.Issue("deep")}.dial(t, p.AddrOf("optional")).Get("/ok").WantStatus(400)
-	stranger := hello{cert: certs.SelfSigned("root", certs.Authority).Issue("forged")}
-	stranger.dial(t, p.Addr()).Get("/ok").WantStatus(403)
 	hello{cert: certs.SelfSigned("self")}.dial(t, p.AddrOf("any")).Get("/ok").
 		Want(200, "ok").WantHeader("X-Verify", "FAILED:self-signed certificate")
+
+	scenario.Differs(t, "nginx logs an alert after a bad signature")
+	hello{cert: certs.SelfSigned("root", certs.Authority).Issue("forged")}.dial(t, p.Addr()).Get("/ok").WantStatus(403)
 }
 
 func TestClientCertificateVariables(t *testing.T) {

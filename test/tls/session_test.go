@@ -2,8 +2,10 @@ package tls_test
 
 import (
 	"crypto/tls"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"warmline/test/scenario"
 )
@@ -74,6 +76,7 @@ func TestReloadPicksUpARenewedCertificate(t *testing.T) {
 	established := hello{}.dial(t, p.Addr())
 	renewed := root.Issue("localhost")
 	p.WriteFile("site.pem", renewed.Bundle())
+	scenario.Must(t, os.Chtimes(p.Path("site.pem"), time.Time{}, time.Now().Add(time.Hour))) // nginx goes by whole seconds
 	p.Reload(http)
 	scenario.Eventually(t, "the new certificate", func() bool {
 		return hello{}.state(t, p.Addr()).PeerCertificates[0].Equal(renewed.Certificate)
