@@ -18,6 +18,7 @@ func (r *Report) Prometheus() []byte {
 			e.servers = append(e.servers, labelled{&u.Servers[j], labels.With("server", u.Servers[j].Address)})
 		}
 	}
+	e.reserve()
 	e.process()
 	e.clients()
 	e.verdicts()
@@ -42,6 +43,16 @@ type labelled struct {
 }
 
 const none metric.Labels = ""
+
+// reserve makes room at once: growing to the size of thousands of servers would take several times the memory.
+func (e *exposition) reserve() {
+	const linesPerServer, lineWithoutLabels = 100, 72
+	size := 16 << 10
+	for _, s := range e.servers {
+		size += linesPerServer * (lineWithoutLabels + len(s.labels))
+	}
+	e.Bytes = make([]byte, 0, size)
+}
 
 func (e *exposition) single(name, help string, value float64) {
 	e.Family(name, help)

@@ -98,7 +98,7 @@ func (m *Monitor) tick() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := m.sample()
-	if now.time.Sub(m.nextStart.time) > halfWindow-pointInterval/2 {
+	if m.latest = nil; now.time.Sub(m.nextStart.time) > halfWindow-pointInterval/2 {
 		m.windowStart, m.nextStart = m.nextStart, now
 	}
 	if m.lastPoint != nil {
@@ -111,9 +111,9 @@ func (s *sample) pointSince(earlier *sample) status.Point {
 	p := status.Point{Time: s.time.Unix()}
 	var sum pool.Counters
 	for _, u := range s.upstreams {
-		p.Queued += u.Waiting
+		p.Queued += u.waiting
 		for _, server := range u.servers {
-			p.Active, p.Idle, p.Queued = p.Active+server.Active, p.Idle+server.Idle, p.Queued+server.Queued
+			p.Active, p.Idle, p.Queued = p.Active+server.active, p.Idle+server.idle, p.Queued+server.queued
 			if sum.Add(&server.total, 1); earlier.servers[server.key] != nil {
 				sum.Add(&earlier.servers[server.key].total, -1)
 			}
@@ -152,9 +152,7 @@ func (m *Monitor) report(now *sample) *status.Report {
 	r.Goroutines = runtime.NumGoroutine()
 	r.Descriptors = status.Descriptors{Open: m.machine.open, Limit: m.machine.limit, Sockets: now.sockets, SocketLimit: now.socketLimit}
 	for i, u := range now.upstreams {
-		r.Upstreams[i] = u.Upstream
-		r.Upstreams[i].Culprits = u.culpritsSince(m.windowStart)
-		r.Upstreams[i].Servers = make([]status.Server, len(u.servers))
+		r.Upstreams[i] = u.since(m.windowStart)
 		for j, server := range u.servers {
 			r.Upstreams[i].Servers[j] = server.since(m.windowStart)
 			r.Upstreams[i].Servers[j].Ports = m.machine.towards(server.addr)

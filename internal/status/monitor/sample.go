@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"warmline/internal/conf"
 	"warmline/internal/httpd"
 	"warmline/internal/loop"
 	"warmline/internal/metric"
@@ -28,9 +29,12 @@ type sample struct {
 }
 
 type upstreamSample struct {
-	status.Upstream
-	pool    *pool.Pool
-	servers []*serverSample
+	policy        *pool.Policy
+	method        string
+	opening       conf.Pos
+	peak, waiting int
+	pool          *pool.Pool
+	servers       []*serverSample
 	// blame is by loop.
 	blame []blame
 }
@@ -49,7 +53,7 @@ type serverSample struct {
 	state                status.State
 	weight               int
 	backup               bool
-	Active, Idle, Queued int
+	active, idle, queued int
 	learned              pool.Status
 	total                pool.Counters
 }
@@ -76,8 +80,7 @@ func (m *Monitor) sample() *sample {
 }
 
 func (s *sample) addUpstream(p *pool.Pool) *upstreamSample {
-	u := &upstreamSample{pool: p}
-	u.Name, u.Policy, u.Method = status.Printable(p.Name), *p.Policy(), status.RoundRobin
+	u := &upstreamSample{pool: p, policy: p.Policy(), method: status.RoundRobin}
 	s.upstreams, s.byPool[p] = append(s.upstreams, u), u
 	return u
 }
@@ -87,8 +90,8 @@ func (s *sample) addBlock(block *upstreams.Block) {
 	if u == nil {
 		u = s.addUpstream(block.State.Pool)
 	}
-	if u.Method, u.Waiting = cmp.Or(block.MethodName(), u.Method), block.Queued(); block.Scope != nil {
-		u.BlockAt = status.Printable(block.Scope.Pos().String())
+	if u.method, u.waiting = cmp.Or(block.MethodName(), u.method), block.Queued(); block.Scope != nil {
+		u.opening = block.Scope.Pos()
 	}
 	for _, member := range block.Members() {
 		server := s.servers[member.Dest]
@@ -131,7 +134,7 @@ func (s *serverSample) addGauges(dest *pool.Dest) pool.Status {
 	now := dest.Status()
 	// The queue is the address's, and may hold requests of other upstreams.
 	queued := min(now.Waiting, now.Active)
-	s.Active, s.Idle, s.Queued = s.Active+now.Active-queued, s.Idle+now.Idle, s.Queued+queued
+	s.active, s.idle, s.queued = s.active+now.Active-queued, s.idle+now.Idle, s.queued+queued
 	return now
 }
 
@@ -170,7 +173,14 @@ func (u *upstreamSample) addLoop(l *loop.Loop) {
 		server.total.Add(&counters, 1)
 		here.closes += counters.Closes[pool.ClosedAsked]
 	}
-	u.Peak, u.blame = max(u.Peak, u.pool.PeakPerLoop(l)), append(u.blame, here)
+	u.peak, u.blame = max(u.peak, u.pool.PeakPerLoop(l)), append(u.blame, here)
+}
+
+func (u *upstreamSample) since(earlier *sample) status.Upstream {
+	return status.Upstream{
+		Name: status.Printable(u.pool.Name), Method: u.method, Policy: *u.policy, BlockAt: status.Printable(u.opening.String()),
+		Peak: u.peak, Waiting: u.waiting, Culprits: u.culpritsSince(earlier), Servers: make([]status.Server, len(u.servers)),
+	}
 }
 
 // culpritsSince leaves out loops whose word is older, as it may name a line that has been mended.
@@ -189,7 +199,7 @@ func (u *upstreamSample) culpritsSince(earlier *sample) (culprits []pool.Culprit
 func (s *serverSample) since(earlier *sample) status.Server {
 	server := status.Server{
 		Address: upstream.AdHocName, Name: status.Printable(s.name), State: s.state, Weight: s.weight, Backup: s.backup,
-		Traffic: status.Traffic{Active: s.Active, Idle: s.Idle, Queued: s.Queued, Total: s.total, InWindow: s.total},
+		Traffic: status.Traffic{Active: s.active, Idle: s.idle, Queued: s.queued, Total: s.total, InWindow: s.total},
 		Needed:  s.learned.Needed, Capacity: s.learned.Capacity,
 		IdleLimit: status.InSeconds(cmp.Or(s.learned.IdleLimit, s.learned.Announced)),
 	}
