@@ -32,9 +32,11 @@ func TestEveryKindOfHashTakesItsPasswordAlone(t *testing.T) {
 		"sha256": "$5$NaCl$8/OjNSQOAAHmmyQvNzSfdRoIATLniU/krvWPuKAZ1T1",
 		"sha512": "$6$rounds=1000$NaCl$LWpLBoywVmbkkNxlPx9dMND/xiiORz5bxy./3WqeI0B2tmTT7WB.KawCkQIE83HPi8YTFp1bq9M0uGa9Ilb5f1",
 	}
+	refused := []string{"#gone", "gone", "nobody", "bare", "empty"}
 	if scenario.Nginx != "" {
+		refused = refused[:3]
 		for _, name := range []string{"md5", "des", "bcrypt", "sha256", "sha512"} {
-			delete(hashes, name) // nginx leaves these to crypt(3), which some builds lack
+			delete(hashes, name) // nginx leaves these, and bare text, to crypt(3), which some builds lack
 		}
 	}
 	users := "# staff\r\n\r\nbare:password\r\nempty:\r\n#gone:{PLAIN}password\r\n"
@@ -49,7 +51,7 @@ func TestEveryKindOfHashTakesItsPasswordAlone(t *testing.T) {
 			c.Get("/", basic(name, wrong)).WantStatus(401)
 		}
 	}
-	for _, name := range []string{"bare", "#gone", "gone", "nobody"} {
+	for _, name := range refused {
 		c.Get("/", basic(name, "password")).WantStatus(401)
 	}
 	c.Get("/", "Authorization: Basic !!!").WantStatus(401)
