@@ -56,10 +56,10 @@ func (b *Body) Size() int64 {
 
 // Length returns $content_length: what was declared or counted, or -1.
 func (b *Body) Length() int64 {
-	switch {
-	case b.state == bodyStored:
+	switch b.state {
+	case bodyStored:
 		return b.received
-	case b.state == bodyDiscarded:
+	case bodyDiscarded:
 		return 0
 	}
 	return b.Declared

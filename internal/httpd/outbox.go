@@ -94,8 +94,7 @@ func (o *Outbox) putSpliced(to *loop.Conn, n int) error {
 		sent, _ := o.send(o.queue.Bytes(), nil, true)
 		o.queue.Consume(sent)
 	}
-	sent, err := to.SpliceOut(n, o.queue.Len() == 0, &o.queue)
-	o.account(sent, err)
+	_, _ = o.account(to.SpliceOut(n, o.queue.Len() == 0, &o.queue)) // a failure stays in o.err
 	o.pump()
 	return o.relieve()
 }

@@ -95,13 +95,14 @@ type FileWriter interface {
 // A BodyFilter is a BodyWriter that passes what it makes to the next one. Embed a [Link] in it.
 type BodyFilter interface {
 	BodyWriter
-	link() *Link
+	SetNext(BodyWriter)
 }
 
 // A Link is a filter's way to the client. Next is set once the header is sent.
 type Link struct{ Next BodyWriter }
 
-func (l *Link) link() *Link { return l }
+// SetNext implements [BodyFilter].
+func (l *Link) SetNext(w BodyWriter) { l.Next = w }
 
 // AddFilter is for a header filter that wants the body too. Filters see it in the order they were added.
 func (r *Request) AddFilter(f BodyFilter) { r.filters = append(r.filters, f) }
@@ -141,7 +142,8 @@ func (r *Request) SendHeader() Result {
 		return Outcome(r.Write(nil, Last))
 	}
 	for i := len(r.filters) - 1; i >= 0; i-- {
-		r.filters[i].link().Next, r.writer = r.writer, r.filters[i]
+		r.filters[i].SetNext(r.writer)
+		r.writer = r.filters[i]
 	}
 	return Next
 }

@@ -124,10 +124,10 @@ func (l *Loop) dispatch() {
 	for l.next < l.count {
 		event := &l.batch[l.next]
 		l.next++
-		switch fd := int(event.Fd); {
-		case fd == l.wakeFD:
+		switch int(event.Fd) {
+		case l.wakeFD:
 			l.woken = true
-		case fd == l.timerFD:
+		case l.timerFD:
 			l.armed = Never
 		default:
 			if l.dispatching = l.connOf(event); l.dispatching != nil {

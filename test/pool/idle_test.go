@@ -57,8 +57,8 @@ func TestPOSTsAimedAtAnIdleTimeoutAllArrive(t *testing.T) {
 			p := pooled(t, impatient(t, limitOf(time.Second), fields...), "", "")
 			c := p.Dial()
 			postAfter(c, 0)
-			for _, late := range []time.Duration{20, 80, 40, 60} {
-				postAfter(c, time.Second+late*time.Millisecond)
+			for _, late := range []int{20, 80, 40, 60} {
+				postAfter(c, time.Second+time.Duration(late)*time.Millisecond)
 			}
 			if wantReuseAfter(t, c, 300*time.Millisecond); fields == nil {
 				p.WaitFor("error.log", "closed a connection that was idle for .* retired sooner")

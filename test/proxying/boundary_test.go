@@ -37,7 +37,9 @@ func ambiguousRequest(random *rand.Rand) string {
 			smuggled + pick("\r\n", "", "xx") + "0" + end() + pick("", "T: 1\r\n", "Content-Length: 5\r\n", smuggled) + "\r\n"
 	}
 	n := fmt.Sprint(len(body))
-	length := func() string { return field("Content-Length", pick(n, "0", "5", "+"+n, "0"+n, n+", "+n, "-1", n+"e0", "")) }
+	length := func() string {
+		return field("Content-Length", pick(n, "0", "5", "+"+n, "0"+n, n+", "+n, "-1", n+"e0", ""))
+	}
 	encoding := func() string {
 		return field("Transfer-Encoding", pick("chunked", "Chunked", "identity", "chunked, identity", ",chunked", "xchunked", `"chunked"`, ""))
 	}

@@ -113,7 +113,7 @@ type kubelet struct {
 			ReadinessProbe struct{ HTTPGet struct{ Path string } }
 			LivenessProbe  struct{ HTTPGet struct{ Path string } }
 			Lifecycle      struct {
-				PreStop struct{ Sleep struct{ Seconds time.Duration } }
+				PreStop struct{ Sleep struct{ Seconds int } }
 			}
 		}
 	}
@@ -164,7 +164,7 @@ func (k *kubelet) start() *replica {
 
 // stop takes the replica out of the Service some time after its termination has begun, as a cluster does.
 func (k *kubelet) stop(r *replica) {
-	delay := k.spec.Containers[0].Lifecycle.PreStop.Sleep.Seconds * time.Second
+	delay := time.Duration(k.spec.Containers[0].Lifecycle.PreStop.Sleep.Seconds) * time.Second
 	time.Sleep(delay / 2)
 	k.mu.Lock()
 	k.endpoints = slices.DeleteFunc(k.endpoints, func(ip string) bool { return ip == r.ip })

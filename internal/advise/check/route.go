@@ -63,7 +63,7 @@ func (c *checker) checkRoute(rt *route) {
 	if rt.protocol == proxy {
 		rt.warnOfLostHeaders(slices.ContainsFunc(tallies, func(t *tally) bool { return t.Kind == HeadersDiscarded }))
 	}
-	l := Location{Pass: rt.pass.Name + " " + rt.pass.Args[0], Where: rt.pass.Pos.String(), Reuse: Sometimes, Causes: []Finding{}}
+	l := Location{Pass: rt.pass.Name + " " + rt.pass.Args[0], Where: rt.pass.String(), Reuse: Sometimes, Causes: []Finding{}}
 	l.Server, l.Location = rt.scope.names()
 	switch reused {
 	case 0:

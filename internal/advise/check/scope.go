@@ -88,11 +88,12 @@ func (s *scope) isOn(name string) bool {
 func (s *scope) names() (server, location string) {
 	var path []string
 	for ; s.node.Name != "server"; s = s.parent {
-		if s.node.Name == "location" {
+		switch s.node.Name {
+		case "location":
 			path = append(path, strings.Join(s.node.Args, " "))
-		} else if s.node.Name == "if" {
+		case "if":
 			path = append(path, "if ("+strings.Join(condition(s.node), " ")+")")
-		} else {
+		default:
 			path = append(path, s.node.Name+" "+strings.Join(s.node.Args, " "))
 		}
 	}

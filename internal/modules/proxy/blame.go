@@ -14,7 +14,7 @@ func versionSetter() conf.Setter[settings] {
 	setter := conf.Enum(func(s *settings) *http1.Version { return &s.version },
 		map[string]http1.Version{"1.0": http1.Version10, "1.1": http1.Version11, "2": http1.Version2})
 	return conf.Setter[settings]{Form: setter.Form, Apply: func(s *settings, c *conf.Call) error {
-		s.versionAt = c.Pos.String()
+		s.versionAt = c.String()
 		return setter.Apply(s, c)
 	}}
 }

@@ -31,7 +31,7 @@ func (m *Module) parseField(c *conf.Call) (f field, err error) {
 		return f, c.Errorf(`invalid header name "%s"`, c.Args[0]).Hint("write the name without a colon or spaces")
 	}
 	if f.name, f.id = c.Args[0], header.Identify(c.Args[0]); f.id == header.Connection {
-		f.at = c.Pos.String()
+		f.at = c.String()
 	}
 	f.value, err = m.b.Template(c, c.Args[1])
 	return f, err

@@ -95,7 +95,7 @@ func (ss *sites) loadCertificates(s *site, settings *serverSettings) error {
 		return err
 	}
 	if s.hasVariableFiles() {
-		if s.onDemand = ss.loader.onDemand(s.common); settings.stapling {
+		if s.onDemand = ss.onDemand(s.common); settings.stapling {
 			ss.warn(s.certificates[0].at, `"ssl_stapling" ignored, as the certificate's path holds variables`)
 		}
 		return nil

@@ -16,7 +16,7 @@ type RevocationLists struct{ byIssuer map[string][]*revocationList }
 
 type revocationList struct {
 	// The current parser of crypto/x509 refuses version 1, which "openssl ca" writes by default.
-	signed  *pkix.CertificateList //nolint:staticcheck // see above
+	signed  *pkix.CertificateList
 	serials map[string]bool
 	// scope is the issuing distribution point of a list that covers only some certificates.
 	scope distributionPoint

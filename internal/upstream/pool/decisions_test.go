@@ -43,8 +43,8 @@ func TestDemandForgetsAPeakWhateverTheRate(t *testing.T) {
 	for _, rate := range []int64{0, 10, 1000, 100_000} {
 		var demand Demand
 		demand.Update(time.Hour, 500, 500)
-		for second := range time.Duration(25) {
-			if demand.Update(time.Hour+(second+1)*time.Second, 10, rate); demand.Need() < 10 {
+		for second := range 25 {
+			if demand.Update(time.Hour+time.Duration(second+1)*time.Second, 10, rate); demand.Need() < 10 {
 				t.Fatalf("at %d/s it keeps %d for 10 clients", rate, demand.Need())
 			}
 		}

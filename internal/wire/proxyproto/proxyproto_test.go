@@ -36,7 +36,9 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		_, inner, _ := h.TLVs.SSL()
-		inner.Find(0x22)
+		if value, _ := inner.Find(0x22); len(value) > size {
+			t.Errorf("a value of %d bytes came from a header of %d", len(value), size)
+		}
 		if again, n, err := Parse(data[:size]); again != h || n != size || err != nil {
 			t.Errorf("what follows the header changes it: %v, then %v", h, again)
 		}
