@@ -54,7 +54,7 @@ func startPair[D any](t *testing.T, config scenario.Config[D]) pair {
 }
 
 // changing matches what differs between any two responses: dates, tokens and the ports of the two proxies.
-var changing = regexp.MustCompile(`\d\d[ -]\w{3}[ -]\d{4} [\d:]{8}|\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b|[\w%|]{20,}|localhost:\d+`)
+var changing = regexp.MustCompile(`\d\d[ -]\w{3}[ -]\d{4} [\d:]{8}|\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b|[\w%|]{20,}|\b\d{10}\b|localhost:\d+`)
 
 func describe(r *scenario.Response) string {
 	var lines []string
