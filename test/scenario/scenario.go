@@ -8,6 +8,7 @@ package scenario
 import (
 	"flag"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -40,8 +41,14 @@ func Main(m *testing.M) {
 }
 
 var build = sync.OnceValues(func() (string, error) {
+	if err := touchSources(); err != nil {
+		return "", err
+	}
+	if given := os.Getenv("WARMLINE_TEST_BINARY"); given != "" {
+		return given, nil
+	}
 	path := filepath.Join(buildDir, "warmline")
-	args := []string{"build", "-buildvcs=false", "-o", path}
+	args := []string{"build", "-buildvcs=false", "-pgo=off", "-o", path}
 	if Race {
 		args = append(args, "-race")
 	}
@@ -51,7 +58,18 @@ var build = sync.OnceValues(func() (string, error) {
 	return path, os.Chmod(buildDir, 0o755)
 })
 
-// Binary returns the program under test, building it first if need be.
+// touchSources lists the program's folders, so that "go test" does not reuse a result once they have changed.
+func touchSources() error {
+	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "warmline").Output()
+	for _, top := range []string{"cmd", "internal"} {
+		if err == nil {
+			err = filepath.WalkDir(filepath.Join(strings.TrimSpace(string(root)), top), func(_ string, _ fs.DirEntry, err error) error { return err })
+		}
+	}
+	return err
+}
+
+// Binary returns the program under test, building it first unless WARMLINE_TEST_BINARY names it.
 func Binary(t testing.TB) string {
 	t.Helper()
 	if Nginx != "" {
