@@ -144,3 +144,13 @@ func TestSlowRequestsCostFewClosesAndProveNothing(t *testing.T) {
 		t.Fatalf("capacity %d after %d closes", b.capacity, closes)
 	}
 }
+
+func TestABackendThatAcceptsSlowlyIsNotSuspected(t *testing.T) {
+	b := &bench{now: time.Hour}
+	for i, waiting := range b.dial(100) {
+		b.answered(waiting, b.now, leastPatience)
+		if b.wait(leastPatience * 4 / 5); b.owesClose(b.now) {
+			t.Fatalf("a close is owed after %d answers: %+v", i+1, b.workers)
+		}
+	}
+}

@@ -47,6 +47,8 @@ type workers struct {
 
 	// ceiling is how many connections were served when the suspicion arose, or 0.
 	ceiling int
+	// most is the most that were served at once while others have been waiting.
+	most int
 	// calmSince is the earliest time from which a wait counts.
 	calmSince loop.Instant
 	// closes counts those that no answer has followed yet.
@@ -103,7 +105,9 @@ func (w *workers) reserve() uint64 {
 
 // await starts the wait for a connection's first answer.
 func (w *workers) await(t *ticket, now loop.Instant) {
-	w.events++
+	if w.events++; w.unanswered.Len() == 0 {
+		w.most = 0
+	}
 	t.link.Item, t.connected, t.since = t, w.events, now
 	w.unanswered.Push(&t.link)
 }
@@ -121,15 +125,17 @@ func (w *workers) answered(t *ticket, now loop.Instant, patience time.Duration) 
 		return
 	}
 	freed := t.stalled && w.closes > 0
-	if w.served() == 0 && w.ceiling == 0 {
-		w.calmSince = now // with nothing served, no wait so far was our doing
-	}
+	first := w.served() == 0
 	w.drop(t)
 	for old := w.unanswered.Oldest(); old != nil && old.connected < t.dialed; old = w.unanswered.Oldest() {
 		w.drop(old)
 	}
 	switch {
 	case w.ceiling == 0:
+		// A backend that serves ever more is only slow to accept, as busy event loops are.
+		if first || w.served() > w.most {
+			w.most, w.calmSince = w.served(), now
+		}
 	case w.served() > w.ceiling:
 		w.acquit(now)
 	case freed && now-w.lastClose <= patience:
