@@ -122,7 +122,10 @@ func TestStallsThatClosesEndProveACapacity(t *testing.T) {
 		b.answered(stalled[i], b.now, leastPatience)
 		b.wait(trialGap)
 	}
-	if b.capacity != 4 || b.hasRoom() {
+	if b.owesClose(b.now) || b.capacity != 0 {
+		t.Fatalf("during the pause: %+v", b.workers)
+	}
+	if b.wait(leastPatience); b.capacity != 4 || b.hasRoom() {
 		t.Fatalf("capacity %d, want 4", b.capacity)
 	}
 	if b.answered(stalled[proofs], b.now, leastPatience); b.capacity != 0 {
@@ -151,6 +154,29 @@ func TestABackendThatAcceptsSlowlyIsNotSuspected(t *testing.T) {
 		b.answered(waiting, b.now, leastPatience)
 		if b.wait(leastPatience * 4 / 5); b.owesClose(b.now) {
 			t.Fatalf("a close is owed after %d answers: %+v", i+1, b.workers)
+		}
+	}
+}
+
+func TestAHiccupOfABackendThatAcceptsSlowlyProvesNothing(t *testing.T) {
+	for _, turn := range []int{1, 3, 10} {
+		b := &bench{now: time.Hour}
+		for _, served := range b.dial(50) {
+			b.answered(served, b.now, leastPatience)
+		}
+		waiting := b.dial(100)
+		b.wait(2 * leastPatience)
+		for tick := 1; len(waiting) > 0; tick++ {
+			if b.owesClose(b.now) {
+				b.closed(&ticket{}, b.now)
+			}
+			if b.wait(trialGap); tick%turn == 0 {
+				b.answered(waiting[0], b.now, leastPatience)
+				waiting = waiting[1:]
+			}
+			if b.capacity != 0 {
+				t.Fatalf("accepting every %v gave a capacity: %+v", time.Duration(turn)*trialGap, b.workers)
+			}
 		}
 	}
 }

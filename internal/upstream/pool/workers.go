@@ -18,6 +18,7 @@ const (
 	firstProbeGap  = 100 * time.Millisecond
 	lastProbeGap   = 2 * time.Second
 	longestBackoff = 5 * time.Second
+	longestControl = 400 * time.Millisecond
 	// capacityMemory is how long a capacity stands without new evidence.
 	capacityMemory = time.Minute
 )
@@ -35,10 +36,12 @@ type ticket struct {
 // workers, so that further connections wait unseen in its accept queue.
 //
 // The sign is a new connection that gets no answer while others are served. A
-// slow request looks the same, so the suspicion is tested by closing a served
-// connection. It is dropped as soon as more connections are served at once
-// than when it arose; and since accept queues are first in, first out, an answer
-// on one connection clears all that were made before it.
+// slow request looks the same, and so does a busy event loop that accepts one
+// connection a turn. So the suspicion is tested by closing served connections,
+// which must end stalls, and then by closing none, which must not. It is dropped
+// as soon as more connections are served at once than when it arose; and since
+// accept queues are first in, first out, an answer on one connection clears all
+// that were made before it.
 type workers struct {
 	open, dialing int
 	unanswered    list.List[ticket]
@@ -56,6 +59,8 @@ type workers struct {
 	lastClose loop.Instant
 	backoff   time.Duration
 	proved    int
+	// provedSince is when the first proof came, and controlUntil the end of the pause after the last.
+	provedSince, controlUntil loop.Instant
 
 	// capacity is the ceiling once it is believed.
 	capacity  int
@@ -105,11 +110,11 @@ func (w *workers) reserve() uint64 {
 
 // await starts the wait for a connection's first answer.
 func (w *workers) await(t *ticket, now loop.Instant) {
-	if w.events++; w.unanswered.Len() == 0 {
-		w.most = 0
-	}
+	w.events++
 	t.link.Item, t.connected, t.since = t, w.events, now
-	w.unanswered.Push(&t.link)
+	if w.unanswered.Push(&t.link); w.unanswered.Len() == 1 {
+		w.most = w.served()
+	}
 }
 
 func (w *workers) drop(t *ticket) {
@@ -125,35 +130,54 @@ func (w *workers) answered(t *ticket, now loop.Instant, patience time.Duration) 
 		return
 	}
 	freed := t.stalled && w.closes > 0
-	first := w.served() == 0
+	first := w.served() == 0 && w.ceiling == 0 // with nothing served, no wait so far was our doing
 	w.drop(t)
 	for old := w.unanswered.Oldest(); old != nil && old.connected < t.dialed; old = w.unanswered.Oldest() {
 		w.drop(old)
 	}
 	switch {
-	case w.ceiling == 0:
-		// A backend that serves ever more is only slow to accept, as busy event loops are.
-		if first || w.served() > w.most {
-			w.most, w.calmSince = w.served(), now
-		}
-	case w.served() > w.ceiling:
+	case w.ceiling > 0 && w.served() > w.ceiling:
 		w.acquit(now)
+	case first || w.served() > w.most:
+		w.calm(now) // the queue moves by itself
 	case freed && now-w.lastClose <= patience:
 		w.closes, w.backoff = w.closes-1, 0
-		if w.proved++; w.proved >= proofs {
-			w.capacity, w.confirmed = w.ceiling, now
-		}
+		w.prove(now)
 	case freed:
 		w.closes, w.proved = w.closes-1, 0
 	}
 	w.closes = min(w.closes, w.stalled)
 }
 
-func (w *workers) acquit(now loop.Instant) {
+func (w *workers) prove(now loop.Instant) {
+	if w.proved++; w.proved == 1 {
+		w.provedSince = now
+	}
+	switch {
+	case w.proved < proofs:
+	case w.capacity > 0 || w.stalled == 0:
+		w.believe(now)
+	case w.controlUntil == loop.Never:
+		w.controlUntil = now + max(leastPatience, min(2*(now-w.provedSince), longestControl))
+	}
+}
+
+func (w *workers) believe(now loop.Instant) {
+	w.capacity, w.confirmed, w.controlUntil = w.ceiling, now, loop.Never
+}
+
+// calm begins every wait anew.
+func (w *workers) calm(now loop.Instant) {
 	for t := w.unanswered.Oldest(); t != nil && t.stalled; t = t.link.Newer() {
 		t.stalled = false
 	}
-	*w = workers{open: w.open, dialing: w.dialing, unanswered: w.unanswered, events: w.events, calmSince: now}
+	w.most, w.calmSince, w.stalled, w.closes, w.controlUntil = w.served(), now, 0, 0, loop.Never
+	w.proved = min(w.proved, proofs-1)
+}
+
+func (w *workers) acquit(now loop.Instant) {
+	w.calm(now)
+	*w = workers{open: w.open, dialing: w.dialing, unanswered: w.unanswered, events: w.events, most: w.most, calmSince: now}
 }
 
 // closed notes the end of a connection, for any reason.
@@ -169,7 +193,11 @@ func (w *workers) closed(t *ticket, now loop.Instant) {
 // review marks the connections that have waited too long, and returns when to look again, or Never.
 func (w *workers) review(now loop.Instant, patience time.Duration) loop.Instant {
 	if w.unanswered.Len() == 0 {
+		w.controlUntil, w.proved = loop.Never, min(w.proved, proofs-1)
 		return loop.Never
+	}
+	if w.controlUntil != loop.Never && now >= w.controlUntil {
+		w.believe(now)
 	}
 	if w.closes > 0 && now-w.lastClose > patience+w.backoff {
 		// The workers went to someone else, or the requests are just slow.
@@ -196,15 +224,15 @@ func (w *workers) review(now loop.Instant, patience time.Duration) loop.Instant 
 
 func (w *workers) suspect(t *ticket) {
 	if w.stalled == 0 && w.capacity == 0 && w.ceiling != w.served() {
-		w.ceiling, w.proved = w.served(), 0
+		w.ceiling, w.proved, w.controlUntil = w.served(), 0, loop.Never
 	}
-	t.stalled = true
+	t.stalled, w.most = true, max(w.most, w.served())
 	w.stalled++
 }
 
 // owesClose tells whether a served connection should be closed now, for a stalled one.
 func (w *workers) owesClose(now loop.Instant) bool {
-	if w.closes >= w.stalled {
+	if w.closes >= w.stalled || w.capacity == 0 && w.closes+w.proved >= proofs {
 		return false
 	}
 	return w.capacity > 0 && w.backoff == 0 || w.closes < proofs && now-w.lastClose >= trialGap
