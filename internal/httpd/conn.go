@@ -69,6 +69,7 @@ func (c *Conn) begin() {
 	c.link.Item, c.generation = c, int32(c.acceptor.socket.config.generation)
 	c.timer.Init(w.Loop, (*connTimeout)(c))
 	c.sparedUntil = w.After(time.Second) // its request is probably on the way
+	c.Patient = true
 	w.Stats.states[opened]++
 	w.idle.Push(&c.link)
 	c.timer.Set(w.After(c.Address().Default.Core.HeaderTimeout))
@@ -89,7 +90,7 @@ func (c *Conn) enter(state connState) {
 		from.Remove(&c.link)
 		to.Push(&c.link)
 	}
-	c.state = state
+	c.state, c.Patient = state, state <= idle
 }
 
 // Local returns the address that the client connected to.
@@ -135,6 +136,12 @@ func (c *Conn) OnEvent() {
 
 func (t *connTimeout) OnEvent() {
 	c := (*Conn)(t)
+	if waited := c.state; c.Patient && c.Readable() {
+		// Its request has come in time, and stands in the loop's line.
+		if c.OnEvent(); c.state != waited {
+			return
+		}
+	}
 	switch c.state {
 	case reading:
 		c.enter(serving)

@@ -130,7 +130,7 @@ func (w *Worker) closeOldestIdle() bool {
 	const candidates = 32
 	c := w.idle.Oldest()
 	for i := 0; c != nil && i < candidates; i, c = i+1, c.link.Newer() {
-		if c.sparedUntil <= w.Now() {
+		if c.sparedUntil <= w.Now() && (c.HungUp() || !c.Readable()) {
 			w.reportShortage(logging.Warn, "%d worker_connections are not enough, reusing connections", w.Budget)
 			c.Abort()
 			return true

@@ -40,7 +40,9 @@ type Conn struct {
 	readable, writable bool
 	hungUp, broken     bool
 	open, listening    bool
-	noDelay            bool
+	noDelay, inLine    bool
+	// Patient tells that an event would begin new work, and may wait for work in progress.
+	Patient bool
 }
 
 const connEvents = unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET

@@ -27,6 +27,7 @@ type poller struct {
 	batch       [batchSize]unix.EpollEvent
 	next, count int
 	dispatching *Conn
+	line        line
 	armed       Instant // when timerFD will fire
 	woken       bool
 	quiet       bool
@@ -85,7 +86,7 @@ func (l *Loop) forget(c *Conn) {
 func (l *Loop) wait() {
 	l.armTimer()
 	timeout := -1
-	if len(l.tasks.due) > 0 {
+	if len(l.tasks.due) > 0 || !l.line.empty() {
 		timeout = 0
 	}
 	n, errno := epollWait(l.epollFD, l.batch[:], timeout, signalsPreempt && !l.quiet)
@@ -130,16 +131,23 @@ func (l *Loop) dispatch() {
 		case l.timerFD:
 			l.armed = Never
 		default:
-			if l.dispatching = l.connOf(event); l.dispatching != nil {
-				l.dispatching.notify()
-				l.dispatching = nil
+			if c := l.connOf(event); c != nil && c.Patient {
+				l.line.join(c)
+			} else if c != nil {
+				l.deliver(c)
 			}
-		}
-		if len(l.tasks.ready) >= groupSize {
-			l.runReady()
 		}
 	}
 	l.runReady()
+	l.admit()
+}
+
+func (l *Loop) deliver(c *Conn) {
+	l.dispatching = c
+	c.notify()
+	if l.dispatching = nil; len(l.tasks.ready) >= groupSize {
+		l.runReady()
+	}
 }
 
 // abortDispatch hangs up on the socket whose handler panicked, so that its owner cleans up.
