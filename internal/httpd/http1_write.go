@@ -36,7 +36,7 @@ func (s *http1Stream) WriteHead() error {
 			out.Length = -1
 		}
 	}
-	s.keepAlive = !s.unframed && r.mayKeepAlive()
+	s.keepAlive = !s.unframed && r.Out.Status != StatusSwitchingProtocols && r.mayKeepAlive()
 	if r.Version == http1.Version09 {
 		return nil
 	}

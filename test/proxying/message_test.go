@@ -153,6 +153,18 @@ func TestATunnelCarriesBytesSentWithTheHandshake(t *testing.T) {
 	scenario.Eventually(t, "the backend's side to close", func() bool { return backend.Open() == 0 })
 }
 
+func TestAnUnaskedSwitchOfProtocolsOpensNoTunnel(t *testing.T) {
+	backend := scenario.Listen(t, "", func(p *scenario.Peer) {
+		p.ReadRequest()
+		p.Send("HTTP/1.1 101 Switching Protocols\r\nUpgrade: echo\r\nConnection: upgrade\r\n\r\n")
+		_, _ = io.Copy(p.TCPConn, p.Reader)
+	})
+	c := front(t, backend, `location / { proxy_pass http://app; proxy_read_timeout 200ms; }`).Dial()
+	c.Send(scenario.Request("GET", "/", "") + scenario.Request("GET", "/smuggled", "")).Receive("GET").WantStatus(101)
+	c.WantClosed()
+	scenario.Eventually(t, "the backend's side to close", func() bool { return backend.Open() == 0 })
+}
+
 func TestTimeoutsAndDeparturesAreLogged(t *testing.T) {
 	t.Parallel()
 	backend := scenario.Origin(t, scenario.Conn(), scenario.Conn())

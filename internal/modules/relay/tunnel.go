@@ -32,12 +32,16 @@ type flow struct {
 
 func (x *Exchange) upgrade() httpd.Result {
 	r := x.R
-	if !r.CanHijack() || !r.Has(header.Upgrade) {
-		r.Logf(logging.Error, "upstream switched protocols, which this request cannot do")
+	if r.CanHijack() && r.Has(header.Upgrade) {
+		return x.Tunnel()
+	}
+	r.Logf(logging.Error, "upstream switched protocols, which this request cannot do")
+	if x.SkipBody(); !r.CanHijack() {
 		r.Out.Clear()
 		return httpd.StatusBadGateway
 	}
-	return x.Tunnel()
+	// As from nginx, a client that did not ask gets the header, but no tunnel.
+	return r.SendHeader()
 }
 
 // Tunnel sends the header in r.Out, and then joins the client to the backend. The handler returns its result.
