@@ -15,18 +15,15 @@ import (
 // it from one configuration to the next.
 type acceptor struct {
 	loop.Conn
-	worker *Worker
-	socket *Socket
-	fd     int
-	pause  loop.Timer
-	conns  int
+	worker    *Worker
+	socket    *Socket
+	fd        int
+	pause     loop.Timer
+	conns     int
+	handovers loop.Spares[handover]
 }
 
-const (
-	acceptPause = 100 * time.Millisecond
-	// unevenBy is how many more sockets than another a loop holds before it passes clients on.
-	unevenBy = 16
-)
+const acceptPause = 100 * time.Millisecond
 
 func newAcceptor(w *Worker, socket *Socket, fd int) *acceptor {
 	a := &acceptor{worker: w, socket: socket, fd: fd}
@@ -91,36 +88,6 @@ func (a *acceptor) OnEvent() {
 		a.Close()
 		a.pause.Set(w.After(acceptPause))
 	}
-}
-
-func (w *Worker) lessBusy() *Worker {
-	var best *Worker
-	fewest := w.Sockets() - unevenBy
-	for _, other := range w.Runtime.Workers {
-		if n := other.Sockets(); n < fewest {
-			best, fewest = other, n
-		}
-	}
-	return best
-}
-
-// passOn gives a client to another loop, which hands it back if it has just stopped listening.
-func (a *acceptor) passOn(other *Worker, fd int, remote netaddr.Addr) {
-	addr := a.socket.Addr
-	a.conns++
-	other.Post(func() {
-		theirs := other.acceptors[addr]
-		if theirs != nil {
-			theirs.admit(fd, remote)
-		}
-		a.worker.Post(func() {
-			if theirs == nil {
-				a.admit(fd, remote)
-			}
-			a.conns--
-			a.releaseIfUnused()
-		})
-	})
 }
 
 func (a *acceptor) admit(fd int, remote netaddr.Addr) {

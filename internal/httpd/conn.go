@@ -38,15 +38,12 @@ type Conn struct {
 	Proxied *proxyproto.Header
 
 	acceptor *acceptor
-	local    *netaddr.Addr
 	link     list.Link[Conn]
 	timer    loop.Timer
 	request  *Request
 	http2    *http2Conn
-	// named is the server that a TLS client asked for, until HTTP/2 has taken its settings.
-	named   *Server
-	in      loop.Buffer
-	onClose []func()
+	rarities *rarities
+	in       loop.Buffer
 	// since is when the request began to arrive, or when lingering must end.
 	since loop.Instant
 	// sparedUntil is keepalive_min_timeout's end.
@@ -57,8 +54,23 @@ type Conn struct {
 	greeted     bool
 	pipelined   bool
 	nagle       bool
+}
+
+// rarities are kept apart because most connections have none, and idle ones are many.
+type rarities struct {
+	local   *netaddr.Addr
+	onClose []func()
+	// named is the server that a TLS client asked for, until HTTP/2 has taken its settings.
+	named *Server
 	// lingerTimeout is copied so that the connection does not keep a configuration alive.
 	lingerTimeout time.Duration
+}
+
+func (c *Conn) rare() *rarities {
+	if c.rarities == nil {
+		c.rarities = new(rarities)
+	}
+	return c.rarities
 }
 
 // connTimeout is a Conn as the handler of its timer.
@@ -98,10 +110,11 @@ func (c *Conn) Local() netaddr.Addr {
 	if bound := c.acceptor.socket.Addr; bound.IsUnix() || !bound.IP.Addr().IsUnspecified() {
 		return bound
 	}
-	if c.local == nil {
-		c.local = new(c.LocalAddr())
+	rare := c.rare()
+	if rare.local == nil {
+		rare.local = new(c.LocalAddr())
 	}
-	return *c.local
+	return *rare.local
 }
 
 // Address returns what the current configuration serves where the client connected.
@@ -116,7 +129,7 @@ func (c *Conn) Address() *Address {
 }
 
 // OnClose registers a function for when the connection ends.
-func (c *Conn) OnClose(f func()) { c.onClose = append(c.onClose, f) }
+func (c *Conn) OnClose(f func()) { c.rare().onClose = append(c.rare().onClose, f) }
 
 // OnEvent moves the connection on when its socket is ready.
 func (c *Conn) OnEvent() {
@@ -189,8 +202,10 @@ func (c *Conn) end() {
 	c.in.Release(c.Worker.Loop)
 	c.enter(closed)
 	c.Worker.conns.Remove(&c.link)
-	for _, f := range c.onClose {
-		f()
+	if c.rarities != nil {
+		for _, f := range c.rarities.onClose {
+			f()
+		}
 	}
 	c.acceptor.conns--
 	c.acceptor.releaseIfUnused()
@@ -205,7 +220,7 @@ func (c *Conn) linger(core *Core) {
 		return
 	}
 	c.enter(lingering)
-	c.since, c.lingerTimeout = c.Worker.After(core.LingeringTime), core.LingeringTimeout
+	c.since, c.rare().lingerTimeout = c.Worker.After(core.LingeringTime), core.LingeringTimeout
 	c.dropInput()
 }
 
@@ -214,7 +229,7 @@ func (c *Conn) dropInput() {
 	l := c.Worker.Loop
 	var scratch loop.Buffer
 	defer scratch.Release(l)
-	c.timer.Set(min(c.since, l.After(c.lingerTimeout)))
+	c.timer.Set(min(c.since, l.After(c.rare().lingerTimeout)))
 	for range readsPerTurn {
 		if _, err := c.ReadSocket(scratch.Room(l, 32<<10)); err == loop.ErrAgain {
 			return

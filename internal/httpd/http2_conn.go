@@ -56,13 +56,13 @@ func (c *Conn) wantsHTTP2() bool {
 // GreetedAs names the server that a handshake chose, whose settings an HTTP/2 connection takes.
 func (c *Conn) GreetedAs(s *Server) {
 	if c.NegotiatedProtocol() == "h2" {
-		c.named = s
+		c.rare().named = s
 	}
 }
 
 func (c *Conn) startHTTP2() {
-	w, server := c.Worker, cmp.Or(c.named, c.Address().Default)
-	c.named = nil
+	w, server := c.Worker, cmp.Or(c.rare().named, c.Address().Default)
+	c.rare().named = nil
 	core, settings := server.Core, server.http2
 	large := core.LargeHeaderBuffers
 	total := int(min(int64(large.Count)*large.Size, 1<<30))

@@ -66,7 +66,9 @@ type Loop struct {
 
 	inboxMu sync.Mutex
 	inbox   []func()
-	posted  []func()
+	// posted is the inbox before, of which ran have run. The two swap.
+	posted []func()
+	ran    int
 }
 
 // New returns a loop that is not running yet.
@@ -146,16 +148,17 @@ func (l *Loop) Call(f func()) {
 }
 
 func (l *Loop) runPosted() {
-	if l.woken && len(l.posted) == 0 {
+	if l.woken && l.ran == len(l.posted) {
 		l.woken = false
 		l.inboxMu.Lock()
-		l.posted, l.inbox = l.inbox, nil
+		l.posted, l.inbox, l.ran = l.inbox, l.posted[:0], 0
 		l.inboxMu.Unlock()
 		l.now = Clock() // a post may carry a time read after this turn began
 	}
-	for len(l.posted) > 0 {
-		f := l.posted[0]
-		l.posted[0], l.posted = nil, l.posted[1:]
+	for l.ran < len(l.posted) {
+		f := l.posted[l.ran]
+		l.posted[l.ran] = nil
+		l.ran++
 		f()
 		l.runReady()
 	}

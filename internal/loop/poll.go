@@ -3,6 +3,7 @@ package loop
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"os"
 	"strings"
 
@@ -61,8 +62,11 @@ func (l *Loop) register(c *Conn, events uint32) error {
 	if err := epollAdd(l.epollFD, int(c.fd), events, l.serial); err != nil {
 		return err
 	}
-	if grow := int(c.fd) + 1 - len(l.conns); grow > 0 {
-		l.conns = append(l.conns, make([]*Conn, grow)...)
+	if int(c.fd) >= len(l.conns) {
+		// append grows by less, and leaves several times the table as garbage.
+		grown := make([]*Conn, 1<<bits.Len32(uint32(c.fd)))
+		copy(grown, l.conns)
+		l.conns = grown
 	}
 	c.Loop, c.serial, l.conns[c.fd] = l, l.serial, c
 	if l.sockets.Add(1)%1024 == 0 {

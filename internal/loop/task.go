@@ -23,6 +23,7 @@ type Task struct {
 	timer  Timer
 	queued bool
 	work   int // bytes handled since it last waited
+	visit  *visit
 
 	footprint footprint
 }
@@ -184,24 +185,5 @@ func (t *Task) end() {
 func (s *scheduler) stopIdle() {
 	for t := s.idle.Take(); t != nil; t = s.idle.Take() {
 		t.end()
-	}
-}
-
-// Visit runs f on another loop, or on the task's own, and parks until it has run.
-func (t *Task) Visit(l *Loop, f func()) {
-	if l == t.Loop {
-		f()
-		return
-	}
-	done := false
-	l.Post(func() {
-		defer t.Loop.Post(func() {
-			done = true
-			t.Wake()
-		})
-		f()
-	})
-	for !done {
-		t.Park(Never)
 	}
 }

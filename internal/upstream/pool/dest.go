@@ -49,6 +49,7 @@ type local struct {
 	buckets  list.List[bucket]
 	reported int64 // the requests that demand knows of
 	watch    loop.Timer
+	loans    loop.Spares[loan]
 
 	carriers     []*Carrier // those open to more streams, oldest first
 	spareCarrier *Carrier

@@ -121,32 +121,6 @@ func (l *local) find(t *loop.Task, want *Want) (*Conn, error) {
 	}
 }
 
-// borrow takes an idle connection from another loop.
-func (l *local) borrow(t *loop.Task, want *Want) *Conn {
-	d := l.dest
-	for i := 1; i < len(d.locals) && want.Key.Owner == 0; i++ {
-		id := (l.loop.ID + i) % len(d.locals)
-		if d.idleOn(id) == 0 {
-			continue
-		}
-		var c *Conn
-		other := d.locals[id].Load()
-		t.Visit(other.loop, func() {
-			if c, _ = other.take(&want.Key, want.Replayable); c != nil {
-				c.Detach()
-			}
-		})
-		if c != nil && l.adopt(c) {
-			l.counters.Borrowed++
-			return c
-		}
-		if c, _ = l.take(&want.Key, want.Replayable); c != nil { // one came back meanwhile
-			return c
-		}
-	}
-	return nil
-}
-
 // adopt takes over a connection that may come from another loop, and tells whether it is usable.
 func (l *local) adopt(c *Conn) bool {
 	c.local = l

@@ -90,11 +90,18 @@ func AppendDecoded(dst []byte, text string) []byte {
 	return dst
 }
 
+var escapedInLogs = func() (table [256]bool) {
+	for b := range table {
+		table[b] = b < ' ' || b >= 0x7f || b == '"' || b == '\\'
+	}
+	return table
+}()
+
 // AppendLog appends text with quotes, backslashes, controls and all that is not ASCII as \xXX.
 func AppendLog(dst []byte, text string) []byte {
 	start := 0
 	for i := range len(text) {
-		if b := text[i]; b-' ' >= 0x7f-' ' || b == '"' || b == '\\' {
+		if b := text[i]; escapedInLogs[b] {
 			dst = append(append(dst, text[start:i]...), '\\', 'x', hexDigits[b>>4], hexDigits[b&15])
 			start = i + 1
 		}

@@ -1,6 +1,7 @@
 package header
 
 import (
+	"encoding/binary"
 	"net/http"
 	"strings"
 	"time"
@@ -60,7 +61,16 @@ func MatchesVariable(name, suffix string) bool {
 
 // SafeValue tells whether a value can be sent without ending its line.
 func SafeValue(s string) bool {
-	if len(s) > 32 {
+	if len(s) >= 8 && len(s) <= 128 {
+		low := bytesUpToCR(s[len(s)-8:])
+		for rest := s; len(rest) > 8; rest = rest[8:] {
+			low |= bytesUpToCR(rest)
+		}
+		if low == 0 {
+			return true
+		}
+	}
+	if len(s) >= 8 {
 		return strings.IndexByte(s, '\r') < 0 && strings.IndexByte(s, '\n') < 0 && strings.IndexByte(s, 0) < 0
 	}
 	for i := range len(s) {
@@ -69,6 +79,13 @@ func SafeValue(s string) bool {
 		}
 	}
 	return true
+}
+
+// bytesUpToCR is zero unless one of the first eight bytes is CR or lower.
+func bytesUpToCR(s string) uint64 {
+	const ones = 0x0101010101010101
+	word := binary.LittleEndian.Uint64([]byte(s[:8]))
+	return (word - ('\r'+1)*ones) &^ word & (0x80 * ones)
 }
 
 // ParseLength reads a Content-Length: digits only.
