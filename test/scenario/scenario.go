@@ -48,7 +48,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return given, nil
 	}
 	path := filepath.Join(buildDir, "warmline")
-	args := []string{"build", "-buildvcs=false", "-pgo=off", "-o", path}
+	args := []string{"build", "-buildvcs=false", "-o", path}
 	if Race {
 		args = append(args, "-race")
 	}
