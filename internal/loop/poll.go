@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +16,8 @@ const (
 	// groupSize is how many tasks are woken before any runs, so that each one's
 	// memory can be fetched while the one before it works.
 	groupSize = 16
+	// After a lull, a loop counts as quiet for the turns that a lone request takes.
+	lull, quietTurns = 10 * time.Millisecond, 8
 )
 
 // Without preemption signals nothing could interrupt a raw wait for the collector.
@@ -31,7 +34,7 @@ type poller struct {
 	line        line
 	armed       Instant // when timerFD will fire
 	woken       bool
-	quiet       bool
+	quiet       int // how many more waits give up the processor
 }
 
 func (l *Loop) openPoller() error {
@@ -84,18 +87,27 @@ func (l *Loop) forget(c *Conn) {
 //
 // A busy loop waits without telling Go's scheduler, which would otherwise hand
 // its processor to another thread and back for every request. The scheduler's
-// preemption signal ends such a wait within about 10 ms; the next one is then
-// an ordinary system call, so an idle process sleeps. Timers use a timerfd
-// because a timeout would arm a kernel timer on every wait.
+// preemption signal ends such a wait within about 10 ms; the next one gives
+// the processor up, so an idle process sleeps. Those 10 ms cost more than a
+// request does, so a quiet loop gives it up in every wait. Timers use a
+// timerfd because a timeout would arm a kernel timer on every wait.
 func (l *Loop) wait() {
 	l.armTimer()
 	timeout := -1
 	if len(l.tasks.due) > 0 || !l.line.empty() {
 		timeout = 0
 	}
-	n, errno := epollWait(l.epollFD, l.batch[:], timeout, signalsPreempt && !l.quiet)
-	l.quiet = errno != 0
+	n, errno := epollWait(l.epollFD, &l.batch, timeout, signalsPreempt && l.quiet == 0)
+	last := l.now
 	l.next, l.count, l.now = 0, max(n, 0), Clock()
+	switch {
+	case l.now-last >= lull:
+		l.quiet = quietTurns
+	case errno != 0:
+		l.quiet = max(l.quiet, 1)
+	case l.quiet > 0:
+		l.quiet--
+	}
 	// All sockets learn their state before any handler runs, so that none
 	// picks an idle connection whose close is further down the batch.
 	for i := range l.count {

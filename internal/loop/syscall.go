@@ -35,14 +35,31 @@ func epollAdd(epollFD, fd int, events uint32, serial int32) error {
 	return unix.EpollCtl(epollFD, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: events, Fd: int32(fd), Pad: serial})
 }
 
-func epollWait(epollFD int, events []unix.EpollEvent, timeout int, raw bool) (int, syscall.Errno) {
-	if raw {
-		n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epollFD),
-			uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), uintptr(timeout), 0, 0)
-		return int(n), errno
+// The runtime keeps these two for programs that wait in the kernel themselves (go.dev/issue/67401).
+
+//go:linkname releaseProcessor runtime.entersyscallblock
+func releaseProcessor()
+
+//go:linkname regainProcessor runtime.exitsyscall
+func regainProcessor()
+
+// epollWait keeps the caller's processor if raw. Otherwise it gives it up at once: after
+// syscall.Syscall the runtime would watch it for 10 ms, at a cost of dozens of wake-ups.
+// The stack must not move meanwhile, so nothing may be added between the two calls.
+//
+//go:nosplit
+//go:noinline
+//go:norace
+//go:nocheckptr
+func epollWait(epollFD int, events *[batchSize]unix.EpollEvent, timeout int, raw bool) (int, syscall.Errno) {
+	if !raw {
+		releaseProcessor()
 	}
-	n, _, errno := syscall.Syscall6(unix.SYS_EPOLL_PWAIT, uintptr(epollFD),
-		uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), uintptr(timeout), 0, 0)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epollFD),
+		uintptr(unsafe.Pointer(events)), batchSize, uintptr(timeout), 0, 0)
+	if !raw {
+		regainProcessor()
+	}
 	return int(n), errno
 }
 
