@@ -48,6 +48,7 @@ func TestSyntax(t *testing.T) {
 		`a ${b}c d}e;`:              `a["${b}c" "d}e"]`,
 		`a b\;c;`:                   `a["b\\;c"]`,
 		`if ($a = "b"){c;}`:         `if["($a" "=" "b" ")"]{c[]}`,
+		"# old Mac\ra b;\r":         `a["b"]`,
 		"\xef\xbb\xbfa\r\n b;\r\n":  `a["b"]`,
 		"# caf\xe9\na \xff;":        `a["\xff"]`,
 		"a \"b\r\nc\";":             `a["b\nc"]`,

@@ -101,6 +101,9 @@ func (p *parser) load(from Pos, path string, depth int) []*Node {
 			Hint("check the name; a relative include starts from %s", p.dir))
 		return nil
 	}
+	if !bytes.Contains(text, []byte("\n")) { // or the first comment would swallow a file with CR for line ends
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
 	file := &File{Path: path, Text: text}
 	p.Files = append(p.Files, file)
 	p.open = append(p.open, path)

@@ -124,6 +124,7 @@ func TestVersionIsPartOfThePoolsKey(t *testing.T) {
 	for range 3 {
 		client.Get("/").Want(200, "HTTP/2.0")
 		client.Get("/old").Want(200, "HTTP/1.1")
+		time.Sleep(400 * time.Millisecond) // so that the pool looks for surplus
 	}
 	origin.WantConnections(2)
 }

@@ -249,6 +249,17 @@ func (b *bucket) OnEvent() {
 	b.timer.Set(next)
 }
 
+// spared is how many of a bucket's connections are never surplus. Demand counts
+// requests at once, but protocols or TLS names that take turns need a connection each.
+func (b *bucket) spared(now loop.Instant) int {
+	const fewKeys = 8 // more are bound to clients' addresses, and cheap to dial without TLS
+	keys := b.local.buckets.Len()
+	if keys > 1 && (keys <= fewKeys || b.key.TLS != "") && b.conns.Len() > 0 && now-b.conns.Newest().idleSince < peakMemory {
+		return 1
+	}
+	return 0
+}
+
 // startProbes has the kernel test the connections that have begun to sit idle.
 func (b *bucket) startProbes(now loop.Instant) {
 	if b.local.dest.Addr.IsUnix() || b.key.Dial.KeepAlive {

@@ -31,12 +31,3 @@ func (l *local) handshake(t *loop.Task, c *Conn, want *Want) error {
 	l.dest.site.answered(c, now)
 	return nil
 }
-
-// spared is how many of a bucket's connections are never surplus. Demand counts
-// requests at once, but TLS names that take turns need a connection each.
-func (b *bucket) spared(now loop.Instant) int {
-	if b.key.TLS != "" && b.local.buckets.Len() > 1 && b.conns.Len() > 0 && now-b.conns.Newest().idleSince < peakMemory {
-		return 1
-	}
-	return 0
-}
