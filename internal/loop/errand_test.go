@@ -1,3 +1,7 @@
+// The race detector allocates.
+
+//go:build !race
+
 package loop
 
 import "testing"
