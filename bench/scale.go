@@ -51,13 +51,34 @@ func (l *lab) scale() error {
 	for _, part := range []struct {
 		name string
 		run  func() error
-	}{{"scale/clients", l.manyClients}, {"scale/idle", l.idleClients}} {
+	}{{"scale/light", l.lightLoad}, {"scale/clients", l.manyClients}, {"scale/idle", l.idleClients}} {
 		if l.wanted.MatchString(part.name) {
 			progress("%s", part.name)
 			errs = append(errs, part.run())
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// lightLoad measures requests that each wake the proxy from sleep.
+func (l *lab) lightLoad() error {
+	t := &table{title: "CPU per request under light load", head: "Requests/s|nginx µs|warmline µs|nginx ÷ warmline|warmline's share of a core"}
+	for _, perSecond := range []float64{20, 200, 2000} {
+		all, err := l.smallPages(10)
+		if err != nil {
+			return err
+		}
+		for _, c := range all {
+			c.load.rate = perSecond
+		}
+		if err = l.faultlessContest(all...); err != nil {
+			return err
+		}
+		theirs, ours := all[0], all[1]
+		l.report.add(t, "%.0f|%.0f|%.0f|%.2f|%.1f%%", perSecond, theirs.median(cpu), ours.median(cpu), theirs.ratio(cpu, ours),
+			ours.median(cpu)*ours.median(rate)/1e4)
+	}
+	return nil
 }
 
 func (l *lab) manyClients() error {

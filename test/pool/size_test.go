@@ -1,7 +1,9 @@
 package pool_test
 
 import (
+	"io"
 	"net"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -87,10 +89,25 @@ func TestConnectionsFollowConcurrencyNotLoops(t *testing.T) {
 	wantAtMost(t, "connections", int(backend.Accepted.Load()), 4*atOnce)
 }
 
-func TestConnectionsAgeOut(t *testing.T) {
-	backend := obliging(t, "")
-	load := scenario.StartLoad(t, pooled(t, backend, "keepalive_time 200ms; keepalive_requests 1000000;", "").Addr(), 1, scenario.Getting("/?sleep=5ms"))
-	scenario.Eventually(t, "new connections", func() bool { return backend.Accepted.Load() >= 3 })
+func TestConnectionsAgeOutSoABackendAddedBehindARelayGetsWork(t *testing.T) {
+	var toAdded atomic.Int32
+	var target atomic.Pointer[scenario.Backend]
+	added := scenario.Serve(t, func(http.ResponseWriter, *http.Request) { toAdded.Add(1) })
+	target.Store(obliging(t, ""))
+	relay := scenario.Listen(t, "", func(p *scenario.Peer) {
+		behind, err := scenario.Connect(target.Load().Addr)
+		if err != nil {
+			return
+		}
+		defer behind.Close()
+		go func() { _, _ = io.Copy(p.TCPConn, behind) }()
+		_, _ = io.Copy(behind, p.Reader)
+	})
+	p := pooled(t, relay, "keepalive_time 200ms; keepalive_requests 1000000;", "")
+	load := scenario.StartLoad(t, p.Addr(), 1, scenario.Getting("/?sleep=5ms"))
+	scenario.Eventually(t, "a connection to age out", func() bool { return relay.Accepted.Load() >= 2 })
+	target.Store(added)
+	scenario.Eventually(t, "requests at the added backend", func() bool { return toAdded.Load() > 0 })
 	load.Stop()
 }
 
