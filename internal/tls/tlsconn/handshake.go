@@ -8,30 +8,6 @@ import (
 	"warmline/internal/loop"
 )
 
-// A Gate limits how many handshake steps are computed at once, so that a storm
-// of them leaves processors for the loops. Steps pass in order of arrival.
-type Gate chan struct{}
-
-// NewGate returns a gate for n steps at once.
-func NewGate(n int) Gate { return make(Gate, max(n, 1)) }
-
-// Run computes f off the loop when its turn comes, unless the deadline has passed by then.
-func (g Gate) Run(t *loop.Task, deadline loop.Instant, f func()) (err error) {
-	t.Offload(func() {
-		g <- struct{}{}
-		defer func() { <-g }()
-		if deadline != loop.Never && loop.Clock() >= deadline {
-			err = loop.ErrTimeout
-		} else {
-			f()
-		}
-	})
-	return err
-}
-
-// Close does nothing. It lets a gate be kept across reloads.
-func (Gate) Close() {}
-
 // A handshake is the coroutine in which crypto/tls waits. It yields nil for
 // more input, or a function that it needs run on the loop.
 type handshake struct {
