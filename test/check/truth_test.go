@@ -137,16 +137,18 @@ func commandFor(t *testing.T, target check.Target, p *scenario.Proxy, args ...st
 
 // reuses counts the connections that some requests take.
 func reuses(t *testing.T, p *scenario.Proxy, b *backends, field string) bool {
-	const requests = 4
+	const requests = 8
 	c, before := p.Dial(), b.accepted.Load()
 	for range requests {
 		c.Get("/", slices.DeleteFunc([]string{field}, func(f string) bool { return f == "" })...).Want(200, "ok")
 	}
 	opened := b.accepted.Load() - before
-	if opened > 1 && opened < requests-1 { // the first may take one that an earlier request left
+	// A request may overtake the PING that proves a new HTTP/2 connection, and dial another.
+	const few = 2
+	if opened > few && opened < requests-1 { // the first may take one that an earlier request left
 		t.Errorf("%d requests took %d connections", requests, opened)
 	}
-	return opened <= 1
+	return opened <= few
 }
 
 func TestAnswersMatchWhatProxiesDo(t *testing.T) {
