@@ -4,6 +4,7 @@ import (
 	"io"
 	"strings"
 
+	"warmline/internal/logging"
 	"warmline/internal/loop"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http1"
@@ -78,12 +79,14 @@ func (c *Conn) finish(r *Request) bool {
 		r.settleLogs = true
 	}
 	r.Log()
-	mayHaveInput := !s.sound || !s.bodyRead() || c.in.Len() > 0 || c.Readable() && !c.HungUp() || r.Pipelined
+	task, logs, inputLeft := r.Task, r.quietLogs, !s.sound || !s.bodyRead() || r.Pipelined
 	if !delivered && s.unframed {
 		c.Reset() // an orderly close would pass for the end of the body
 	}
 	r.resetIfTimedOut()
 	c.releaseRequest()
+	c.Worker.settle(task, logs)
+	mayHaveInput := inputLeft || c.in.Len() > 0 || c.Readable() && !c.HungUp()
 	switch {
 	case c.Closed():
 	case keep:
@@ -193,10 +196,15 @@ func (r *Request) EndHijack(sent, received int64) {
 	r.hijacker, c.request = nil, nil
 	c.Worker.Go(loop.JobFunc(func(t *loop.Task) {
 		defer c.end()
-		defer r.Release()
-		r.Task, r.settleLogs = t, true
-		r.Log()
+		c.Worker.settle(t, r.logAndRelease(t))
 	}))
+}
+
+func (r *Request) logAndRelease(t *loop.Task) (quietLogs []logging.Sink) {
+	defer r.Release()
+	r.Task, r.settleLogs = t, true
+	r.Log()
+	return r.quietLogs
 }
 
 func (r *Request) onClientEvent() {

@@ -11,6 +11,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/logging"
+	"warmline/internal/loop"
 	"warmline/internal/wire/header"
 )
 
@@ -142,29 +143,37 @@ func (r *Request) Log() {
 		log(r)
 	}
 	for _, target := range r.loggedError {
-		r.settle(target.Sink)
+		r.noteQuietLog(target.Sink)
 	}
 }
 
 // WriteLog adds a line to an access log.
 func (r *Request) WriteLog(sink logging.Sink, line []byte) {
 	if sink.Append(r.Worker.ID, logging.Info, line) {
-		r.settle(sink)
+		r.noteQuietLog(sink)
 	}
 }
 
-// settle holds back the close of a connection until a quiet log has its line,
-// so that whoever has seen the response end can read about it.
-func (r *Request) settle(sink logging.Sink) {
+func (r *Request) noteQuietLog(sink logging.Sink) {
+	if r.settleLogs && !r.Worker.settling {
+		r.quietLogs = append(r.quietLogs, sink)
+	}
+}
+
+// settle holds back the close of a connection until quiet logs have their lines,
+// so that whoever has seen the response end can read about it. The request must
+// have been released: the client may be back already, and need what it held.
+func (w *Worker) settle(task *loop.Task, logs []logging.Sink) {
 	const patience = 20 * time.Millisecond
-	w := r.Worker
-	if !r.settleLogs || w.settling {
+	if len(logs) == 0 || w.settling {
 		return
 	}
-	task, written := r.Task, false
+	written := false
 	w.settling = true
 	go func() {
-		sink.Flush()
+		for _, sink := range logs {
+			sink.Flush()
+		}
 		w.Post(func() {
 			written, w.settling = true, false
 			task.Wake()

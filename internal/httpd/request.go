@@ -56,6 +56,7 @@ type Shared struct {
 	evaluating  int
 	rate        rateOverride
 	loggedError logging.ErrorLog
+	quietLogs   []logging.Sink
 	// faulty tells that something without a way to fail, such as a variable, has failed.
 	faulty                           bool
 	closeAfter, timedOut, settleLogs bool

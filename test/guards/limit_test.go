@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"warmline/test/scenario"
 )
@@ -91,6 +92,19 @@ func TestFullRateZoneForgetsTheQuietestKey(t *testing.T) {
 		}
 	}
 	c.Get("/a?k=quiet").WantStatus(200)
+}
+
+func TestFinishedRequestFreesItsPlaceBeforeItsLogIsWritten(t *testing.T) {
+	t.Parallel()
+	p := config{Files: page, HTTP: `
+		limit_conn_zone $binary_remote_addr zone=clients:32k;
+		server { listen {{listen}}; root .; access_log access.log; limit_conn clients 1; }`}.Start(t)
+	for range 20 {
+		first, second := p.Dial(), p.Dial()
+		time.Sleep(20 * time.Millisecond) // only a quiet log is waited for
+		first.Get("/a", "Connection: close").Want(200, "a")
+		second.Get("/b", "Connection: close").Want(200, "b")
+	}
 }
 
 func TestConnectionLimitIsExactAcrossLoopsAndKeptThroughReloads(t *testing.T) {
