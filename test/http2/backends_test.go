@@ -116,17 +116,28 @@ func TestResponseIsCached(t *testing.T) {
 func TestVersionIsPartOfThePoolsKey(t *testing.T) {
 	t.Parallel()
 	scenario.Differs(t, "nginx mixes the connections up unless each location has a pool of its own")
+	const sweeps = 1200 * time.Millisecond // long enough for the pool to look for surplus twice
 	both := onlyHTTP2()
 	both.SetHTTP1(true)
-	origin := scenario.ServeAt(t, "", &http.Server{Protocols: both,
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Proto) })})
+	origin := scenario.ServeAt(t, "", &http.Server{Protocols: both, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.RawQuery == "slow" {
+			time.Sleep(sweeps)
+		}
+		_, _ = io.WriteString(w, r.Proto)
+	})})
 	client := scenario.Start(t, toHTTP2, origin).Dial()
-	for range 3 {
-		client.Get("/").Want(200, "HTTP/2.0")
-		client.Get("/old").Want(200, "HTTP/1.1")
-		time.Sleep(400 * time.Millisecond) // so that the pool looks for surplus
+	dialsForBoth := func(query string) int64 {
+		before := origin.Accepted.Load()
+		client.Get("/"+query).Want(200, "HTTP/2.0")
+		client.Get("/old"+query).Want(200, "HTTP/1.1")
+		return origin.Accepted.Load() - before
 	}
-	origin.WantConnections(2)
+	// A late first answer makes the pool close the other connection, in case that holds the only worker.
+	scenario.Eventually(t, "a connection for each version", func() bool { return dialsForBoth("") == 0 })
+	time.Sleep(sweeps)
+	if dials := dialsForBoth("?slow") + dialsForBoth(""); dials != 0 || origin.Open() != 2 {
+		t.Fatalf("%d more connections were made and %d are open, want 0 and 2", dials, origin.Open())
+	}
 }
 
 func TestStalledClientHoldsUpNoOtherStream(t *testing.T) {

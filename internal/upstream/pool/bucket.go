@@ -220,6 +220,9 @@ func (b *bucket) makeScout(c *Conn) bool {
 func (b *bucket) OnEvent() {
 	l, policy := b.local, b.local.dest.Pool.Policy()
 	now := l.loop.Now()
+	if l.buckets.Len() > 1 {
+		l.mixedUntil = now + peakMemory
+	}
 	for c := b.conns.Oldest(); c != nil; c = b.conns.Oldest() {
 		if !c.checkIdle() {
 			continue
@@ -253,8 +256,8 @@ func (b *bucket) OnEvent() {
 // requests at once, but protocols or TLS names that take turns need a connection each.
 func (b *bucket) spared(now loop.Instant) int {
 	const fewKeys = 8 // more are bound to clients' addresses, and cheap to dial without TLS
-	keys := b.local.buckets.Len()
-	if keys > 1 && (keys <= fewKeys || b.key.TLS != "") && b.conns.Len() > 0 && now-b.conns.Newest().idleSince < peakMemory {
+	l := b.local
+	if now < l.mixedUntil && (l.buckets.Len() <= fewKeys || b.key.TLS != "") && b.conns.Len() > 0 && now-b.conns.Newest().idleSince < peakMemory {
 		return 1
 	}
 	return 0
