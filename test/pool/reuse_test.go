@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"testing"
+	"time"
 
 	"warmline/test/scenario"
 )
@@ -116,6 +117,26 @@ func TestALengthBesideChunksIsRefusedWithAHint(t *testing.T) {
 	if p.Get("/").WantStatus(502); scenario.Nginx == "" {
 		p.WaitFor("error.log", "at the same time.*proxy_http_version 1.0")
 	}
+}
+
+func TestASlowRequestCostsNoOtherClientItsAuthentication(t *testing.T) {
+	scenario.Differs(t, "it lends the connection to anyone")
+	backend := scenario.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/slow" {
+			time.Sleep(time.Second) // long enough to look like a wait for a worker
+		}
+		_, _ = fmt.Fprint(w, r.RemoteAddr)
+	})
+	p := pooled(t, backend, "", "")
+	idle, busy := p.Dial(), p.Dial()
+	idlesOwn, busysOwn := idle.Get("/", "Authorization: NTLM a").Body, busy.Get("/", "Authorization: NTLM b").Body
+	slow := p.Dial().Send(scenario.Request("GET", "/slow", ""))
+	for range 10 {
+		time.Sleep(100 * time.Millisecond)
+		busy.Get("/").Want(200, busysOwn)
+	}
+	slow.Receive("GET").WantStatus(200)
+	idle.Get("/").Want(200, idlesOwn)
 }
 
 func TestAnAuthenticatedConnectionIsItsClientsAlone(t *testing.T) {

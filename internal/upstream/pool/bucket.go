@@ -155,10 +155,19 @@ func oldestIn(buckets *list.List[bucket], eligible func(*bucket) bool) (oldest *
 	return oldest
 }
 
+// A need says how sure it is that a connection must go. Closing one that carries
+// a client's identity disconnects that client, so a suspicion is not enough.
+type need bool
+
+const (
+	suspected need = false
+	proven    need = true
+)
+
 // closeOldest prefers a connection that carries no client's identity.
-func closeOldest(buckets *list.List[bucket], reason CloseReason) bool {
+func closeOldest(buckets *list.List[bucket], reason CloseReason, n need) bool {
 	c := oldestIn(buckets, func(b *bucket) bool { return b.key.Owner == 0 })
-	if c == nil {
+	if c == nil && n == proven {
 		c = oldestIn(buckets, func(*bucket) bool { return true })
 	}
 	if c != nil {

@@ -188,7 +188,7 @@ func (l *local) relieveShortage(err error) bool {
 	case unix.EADDRNOTAVAIL:
 		l.counters.PortFaults++
 		remedy = "widen net.ipv4.ip_local_port_range, set net.ipv4.tcp_tw_reuse=1, or let connections be reused"
-		l.dest.site.closeIdleWhile(l.loop, ClosedShortage, func() bool { return true })
+		l.dest.site.closeIdleWhile(l.loop, ClosedShortage, proven, func() bool { return true })
 	case unix.EMFILE, unix.ENFILE, unix.ENOBUFS, unix.ENOMEM:
 		remedy = "raise worker_rlimit_nofile"
 		for i := range l.dest.Pool.manager.loops {

@@ -85,7 +85,7 @@ func NewManager(loops []*loop.Loop, log func() logging.ErrorLog) *Manager {
 		state := &m.loops[i]
 		state.Loop = l
 		l.Post(func() {
-			l.OnShortage(loop.IdleBackends, func() bool { return closeOldest(&state.buckets, ClosedShortage) })
+			l.OnShortage(loop.IdleBackends, func() bool { return closeOldest(&state.buckets, ClosedShortage, proven) })
 		})
 	}
 	return m

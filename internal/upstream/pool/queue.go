@@ -56,7 +56,7 @@ func (s *site) admitWaiters(now loop.Instant) {
 func (s *site) offer(c *Conn, now loop.Instant) bool {
 	s.mu.Lock()
 	w := s.waiters.Oldest()
-	mustClose := s.workers.owesClose(now)
+	mustClose := s.workers.owesClose(now) && (c.key.Owner == 0 || s.workers.need() == proven)
 	if w != nil && !mustClose {
 		if w.dest == c.dest && w.want.Key == c.key && !w.want.Fresh {
 			s.waiters.Remove(&w.link)
@@ -94,7 +94,7 @@ func (l *local) reserve(t *loop.Task, want *Want, short bool) (grant, error) {
 	if !short {
 		// What is idle is of no use to this request, but holds a worker.
 		var closed atomic.Bool
-		s.closeIdleWhile(l.loop, ClosedPinned, func() bool { return !closed.Swap(true) })
+		s.closeIdleWhile(l.loop, ClosedPinned, proven, func() bool { return !closed.Swap(true) })
 	}
 	return l.await(w, now)
 }

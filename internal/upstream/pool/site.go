@@ -114,10 +114,10 @@ func (w *watch) OnEvent() {
 	s, now := l.dest.site, l.loop.Now()
 	s.mu.Lock()
 	l.watch.Set(s.workers.review(now, patience(l.typical, s.waiters.Len() > 0)))
-	owed := s.workers.owesClose(now)
+	owed, n := s.workers.owesClose(now), s.workers.need()
 	s.unlock()
 	if owed {
-		s.closeIdleWhile(l.loop, ClosedPinned, s.owesClose)
+		s.closeIdleWhile(l.loop, ClosedPinned, n, s.owesClose)
 	}
 }
 
@@ -128,7 +128,7 @@ func (s *site) owesClose() bool {
 }
 
 // closeIdleWhile closes idle connections to the site, of any pool and on any loop, while wanted says so.
-func (s *site) closeIdleWhile(here *loop.Loop, reason CloseReason, wanted func() bool) {
+func (s *site) closeIdleWhile(here *loop.Loop, reason CloseReason, n need, wanted func() bool) {
 	s.mu.Lock()
 	dests := slices.Clone(s.dests)
 	s.mu.Unlock()
@@ -139,7 +139,7 @@ func (s *site) closeIdleWhile(here *loop.Loop, reason CloseReason, wanted func()
 			}
 			l := d.locals[i].Load()
 			shed := func() {
-				for l.idle.Load() > 0 && wanted() && closeOldest(&l.buckets, reason) {
+				for l.idle.Load() > 0 && wanted() && closeOldest(&l.buckets, reason, n) {
 				}
 			}
 			if l.loop == here {

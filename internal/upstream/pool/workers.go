@@ -230,6 +230,14 @@ func (w *workers) suspect(t *ticket) {
 	w.stalled++
 }
 
+// need tells how sure it is that connections hold workers.
+func (w *workers) need() need {
+	if w.capacity > 0 {
+		return proven
+	}
+	return suspected
+}
+
 // owesClose tells whether a served connection should be closed now, for a stalled one.
 func (w *workers) owesClose(now loop.Instant) bool {
 	if w.closes >= w.stalled || w.capacity == 0 && w.closes+w.proved >= proofs {
