@@ -143,8 +143,8 @@ func TestFastCGIConnectionsAreKeptOnlyWhenAsked(t *testing.T) {
 	backend := scripted(t, readFastCGI, fastCGIOK, fastCGIOK)
 	c := scenario.Start(t, `upstream app { server {{.Addr}}; keepalive 4; }
 		server { listen {{listen}}; location / { fastcgi_pass app; fastcgi_keep_conn on; } location /off { fastcgi_pass app; } }`, backend).Dial()
-	c.Get("/").Want(200, "ok")
 	c.Post("/", "body").Want(200, "ok")
+	c.Get("/").Want(200, "ok")
 	backend.WantConnections(1)
 	c.Do("HEAD", "/", "").Want(200, "")
 	c.Get("/").Want(200, "ok")

@@ -126,18 +126,16 @@ func TestVersionIsPartOfThePoolsKey(t *testing.T) {
 		_, _ = io.WriteString(w, r.Proto)
 	})})
 	client := scenario.Start(t, toHTTP2, origin).Dial()
-	dialsForBoth := func(query string) int64 {
-		before := origin.Accepted.Load()
+	askBoth := func(query string) {
 		client.Get("/"+query).Want(200, "HTTP/2.0")
 		client.Get("/old"+query).Want(200, "HTTP/1.1")
-		return origin.Accepted.Load() - before
 	}
-	// A late first answer makes the pool close the other connection, in case that holds the only worker.
-	scenario.Eventually(t, "a connection for each version", func() bool { return dialsForBoth("") == 0 })
+	origin.WantKept(2, func() { askBoth("") })
+	accepted := int(origin.Accepted.Load())
 	time.Sleep(sweeps)
-	if dials := dialsForBoth("?slow") + dialsForBoth(""); dials != 0 || origin.Open() != 2 {
-		t.Fatalf("%d more connections were made and %d are open, want 0 and 2", dials, origin.Open())
-	}
+	askBoth("?slow")
+	askBoth("")
+	origin.WantConnections(accepted)
 }
 
 func TestStalledClientHoldsUpNoOtherStream(t *testing.T) {

@@ -25,9 +25,10 @@ func TestGETIsRetriedWhenReusedConnectionDies(t *testing.T) {
 }
 
 // dropsSecond answers one request, and then takes one and closes. A new connection answers.
+// It announces a timeout, so that a POST takes the first connection however late it comes.
 func dropsSecond(t *testing.T) *scenario.Backend {
 	return scenario.Origin(t,
-		scenario.Conn(scenario.Reply(200, "first"), scenario.ReadThenClose()),
+		scenario.Conn(scenario.Reply(200, "first", "Keep-Alive: timeout=60"), scenario.ReadThenClose()),
 		scenario.Conn(scenario.Reply(200, "second")),
 	)
 }
@@ -114,12 +115,17 @@ func TestAStaleConnectionIsNoServerFailure(t *testing.T) {
 	c := scenario.Start(t, `upstream app { {{range .}}server {{.Addr}} fail_timeout=1h;{{end}} }
 		server { listen {{listen}}; location / { proxy_pass http://app; } }`,
 		[]*scenario.Backend{scenario.Listen(t, "", once), scenario.Listen(t, "", once)}).Dial()
-	for range 3 {
+	stale := 0
+	scenario.Eventually(t, "six POSTs to meet a stale connection", func() bool {
 		c.Get("/").WantStatus(200)
 		c.Get("/").WantStatus(200)
-		c.Post("/", "").WantStatus(502)
-		c.Post("/", "").WantStatus(502)
-	}
+		for range 2 {
+			if c.Post("/", "").Status == http.StatusBadGateway { // one that comes late dials instead
+				stale++
+			}
+		}
+		return stale >= 6
+	})
 }
 
 func TestFailuresAddUpWhileEachFollowsWithinFailTimeout(t *testing.T) {

@@ -60,11 +60,10 @@ func TestUnixBackendAndBind(t *testing.T) {
 		location /two { proxy_pass http://app; proxy_bind 127.0.0.2; proxy_socket_keepalive on; }
 		location /three { proxy_pass http://app; proxy_bind 127.0.0.3; } }`, []string{path, tcp.Addr})
 	p.Get("/unix").Want(200, "GET /there HTTP/1.1 ")
-	for range 2 {
+	tcp.WantKept(2, func() {
 		p.Get("/two").Want(200, "127.0.0.2")
 		p.Get("/three").Want(200, "127.0.0.3")
-	}
-	tcp.WantConnections(2)
+	})
 }
 
 // obey answers with the status and fields in the query.

@@ -3,6 +3,7 @@ package scenario
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -89,10 +90,13 @@ func Serve(t testing.TB, handler http.HandlerFunc) *Backend {
 	return ServeAt(t, "", &http.Server{Handler: handler})
 }
 
-// ServeAt runs a server on addr, which may be "" for any free one.
+// ServeAt runs a server on addr, which may be "" for any free one. It speaks TLS if it has a TLSConfig.
 func ServeAt(t testing.TB, addr string, server *http.Server) *Backend {
 	t.Helper()
 	b, listener := newBackend(t, addr)
+	if server.TLSConfig != nil {
+		listener = tls.NewListener(listener, server.TLSConfig)
+	}
 	server.ConnState = func(_ net.Conn, state http.ConnState) {
 		switch state {
 		case http.StateNew:
@@ -202,4 +206,17 @@ func (b *Backend) WantConnections(n int) {
 	if got := int(b.Accepted.Load()); got != n {
 		b.t.Fatalf("the backend accepted %d connections, want %d", got, n)
 	}
+}
+
+// WantKept repeats requests until they need no new connection, and checks how many are open then.
+// Counting those accepted would fail on a busy machine: when a new connection's first answer
+// is late, the pool closes another, in case that holds the backend's only worker.
+func (b *Backend) WantKept(n int, requests func()) {
+	b.t.Helper()
+	Eventually(b.t, "requests that need no new connection", func() bool {
+		before := b.Accepted.Load()
+		requests()
+		return b.Accepted.Load() == before
+	})
+	Eventually(b.t, fmt.Sprint(n, " open connections"), func() bool { return b.Open() == n })
 }

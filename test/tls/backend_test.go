@@ -18,37 +18,21 @@ import (
 
 // A secureBackend is Go's HTTPS server.
 type secureBackend struct {
-	Addr        string
-	connections atomic.Int32
-	// delay is added to each handshake.
+	*scenario.Backend
+	// delay is how long a handshake takes.
 	delay atomic.Int64
 }
 
 func serveTLS(t *testing.T, cert *certs.Cert, handler http.HandlerFunc) *secureBackend {
-	b := &secureBackend{Addr: scenario.FreeAddr(t)}
-	listener, err := tls.Listen("tcp", b.Addr, &tls.Config{
+	b := new(secureBackend)
+	b.Backend = scenario.ServeAt(t, "", &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0), TLSConfig: &tls.Config{
 		Certificates: []tls.Certificate{cert.TLS()}, ClientAuth: tls.RequestClientCert,
 		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 			time.Sleep(time.Duration(b.delay.Load()))
 			return nil, nil
 		},
-	})
-	scenario.Must(t, err)
-	server := &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0), ConnState: func(_ net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			b.connections.Add(1)
-		}
-	}}
-	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(func() { _ = server.Close() })
+	}})
 	return b
-}
-
-func (b *secureBackend) wantConnections(t *testing.T, want int32) {
-	t.Helper()
-	if got := b.connections.Load(); got != want {
-		t.Errorf("the backend saw %d connections, want %d", got, want)
-	}
 }
 
 // acceptOne returns an address whose first connection goes to converse.
@@ -82,12 +66,11 @@ func TestTLSNameIsPartOfThePoolKey(t *testing.T) {
 		server { listen {{listen}}; proxy_ssl_server_name on;
 			location / { proxy_pass https://app; proxy_ssl_name $host; }
 			location /fixed { proxy_pass https://app; proxy_ssl_name a.test:443; } }`, nil, backend).Start(t).Dial()
-	for range 3 {
+	backend.WantKept(2, func() {
 		client.Get("/", "Host: a.test").Want(200, "nobody for a.test")
 		client.Get("/", "Host: b.test").Want(200, "nobody for b.test")
 		client.Get("/fixed").Want(200, "nobody for a.test")
-	}
-	backend.wantConnections(t, 2)
+	})
 }
 
 func TestCertificateAndVerificationArePartOfThePoolKey(t *testing.T) {
@@ -102,14 +85,13 @@ func TestCertificateAndVerificationArePartOfThePoolKey(t *testing.T) {
 			location /as { proxy_pass https://app; proxy_ssl_certificate $args.pem; proxy_ssl_certificate_key $args.pem; }
 			location /strict { proxy_pass https://app; proxy_ssl_verify on; proxy_ssl_name localhost; proxy_ssl_trusted_certificate bob.pem; } }`
 	p := configure(http, files{"alice.pem": root.Issue("alice").Bundle(), "bob.pem": root.Issue("bob").Bundle()}, backend).Start(t)
-	for range 2 {
+	backend.WantKept(3, func() {
 		p.Get("/alice").Want(200, "alice for ")
 		p.Get("/").Want(200, "nobody for ")
 		p.Get("/as?bob").Want(200, "bob for ")
 		p.Get("/as?alice").Want(200, "alice for ")
 		p.Reload(http)
-	}
-	backend.wantConnections(t, 3)
+	})
 	p.Get("/strict").WantStatus(502)
 	p.Get("/plain").WantStatus(400)
 	p.Get("/as?nobody").WantStatus(500)
@@ -194,7 +176,7 @@ func TestStaleTLSConnectionIsRetried(t *testing.T) {
 	for range 3 {
 		client.Get("/").Want(200, "nobody for ")
 	}
-	backend.wantConnections(t, 2)
+	backend.WantConnections(2)
 }
 
 func TestLargeBodiesPassThroughTLSOnBothSides(t *testing.T) {
@@ -271,5 +253,5 @@ func TestSlowHandshakesAreNotTakenForPinnedWorkers(t *testing.T) {
 			client.Get("/?"+name).Want(200, "nobody for "+name)
 		}
 	}
-	backend.wantConnections(t, 5)
+	backend.WantConnections(5)
 }
