@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -144,7 +145,7 @@ func fewestAllocations(t *testing.T, conn net.Conn, request []byte) uint64 {
 	}
 	fewest, in := uint64(math.MaxUint64), first.Bytes()
 	var before, after runtime.MemStats
-	for try := 0; try < 40 && fewest > 0; try++ {
+	for deadline := time.Now().Add(scenario.Patience); fewest > 0 && time.Now().Before(deadline); {
 		runtime.ReadMemStats(&before)
 		for range batch {
 			_, _ = conn.Write(request)

@@ -129,7 +129,7 @@ func TestARefusalSurvivesTheBodyThatFollows(t *testing.T) {
 }
 
 func TestSlowClientsTimeOut(t *testing.T) {
-	p, _ := echoing(t, "client_header_timeout 100ms; client_body_timeout 100ms; log_format s $status; access_log a.log s;")
+	p, _ := echoing(t, "client_header_timeout 1s; client_body_timeout 100ms; log_format s $status; access_log a.log s;")
 	p.Dial().WantClosed()
 	p.Dial().Send("GET / HTTP/1.1\r\nHo").WantClosed()
 	p.Dial().Send("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\na").WantClosed()

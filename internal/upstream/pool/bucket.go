@@ -29,9 +29,13 @@ type bucket struct {
 }
 
 func (l *local) bucketFor(key *Key) *bucket {
-	if l.recent == nil || l.recent.key != *key {
-		l.recent = l.byKey[*key]
+	if l.recent != nil {
+		if l.recent.key == *key {
+			return l.recent
+		}
+		l.mixedUntil = l.loop.After(peakMemory)
 	}
+	l.recent = l.byKey[*key]
 	return l.recent
 }
 
@@ -40,7 +44,7 @@ func (l *local) addBucket(key Key) *bucket {
 	b := &bucket{key: key, local: l}
 	b.inLocal.Item, b.inShard.Item, b.inLoop.Item = b, b, b
 	b.timer.Init(l.loop, b)
-	l.byKey[key] = b
+	l.byKey[key], l.recent = b, b
 	l.buckets.Push(&b.inLocal)
 	l.shard.buckets.Push(&b.inShard)
 	l.loopState().buckets.Push(&b.inLoop)
@@ -229,9 +233,6 @@ func (b *bucket) makeScout(c *Conn) bool {
 func (b *bucket) OnEvent() {
 	l, policy := b.local, b.local.dest.Pool.Policy()
 	now := l.loop.Now()
-	if l.buckets.Len() > 1 {
-		l.mixedUntil = now + peakMemory
-	}
 	for c := b.conns.Oldest(); c != nil; c = b.conns.Oldest() {
 		if !c.checkIdle() {
 			continue

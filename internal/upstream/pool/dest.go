@@ -50,7 +50,7 @@ type local struct {
 	reported int64 // the requests that demand knows of
 	watch    loop.Timer
 	loans    loop.Spares[loan]
-	// mixedUntil remembers that there were several keys, as one whose connections are all busy has no bucket.
+	// mixedUntil remembers that keys take turns, as one whose connections are all busy has no bucket.
 	mixedUntil loop.Instant
 
 	carriers     []*Carrier // those open to more streams, oldest first
