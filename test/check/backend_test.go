@@ -42,6 +42,9 @@ func startBackends(t *testing.T) *backends {
 		if r.TLS != nil {
 			w.Header().Set("X-Name", r.TLS.ServerName)
 		}
+		if r.ProtoMajor == 1 {
+			w.Header().Set("Keep-Alive", "timeout=60") // so that a request that may not be retried reuses, however late
+		}
 		_, _ = io.WriteString(w, "ok")
 	})
 	listen := func(serve func(net.Listener) error) string {

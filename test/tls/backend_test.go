@@ -173,10 +173,11 @@ func TestStaleTLSConnectionIsRetried(t *testing.T) {
 	})
 	client := configure(`upstream app { server {{.Addr}}; keepalive 4; }
 		server { listen {{listen}}; location / { proxy_pass https://app; } }`, nil, backend).Start(t).Dial()
-	for range 3 {
-		client.Get("/").Want(200, "nobody for ")
-	}
+	get := func() { client.Get("/").Want(200, "nobody for ") }
+	get()
+	get()
 	backend.WantConnections(2)
+	backend.WantKept(1, get)
 }
 
 func TestLargeBodiesPassThroughTLSOnBothSides(t *testing.T) {
