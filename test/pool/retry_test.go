@@ -55,8 +55,13 @@ func TestNonIdempotentAllowsTheReplay(t *testing.T) {
 
 func TestAPOSTGoesElsewhereIfTheCloseComesFirst(t *testing.T) {
 	closeNow := make(chan bool)
+	// The connection counts as open until the proxy has seen the close, and closed its side.
+	hangUp := func(p *scenario.Peer) bool {
+		<-closeNow
+		return p.CloseWrite() == nil
+	}
 	origin := scenario.Origin(t,
-		scenario.Conn(scenario.Reply(200, "first"), func(*scenario.Peer) bool { return <-closeNow }),
+		scenario.Conn(scenario.Reply(200, "first"), hangUp, scenario.ReadThenClose()),
 		scenario.Conn(scenario.Reply(200, "second")),
 	)
 	c := pooled(t, origin, "", "").Dial()
