@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/net/http2"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
@@ -178,9 +179,31 @@ func TestGRPCCancellationReachesTheServer(t *testing.T) {
 }
 
 func TestGRPCDeadlineEndsTheCall(t *testing.T) {
+	scenario.Differs(t, "if the server's timer is first, its CANCEL becomes INTERNAL_ERROR")
 	conn, _ := startGRPC(t)
 	scenario.Must(t, conn.Invoke(t.Context(), "/test/Echo", &message{}, &message{}))
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
 	wantCode(t, conn.Invoke(ctx, "/test/Wait", &message{}, &message{}), codes.DeadlineExceeded, "")
+}
+
+func TestGRPCServersCancelReachesTheClient(t *testing.T) {
+	t.Parallel()
+	scenario.Differs(t, "it answers 502, or INTERNAL_ERROR once the response has begun")
+	origin := scripted(t, func(w *wire, _ int) {
+		for f := next[*http2.MetaHeadersFrame](w); f != nil; f = next[*http2.MetaHeadersFrame](w) {
+			if f.PseudoValue("path") == "/begun" {
+				w.head(f.StreamID, false, ":status=200")
+			}
+			_ = w.WriteRSTStream(f.StreamID, http2.ErrCodeCancel)
+		}
+	})
+	p := scenario.Start(t, `server { listen {{listen}}; http2 on; location / { grpc_pass {{.Addr}}; } }`, origin)
+	for _, path := range []string{"/unanswered", "/begun"} {
+		client := dial(t, p.Addr())
+		client.get(1, path)
+		if f := next[*http2.RSTStreamFrame](client); f == nil || f.ErrCode != http2.ErrCodeCancel {
+			t.Fatalf("%s ended with %+v, want CANCEL", path, f)
+		}
+	}
 }
