@@ -2,6 +2,7 @@ package tls_test
 
 import (
 	"crypto/tls"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -46,6 +47,27 @@ func TestCipherAndCertificateFollowTheRightOrder(t *testing.T) {
 	all.wantCertificate(t, p.AddrOf("ours"), rsa)
 	hello{version: tls.VersionTLS12, ciphers: []uint16{rsa128}}.wantCertificate(t, p.Addr(), rsa)
 	hello{version: tls.VersionTLS12, ciphers: []uint16{tls.TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256}}.wantRefused(t, p.Addr(), "handshake failure")
+}
+
+func TestCostlyCurvesAreALastResortByDefault(t *testing.T) {
+	t.Parallel()
+	openssl := scenario.Need(t, "openssl")
+	p := start(t, own+`
+		server { listen {{listen}} ssl; return 200 "<$ssl_curve>"; }
+		server { listen {{listen "listed"}} ssl; ssl_ecdh_curve secp384r1:X25519; return 200 "<$ssl_curve>"; }`, nil)
+
+	for _, c := range []struct{ addr, offered, want string }{
+		{p.Addr(), "P-384:P-256", "<prime256v1>"},
+		{p.Addr(), "P-521:X25519", "<X25519>"},
+		{p.Addr(), "P-384:P-521", "<secp384r1>"},
+		{p.AddrOf("listed"), "P-384:X25519", "<secp384r1>"},
+	} {
+		client := exec.CommandContext(t.Context(), openssl, "s_client", "-quiet", "-tls1_3", "-groups", c.offered, "-connect", c.addr)
+		client.Stdin = strings.NewReader("GET / HTTP/1.0\r\n\r\n")
+		if output, err := client.CombinedOutput(); !strings.Contains(string(output), c.want) {
+			t.Errorf("offering %s: %v, want %s in:\n%s", c.offered, err, c.want, output)
+		}
+	}
 }
 
 func TestProtocolsCurvesAndALPNAreEnforced(t *testing.T) {

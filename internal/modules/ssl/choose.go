@@ -18,6 +18,7 @@ func (g *greeting) choose(hello *tls.ClientHelloInfo, version uint16, credential
 	chosen := credentials[0]
 	if version == tls.VersionTLS13 {
 		g.pickByScheme(hello, version, credentials, &chosen)
+		g.avoidCostlyCurves(hello)
 	} else if cipher := g.pickCipher(hello, version, credentials, &chosen); cipher != nil {
 		g.config.CipherSuites = []uint16{cipher.ID}
 	} else {
@@ -32,6 +33,20 @@ func (g *greeting) choose(hello *tls.ClientHelloInfo, version uint16, credential
 		cert.OCSPStaple = chosen.staple.current()
 	}
 	g.config.Certificates = []tls.Certificate{cert}
+}
+
+var (
+	autoCurves, _, _  = openssl.ParseCurves("auto")
+	cheapCurves, _, _ = openssl.ParseCurves("auto:-secp384r1:-secp521r1")
+)
+
+// avoidCostlyCurves asks a client that leads with P-384 or P-521 for a cheaper
+// key share, as OpenSSL does by default. crypto/tls would take the one it got.
+func (g *greeting) avoidCostlyCurves(hello *tls.ClientHelloInfo) {
+	hasCheap := slices.Contains(hello.SupportedCurves, tls.X25519) || slices.Contains(hello.SupportedCurves, tls.CurveP256)
+	if hasCheap && slices.Equal(g.host.curves, autoCurves) {
+		g.config.CurvePreferences = cheapCurves
+	}
 }
 
 // ownSchemes is our order of signature algorithms, cheapest first.
