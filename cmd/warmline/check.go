@@ -10,10 +10,10 @@ import (
 	"os"
 	"slices"
 
-	"warmline/internal/advise/check"
 	"warmline/internal/conf"
 	"warmline/internal/process"
 	"warmline/internal/status"
+	"warmline/internal/tools/check"
 )
 
 func runCheck(args []string) int {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"warmline/internal/process"
-	"warmline/internal/quick"
+	"warmline/internal/tools/quick"
 )
 
 const listenHelp = "`address` to listen on: PORT (on loopback), :PORT (everywhere), HOST:PORT or unix:PATH"

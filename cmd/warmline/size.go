@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/term"
 
-	"warmline/internal/advise/size"
 	"warmline/internal/conf"
 	"warmline/internal/process"
+	"warmline/internal/tools/size"
 )
 
 type sizeFlags struct {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"warmline/internal/conf"
-	"warmline/internal/httpd"
+	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 )
 

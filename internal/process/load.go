@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"warmline/internal/conf"
-	"warmline/internal/httpd"
+	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/wire/escape"
 )

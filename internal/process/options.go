@@ -11,7 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"warmline/internal/httpd"
+	"warmline/internal/http/httpd"
 )
 
 // Version is set when a release is built.

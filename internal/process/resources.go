@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"warmline/internal/conf"
-	"warmline/internal/httpd"
+	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 )
 

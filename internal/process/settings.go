@@ -12,7 +12,7 @@ import (
 	"go.uber.org/automaxprocs/maxprocs"
 
 	"warmline/internal/conf"
-	"warmline/internal/httpd"
+	"warmline/internal/http/httpd"
 )
 
 // maxLoops limits worker_processes.

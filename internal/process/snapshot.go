@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"warmline/internal/httpd"
+	"warmline/internal/http/httpd"
 )
 
 // maxFileSize limits a file that the configuration names, so that a device cannot fill the memory.

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"warmline/internal/httpd"
+	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 )

@@ -19,7 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"warmline/internal/httpd"
+	"warmline/internal/http/httpd"
 	"warmline/internal/loop"
 	"warmline/internal/netaddr"
 	"warmline/internal/process"

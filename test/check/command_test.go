@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"warmline/internal/advise/check"
+	"warmline/internal/tools/check"
 	"warmline/test/scenario"
 )
 

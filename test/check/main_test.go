@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"warmline/internal/advise/check"
+	"warmline/internal/tools/check"
 	"warmline/test/scenario"
 )
 

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"testing"
 
-	"warmline/internal/advise/check"
 	"warmline/internal/process"
+	"warmline/internal/tools/check"
 	"warmline/test/scenario"
 )
 

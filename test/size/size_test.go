@@ -19,7 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"warmline/internal/advise/size"
+	"warmline/internal/tools/size"
 	"warmline/test/scenario"
 )
 

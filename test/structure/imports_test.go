@@ -9,12 +9,10 @@ import (
 
 // layers lists the packages under internal/ from the top. The rest are leaves.
 var layers = [][]string{
-	{"quick", "advise", "reference"},
+	{"tools"},
 	{"process"},
-	{"modules/statuspage"},
 	{"status"},
-	{"modules"},
-	{"httpd"},
+	{"http", "shared"},
 	{"upstream", "mux"},
 }
 

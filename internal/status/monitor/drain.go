@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"warmline/internal/logging"
-	"warmline/internal/modules/upstreams"
+	"warmline/internal/shared/upstreams"
 	"warmline/internal/status"
 	"warmline/internal/upstream"
 )

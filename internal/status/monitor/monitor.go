@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"warmline/internal/httpd"
-	"warmline/internal/modules/upstreams"
+	"warmline/internal/http/httpd"
+	"warmline/internal/shared/upstreams"
 	"warmline/internal/status"
 	"warmline/internal/upstream/pool"
 )

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"warmline/internal/conf"
-	"warmline/internal/httpd"
+	"warmline/internal/http/httpd"
 	"warmline/internal/loop"
 	"warmline/internal/metric"
-	"warmline/internal/modules/upstreams"
 	"warmline/internal/netaddr"
+	"warmline/internal/shared/upstreams"
 	"warmline/internal/status"
 	"warmline/internal/upstream"
 	"warmline/internal/upstream/pool"

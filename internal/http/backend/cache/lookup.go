@@ -1,0 +1,284 @@
+package cache
+
+import (
+	"warmline/internal/diskcache"
+	"warmline/internal/http/httpd"
+	"warmline/internal/http/relay"
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+	"warmline/internal/metric"
+	"warmline/internal/wire/header"
+)
+
+// A front is the cache as one location uses it.
+type front struct {
+	*settings
+	// key is nil where the protocol supplies it.
+	key *httpd.Template
+	// fixed is the zone, unless variables choose it among zones.
+	fixed *diskcache.Zone
+	zones map[string]*diskcache.Zone
+	// bare is the location without filters, for updates that no client sees.
+	bare     *httpd.Location
+	outcomes *metric.Counter
+}
+
+// A lookup is one request's dealings with the cache.
+type lookup struct {
+	front *front
+	x     *relay.Exchange
+	r     *httpd.Request
+	zone  *diskcache.Zone
+	key   string
+	// id is that of the key, or of the request's variant if that is not empty.
+	id      diskcache.ID
+	variant string
+	found   diskcache.Found
+	outcome outcome
+	claim   *diskcache.Claim
+	writer  diskcache.Writer
+	// fields is the header that the backend gets.
+	fields header.List
+	// modified and tag are the validators sent with it.
+	modified, tag string
+	// background tells an update that was started for another request, which has set zone, key and claim.
+	background bool
+}
+
+var lookups = httpd.NewSlot[lookup]()
+
+// Reset implements [httpd.State].
+func (l *lookup) Reset() {
+	l.close()
+	clear(l.fields)
+	*l = lookup{fields: l.fields[:0]}
+}
+
+// close lets go of all but what variables show.
+func (l *lookup) close() {
+	l.writer.Close()
+	l.release(false)
+	l.found.Close()
+}
+
+func (l *lookup) release(stored bool) {
+	l.claim.Release(stored)
+	l.claim = nil
+}
+
+func (l *lookup) second() int64 { return l.r.Worker.Wall().Unix() }
+
+// Intercept implements [relay.Interceptor].
+func (f *front) Intercept(x *relay.Exchange) httpd.Result {
+	r := x.R
+	l := lookups.Get(r)
+	if l.x != nil {
+		l.Reset() // an internal redirect has led to another cache
+	}
+	l.front, l.x, l.r = f, x, r
+	if !l.background {
+		if res := l.identify(); res != httpd.Next {
+			return res
+		}
+	}
+	if l.zone == nil {
+		return x.Pass()
+	}
+	res := l.answer()
+	if l.close(); l.outcome != none && !l.background {
+		f.outcomes.Add(r.Worker.ID, int(l.outcome-miss), 1)
+	}
+	return res
+}
+
+// identify finds the request's zone and key. The zone stays nil for one that is not cached.
+func (l *lookup) identify() httpd.Result {
+	f, r := l.front, l.r
+	if r.Method != "GET" && r.Method != "HEAD" && (r.Method != "POST" || f.methods&posts == 0) {
+		return httpd.Next
+	}
+	if r.Body.Pending() && l.x.Relay.RequestBuffering { // the key may hold $request_body
+		if res := r.ReadBody(false); res != httpd.Next {
+			return res
+		}
+	}
+	if l.zone = f.fixed; l.zone == nil {
+		name := f.zone.Eval(r)
+		if name == "" || name == "off" {
+			return httpd.Next
+		}
+		if l.zone = f.zones[name]; l.zone == nil {
+			r.Logf(logging.Error, `cache "%s" not found`, name)
+			return httpd.StatusInternalServerError
+		}
+	}
+	if f.key != nil {
+		l.key = f.key.Eval(r)
+	} else {
+		l.key = l.x.URL()
+	}
+	if r.Failed() {
+		return httpd.StatusInternalServerError
+	}
+	return httpd.Next
+}
+
+func (l *lookup) answer() httpd.Result {
+	f, r := l.front, l.r
+	if f.convertHead && r.Method == "HEAD" {
+		l.x.Method = "GET"
+	}
+	if !l.background && r.AnyTrue(f.bypass) {
+		l.id, l.outcome = diskcache.IDOf(l.key), bypassed
+		return l.fetch(true)
+	}
+	if res, answered := l.consult(); answered {
+		return res
+	}
+	switch {
+	case l.background:
+		return l.fetch(true)
+	case l.found.Entry != nil:
+		return l.refresh()
+	case f.minUses > 1 && l.zone.Count(l.id, r.Worker.Now()) < f.minUses:
+		return l.fetch(false)
+	case f.lock && !l.beyondRangeLimit():
+		return l.takeTurn()
+	}
+	return l.fetch(true)
+}
+
+// consult answers from the cache if that has something fresh. Otherwise found is the stale entry, if any.
+func (l *lookup) consult() (res httpd.Result, answered bool) {
+	l.id, l.variant = diskcache.IDOf(l.key), ""
+	if l.find(); l.found.Entry != nil && l.found.Vary != "" {
+		if own := variant(l.r, l.found.Vary); own != l.found.Variant {
+			l.id, l.variant = variantID(l.r, l.key, own), own
+			if l.find(); l.found.Entry != nil && l.found.Variant != own {
+				l.found.Close()
+			}
+		}
+	}
+	if l.found.Entry != nil && l.found.Bodiless && l.r.Method != "HEAD" {
+		l.found.Close()
+	}
+	now := l.second()
+	if l.found.Entry != nil && now <= l.found.Expires {
+		return l.serve(hit), true
+	}
+	if status := l.zone.Failure(l.id, now); status != 0 {
+		l.outcome = hit
+		return httpd.Result(status), true
+	}
+	if l.outcome = miss; l.found.Entry != nil {
+		l.outcome = expired
+	}
+	return httpd.Next, false
+}
+
+func (l *lookup) find() {
+	var err error
+	l.found.Close()
+	if l.found, err = l.zone.Find(l.r.Task, l.id); err != nil {
+		report(l.r, err)
+	}
+	if l.found.Entry != nil && l.found.Key != l.key {
+		l.r.Logf(logging.Crit, `cache file "%s" has md5 collision`, l.zone.Path(l.id))
+		l.found.Close()
+	}
+}
+
+// takeTurn is *_cache_lock: it waits for another request to store the entry, or for its own turn to.
+func (l *lookup) takeTurn() httpd.Result {
+	f, r := l.front, l.r
+	for deadline := r.Worker.After(f.lockTimeout); ; {
+		if l.claim == nil || l.claim.ID() != l.id {
+			l.release(false)
+			l.claim = l.zone.Claim(l.id)
+		}
+		taken, retry := l.claim.Take(r.Worker.Now(), r.Worker.After(f.lockAge), r.Task)
+		// The entry may have been stored since the last look, which would wake nobody.
+		if res, answered := l.consult(); answered {
+			return res
+		}
+		switch {
+		case l.found.Entry != nil:
+			l.release(false)
+			return l.refresh()
+		case l.claim.ID() != l.id:
+			continue
+		case taken:
+			return l.fetch(true)
+		case r.Worker.Now() >= deadline:
+			r.Logf(logging.Info, "cache lock timeout")
+			return l.fetch(false)
+		case r.Cancelled() != nil:
+			return httpd.StatusClientClosed
+		}
+		if retry == loop.Never {
+			retry = deadline
+		}
+		l.claim.Wait(min(retry, deadline))
+	}
+}
+
+// refresh deals with a stale entry.
+func (l *lookup) refresh() httpd.Result {
+	f, r := l.front, l.r
+	if !f.staleOn(whileUpdating) && l.second() > l.found.Expires+l.found.WhileUpdating {
+		return l.fetch(true)
+	}
+	l.claim = l.zone.Claim(l.id)
+	if taken, _ := l.claim.Take(r.Worker.Now(), loop.Never, nil); !taken {
+		return l.serve(updating)
+	}
+	if res, answered := l.consult(); answered { // another update has just ended
+		return res
+	}
+	if f.updateBackground && l.found.Entry != nil && !r.Body.Pending() {
+		return l.serveAndUpdate()
+	}
+	return l.fetch(true)
+}
+
+// serve answers with the entry that was found.
+func (l *lookup) serve(as outcome) httpd.Result {
+	l.release(true)
+	x, r, e := l.x, l.r, l.found.Entry
+	if l.outcome = as; l.background {
+		return httpd.Done
+	}
+	if res := r.DiscardBody(); res != httpd.Next {
+		return res
+	}
+	resp := &x.Response
+	resp.Status, resp.StatusText, resp.Length, resp.ExpectTrailer = e.Status, e.StatusText, e.Size, false
+	if resp.Header = append(resp.Header[:0], e.Fields...); e.Bodiless || e.Status == httpd.StatusNoContent {
+		var sized bool
+		if resp.Length, sized = header.ParseLength(e.Fields.Get(header.ContentLength)); !sized {
+			resp.Length = -1
+		}
+	}
+	if res, diverted := x.Divert(); diverted {
+		return res
+	}
+	x.CopyHeader()
+	ownResponse(x)
+	r.Out.Streamed = false
+	if res := r.SendHeader(); res != httpd.Next {
+		return res
+	}
+	if e.Body != nil {
+		return httpd.Outcome(r.Write(e.Body, httpd.Last))
+	}
+	return httpd.Outcome(r.WriteFile(l.found.File, e.Offset, e.Size, httpd.Last))
+}
+
+// ownResponse has the filters answer the conditions and ranges that the backend was not shown.
+func ownResponse(x *relay.Exchange) {
+	out := &x.R.Out
+	if out.SkipConditionals = false; x.Response.Header.Has(header.AcceptRanges) {
+		out.AllowRanges = true
+		out.Header.Delete(header.AcceptRanges)
+	}
+}

@@ -1,0 +1,157 @@
+// Package h2backend speaks HTTP/2 to backends, for proxy_pass and grpc_pass.
+//
+// The pool lends each request a stream of a shared connection, which the relay
+// uses like a socket: it writes a header block and then the body, and reads
+// the response's body. Header blocks go from the stream straight to the [Codec].
+package h2backend
+
+import (
+	"io"
+	"time"
+
+	"warmline/internal/http/relay"
+	"warmline/internal/loop"
+	"warmline/internal/mux"
+	"warmline/internal/upstream/pool"
+	"warmline/internal/wire/http2"
+)
+
+// Protocol is the name for ALPN, and in the pool's key.
+const Protocol = "h2"
+
+const (
+	// streamWindow is the most that waits here for a slow client. The
+	// connection's window is larger than all streams' together, so none holds up another.
+	streamWindow = 256 << 10
+	mostStreams  = 1024
+	// leastBlock is the longest header block that only fails its own stream, whatever *_buffer_size says.
+	leastBlock = 256 << 10
+)
+
+// A session is the HTTP/2 state of one connection to a backend.
+type session struct {
+	mux.Session
+	conn *pool.Conn
+	// carrier is nil while the connection is idle.
+	carrier *pool.Carrier
+	nextID  uint32
+	// answered tells that the pool knows that the backend has spoken since it lent the connection.
+	answered  bool
+	lent      loop.Instant
+	dismissed bool
+	trial     trial
+}
+
+func sessionOf(c *pool.Conn) *session {
+	if c.Session == nil {
+		s := &session{conn: c, nextID: 1}
+		s.Start(&c.Conn, s, mux.Options{StreamWindow: streamWindow, Window: http2.MaxWindow, Block: leastBlock, SendTimeout: time.Second}, nil)
+		c.Session = s
+	}
+	return c.Session.(*session)
+}
+
+// Greet makes a relay's connections that are opened ahead of need send the preface, after any TLS handshake.
+func Greet(rl *relay.Relay) { rl.Handshake = greeter{rl.Handshake} }
+
+type greeter struct{ tls pool.Handshaker }
+
+// Handshake implements [pool.Handshaker].
+func (g greeter) Handshake(t *loop.Task, c *pool.Conn, deadline loop.Instant) error {
+	if g.tls != nil {
+		if err := g.tls.Handshake(t, c, deadline); err != nil {
+			return err
+		}
+	}
+	if !c.Fresh && !sessionOf(c).Tend() {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
+}
+
+func (s *session) carry(k *pool.Carrier) {
+	s.carrier, s.answered, s.lent, s.conn.Handler = k, false, s.conn.Loop.Now(), s
+	s.Wake()
+	s.Schedule()
+}
+
+// Tend implements [pool.Session].
+func (s *session) Tend() bool { return s.Session.Tend() && !s.dismissed }
+
+// Capacity implements [pool.Multiplexer].
+func (s *session) Capacity() (streams int, final bool) {
+	switch {
+	case s.Err() != nil || s.Congested() || s.onTrial():
+		return 0, true
+	case !s.Greeted:
+		return 1, false
+	}
+	return min(s.PeerStreams, mostStreams), true
+}
+
+// Heard implements [pool.Multiplexer].
+func (s *session) Heard() loop.Instant { return s.Session.Heard }
+
+// Abandon implements [pool.Multiplexer].
+func (s *session) Abandon() { s.Fail(io.EOF) }
+
+// OnHead implements [mux.Owner].
+func (s *session) OnHead(h mux.Head, block []byte) error {
+	if h.Stream != nil && h.Stream.Err() == nil && !h.Stream.GotEnd() {
+		return h.Stream.Handler().(*stream).takeHead(block, h.End)
+	}
+	var scratch loop.Arena
+	scratch.Init(s.conn.Loop)
+	defer scratch.Reset()
+	_, err := s.Decoder.Decode(nil, block, &scratch, http2.Limits{Field: s.Block, Total: s.Block})
+	return err
+}
+
+// OnGoAway implements [mux.Owner].
+func (s *session) OnGoAway(last uint32, code http2.Code) {
+	s.dismissed = true
+	s.FailAbove(last, relay.ErrUnprocessed)
+	switch {
+	case s.carrier == nil:
+	case code != http2.NoError:
+		s.carrier.Retire(pool.ClosedFailed)
+	case s.conn.Requests > 1:
+		s.carrier.Retire(pool.ClosedBackendLimit)
+	default:
+		s.carrier.Retire(pool.ClosedByResponse)
+	}
+}
+
+// OnTurnEnd implements [mux.Owner].
+func (s *session) OnTurnEnd() {
+	k := s.carrier
+	if !s.answered && s.Heard() >= s.lent {
+		s.answered = true
+		s.conn.Answered()
+	}
+	switch err := s.Err(); {
+	case err == io.EOF && k.Streams() == 0:
+		k.Retire(pool.ClosedByPeer)
+	case err != nil && !s.answered && !s.conn.Fresh:
+		k.Retire(pool.ClosedStale)
+	case err != nil:
+		k.Retire(pool.ClosedFailed)
+	case s.nextID > http2.MaxStreamID/2:
+		k.Retire(pool.ClosedRequests)
+	case s.Greeted:
+		if s.Ponged {
+			s.trial.timer.Cancel()
+		}
+		k.Changed()
+	}
+	if k.Streams() > 0 || !k.Retired() && (s.awaitsTrial() || !s.Flushed()) {
+		return
+	}
+	s.trial.timer.Cancel()
+	if s.carrier = nil; k.Retired() {
+		s.Release()
+	} else {
+		s.Sleep()
+	}
+	k.Release()
+}

@@ -1,0 +1,232 @@
+package proxy
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"warmline/internal/conf"
+	"warmline/internal/http/httpd"
+	"warmline/internal/http/relay"
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+	"warmline/internal/upstream/pool"
+	"warmline/internal/wire/escape"
+	"warmline/internal/wire/header"
+	"warmline/internal/wire/http1"
+)
+
+// A field is one proxy_set_header.
+type field struct {
+	name  string
+	id    header.ID
+	value *httpd.Template
+	// at is the file and line of a Connection field.
+	at string
+}
+
+func (m *Module) parseField(c *conf.Call) (f field, err error) {
+	if _, ok := http1.CheckName(c.Args[0]); !ok {
+		return f, c.Errorf(`invalid header name "%s"`, c.Args[0]).Hint("write the name without a colon or spaces")
+	}
+	if f.name, f.id = c.Args[0], header.Identify(c.Args[0]); f.id == header.Connection {
+		f.at = c.String()
+	}
+	f.value, err = m.b.Template(c, c.Args[1])
+	return f, err
+}
+
+// A fieldPlan is how a location builds the request's header.
+type fieldPlan struct {
+	// set leaves out the fields that are always empty.
+	set []field
+	// written has the known fields that proxy_set_header names.
+	written header.Mask
+	// withheld are the client's fields that are not passed on.
+	withheld header.Set
+	closers  []pool.Culprit
+}
+
+func newFieldPlan(s *settings) *fieldPlan {
+	plan := &fieldPlan{closers: s.closers()}
+	names := []string{"Host", "Connection", "Proxy-Connection", "Content-Length", "Transfer-Encoding",
+		"TE", "Keep-Alive", "Expect", "Upgrade"}
+	for _, f := range s.fields {
+		names, plan.written = append(names, f.name), plan.written|header.MaskOf(f.id)
+	}
+	plan.set = slices.DeleteFunc(slices.Clone(s.fields), func(f field) bool { return f.value.Source == "" })
+	plan.withheld = header.NewSet(names...)
+	return plan
+}
+
+// A codec speaks HTTP/1 for one request.
+type codec struct {
+	x      *relay.Exchange
+	route  *route
+	target target
+	// method is what was sent, which decides whether the response has a body.
+	method string
+	// asksClose tells that the request did not ask for the connection to be kept.
+	asksClose bool
+	// unsafe tells that the backend may not read the request exactly to its end.
+	unsafe    bool
+	scanned   int
+	dechunker http1.Dechunker
+}
+
+var codecs = httpd.NewSlot[codec]()
+
+// Reset implements [httpd.State].
+func (c *codec) Reset() {
+	c.dechunker.Reset()
+	*c = codec{dechunker: c.dechunker}
+}
+
+// AppendRequest implements [relay.Codec].
+func (c *codec) AppendRequest(dst []byte) []byte {
+	r, rt := c.x.R, c.route
+	c.unsafe = false
+	c.chooseMethod()
+	dst = append(append(dst, c.method...), ' ')
+	start := len(dst)
+	dst = c.appendURI(dst)
+	c.x.URI = loop.View(dst[start:])
+	if c.asksClose = rt.version == http1.Version10; c.asksClose {
+		dst = append(dst, " HTTP/1.0\r\n"...)
+	} else {
+		dst = append(dst, " HTTP/1.1\r\n"...)
+	}
+	var body string
+	length := r.Body.Length()
+	if rt.body != nil {
+		body = rt.body.Eval(r)
+		length = int64(len(body))
+	} else if c.x.Upload.Omit {
+		length = min(length, 0)
+	}
+	dst = c.appendOwnFields(dst, length)
+	for i := range c.x.Fields {
+		if f := &c.x.Fields[i]; !rt.plan.withheld.Has(f) {
+			dst = http1.AppendField(dst, f.Name, f.Value)
+			c.notice(f.ID, f.Value)
+		}
+	}
+	return append(append(dst, "\r\n"...), body...)
+}
+
+func (c *codec) chooseMethod() {
+	r := c.x.R
+	if c.method = cmp.Or(c.x.Method, r.Method); c.route.method == nil || c.x.Method != "" {
+		return
+	}
+	c.method = c.route.method.Eval(r)
+	if _, ok := http1.CheckName(c.method); !ok {
+		r.Logf(logging.Error, `invalid method "%s" from proxy_method`, c.method)
+		r.Fail()
+	}
+	c.x.Upload.Unreplayable = c.x.Upload.Unreplayable || relay.Unreplayable(c.method)
+}
+
+// AppendURL implements [relay.Locator].
+func (c *codec) AppendURL(dst []byte) []byte {
+	if dst = append(dst, "http"...); c.target.secure {
+		dst = append(dst, 's')
+	}
+	dst = append(dst, "://"...)
+	if strings.HasPrefix(c.target.address, "unix:") {
+		return c.appendURI(append(append(dst, c.target.address...), ':'))
+	}
+	return c.appendURI(append(dst, c.target.host...))
+}
+
+// appendURI escapes whatever variables and rewrites may have put there, so that the line stays one line.
+func (c *codec) appendURI(dst []byte) []byte {
+	r, rt, uri := c.x.R, c.route, c.target.uri
+	switch {
+	case uri == "" && r.TargetValid:
+		return append(dst, r.Target...)
+	case uri != "" && rt.url != nil:
+		if uri[0] == '?' {
+			dst = append(dst, '/')
+		}
+		return escape.Line.Append(dst, uri)
+	}
+	start, path := len(dst), r.URI
+	if uri != "" && r.LocationValid {
+		dst, path = escape.Line.Append(dst, uri), path[min(len(rt.replaced), len(path)):]
+	}
+	if r.EncodedURI || r.Internal {
+		dst = escape.Path.Append(dst, path)
+	} else {
+		dst = escape.Line.Append(dst, path)
+	}
+	if len(dst) == start {
+		r.Logf(logging.Error, "zero length URI to proxy")
+		r.Fail()
+	}
+	if r.Args != "" {
+		dst = escape.Line.Append(append(dst, '?'), r.Args)
+	}
+	return dst
+}
+
+// appendOwnFields appends the fields that the proxy sets. length is that of the body sent, or -1.
+func (c *codec) appendOwnFields(dst []byte, length int64) []byte {
+	r, plan, upload := c.x.R, c.route.plan, &c.x.Upload
+	upload.Framed = !upload.Omit && r.Body.Streaming() && r.Body.Unsized
+	if !plan.written.Has(header.Host) {
+		dst = http1.AppendField(dst, "Host", c.target.host)
+	}
+	declared := int64(0)
+	for i := range plan.set {
+		f := &plan.set[i]
+		value := f.value.Eval(r)
+		if value == "" || !f.value.IsConstant() && !r.CheckValue(f.name, value) {
+			continue
+		}
+		dst = http1.AppendField(dst, f.name, value)
+		if c.notice(f.id, value); f.id == header.ContentLength {
+			declared, _ = header.ParseLength(value)
+		}
+	}
+	if !plan.written.Has(header.ContentLength) && length >= 0 {
+		dst = append(strconv.AppendInt(append(dst, "Content-Length: "...), length, 10), "\r\n"...)
+		declared = length
+	}
+	if !plan.written.Has(header.TransferEncoding) && upload.Framed {
+		dst = append(dst, "Transfer-Encoding: chunked\r\n"...)
+	}
+	// A backend may leave such a body unread, or wait for more, and then mistake the next request.
+	hasBody := length > 0 || upload.Framed
+	c.unsafe = c.unsafe || declared != max(length, 0) || hasBody && (c.method == "GET" || c.method == "HEAD") ||
+		upload.Framed && plan.written.Has(header.TransferEncoding)
+	return dst
+}
+
+// notice notes what a field that is sent means for the connection.
+func (c *codec) notice(id header.ID, value string) {
+	switch id {
+	case header.Connection:
+		if c.asksClose {
+			c.asksClose = !header.HasToken(value, "keep-alive")
+		} else {
+			c.asksClose = header.HasToken(value, "close")
+		}
+	case header.Authorization, header.ProxyAuthorization:
+		c.x.Upload.Personal = c.x.Upload.Personal || relay.AuthenticatesConnection(strings.TrimLeft(value, " "))
+	case header.TransferEncoding:
+		c.unsafe = true
+	}
+}
+
+// AppendBody implements [relay.Codec].
+func (c *codec) AppendBody(dst, p []byte, last bool) []byte {
+	if len(p) > 0 {
+		dst = append(append(http1.AppendChunkSize(dst, int64(len(p))), p...), "\r\n"...)
+	}
+	if last {
+		dst = append(dst, "0\r\n\r\n"...)
+	}
+	return dst
+}

@@ -1,0 +1,152 @@
+package proxy
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"warmline/internal/http/httpd"
+	"warmline/internal/http/relay"
+	"warmline/internal/loop"
+	"warmline/internal/upstream/pool"
+	"warmline/internal/wire/header"
+	"warmline/internal/wire/http1"
+)
+
+func invalid(format string, args ...any) error {
+	return relay.InvalidResponse{Message: fmt.Sprintf(format, args...)}
+}
+
+var errNotHTTP error = relay.InvalidResponse{Message: http1.ErrStatusLine.Error(), Foreign: true}
+
+// Rewind implements [relay.Codec].
+func (c *codec) Rewind() {
+	c.scanned = 0
+	c.dechunker.Reset()
+}
+
+// ParseHead implements [relay.Codec].
+func (c *codec) ParseHead(data []byte) (consumed int, done bool, err error) {
+	if !http1.MayBeResponse(loop.View(data)) {
+		return 0, false, errNotHTTP
+	}
+	end, limit := http1.HeadEnd(loop.View(data), c.scanned), int(c.x.Relay.BufferSize)
+	if end > limit || end == 0 && len(data) >= limit {
+		return 0, false, relay.ErrHeaderTooBig
+	}
+	if c.scanned = len(data); end == 0 {
+		return 0, false, nil
+	}
+	c.scanned = 0
+	resp := &c.x.Response
+	first, fields, _ := http1.CutLine(c.x.R.Arena.Copy(data[:end]))
+	var status http1.StatusLine
+	if http1.ParseStatusLine(first, &status) != nil {
+		return 0, false, errNotHTTP
+	}
+	if http1.ParseFields(fields, &resp.Header) != nil {
+		return 0, false, invalid("invalid header")
+	}
+	if resp.Status = status.Code; len(status.Text) > len("200") {
+		resp.StatusText = status.Text
+	}
+	if resp.Status < httpd.StatusOK {
+		return end, true, nil
+	}
+	return end, true, c.findFraming(status.Version)
+}
+
+func (c *codec) findFraming(version http1.Version) error {
+	resp := &c.x.Response
+	keep, chunked := version == http1.Version11, false
+	closes := false
+	for i := range resp.Header {
+		switch f := &resp.Header[i]; f.ID {
+		case header.ContentLength:
+			length, ok := header.ParseLength(f.Value)
+			if !ok || resp.Length >= 0 {
+				return invalid(`invalid or duplicate "Content-Length" header: "%s"`, f.Value)
+			}
+			resp.Length = length
+		case header.TransferEncoding:
+			if chunked || !header.EqualFold(f.Value, "chunked") {
+				return invalid(`unknown or duplicate "Transfer-Encoding": "%s"`, f.Value)
+			}
+			chunked = true
+		case header.Connection:
+			if header.EqualFold(f.Value, "keep-alive") {
+				keep = true
+			} else {
+				keep, closes = keep || header.HasToken(f.Value, "keep-alive"), closes || header.HasToken(f.Value, "close")
+			}
+		case header.KeepAlive:
+			c.x.Conn().Announce(parseKeepAlive(f.Value))
+		}
+	}
+	switch {
+	case chunked && resp.Length >= 0:
+		return invalid(`"Content-Length" and "Transfer-Encoding" headers at the same time ` +
+			`(if the backend cannot be fixed, "proxy_http_version 1.0" keeps it from chunking)`)
+	case c.method == "HEAD" || resp.Status == httpd.StatusNoContent || resp.Status == httpd.StatusNotModified:
+		c.skipBody()
+	case chunked:
+		resp.Framing, resp.ExpectTrailer = relay.Decoded, c.route.passTrailers
+		c.dechunker.KeepTrailer = c.route.passTrailers
+	case resp.Length >= 0:
+		resp.Framing = relay.Counted
+	default:
+		resp.Framing = relay.UntilClose
+	}
+	c.judgeReuse(keep && !closes && (!chunked || version == http1.Version11))
+	return nil
+}
+
+func (c *codec) skipBody() {
+	resp := &c.x.Response
+	if resp.Framing = relay.Bodiless; c.method == "HEAD" && c.x.R.Method != "HEAD" {
+		resp.Length = 0 // proxy_method asked for no body, but the client expects one
+	}
+}
+
+func (c *codec) judgeReuse(backendKeeps bool) {
+	switch resp := &c.x.Response; {
+	case c.asksClose:
+		resp.Spoil(pool.ClosedAsked)
+		c.x.Conn().Blame(c.route.plan.closers)
+	case !backendKeeps && c.x.Conn().Requests > 1:
+		resp.Spoil(pool.ClosedBackendLimit)
+	case !backendKeeps:
+		resp.Spoil(pool.ClosedByResponse)
+	case c.unsafe:
+		resp.Spoil(pool.ClosedUnsafe)
+	}
+}
+
+// parseKeepAlive reads "timeout=5, max=100". What is missing is -1.
+func parseKeepAlive(value string) (timeout time.Duration, most int) {
+	timeout, most = -1, -1
+	for item := range strings.SplitSeq(value, ",") {
+		name, text, _ := strings.Cut(strings.Trim(item, " \t"), "=")
+		switch n, ok := header.ParseLength(text); {
+		case !ok:
+		case header.EqualFold(name, "timeout"):
+			timeout = time.Duration(min(n, 1<<30)) * time.Second
+		case header.EqualFold(name, "max"):
+			most = int(n)
+		}
+	}
+	return timeout, most
+}
+
+// Decode implements [relay.Codec].
+func (c *codec) Decode(data []byte) (payload []byte, consumed int, done bool, err error) {
+	d := &c.dechunker
+	n, consumed, err := d.Decode(data, data)
+	if err != nil {
+		return nil, 0, false, invalid("invalid chunked response")
+	}
+	if d.Done() && d.KeepTrailer && http1.ParseFields(c.x.R.Arena.Copy(d.Trailer), &c.x.Response.Trailer) != nil {
+		return nil, 0, false, invalid("invalid trailer")
+	}
+	return data[:n], consumed, d.Done(), nil
+}

@@ -1,0 +1,106 @@
+package gzip
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+
+	"warmline/internal/http/httpd"
+	"warmline/internal/loop"
+)
+
+const (
+	// preamble is a gzip header without a name or a time.
+	preamble = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03"
+	// historySize is how far a batch may refer back into the one before.
+	historySize = 4 << 10
+	// offloadFrom is the effort, about a third of a millisecond's, from which a batch is compressed off the loop.
+	offloadFrom = 512 << 10
+)
+
+// A compressor collects a body into batches, and passes each on compressed.
+type compressor struct {
+	httpd.Link
+	r            *httpd.Request
+	level, batch int
+	pending      loop.Buffer
+	history      loop.Buffer
+	checksum     uint32
+	// read and written count the bytes before and after.
+	read, written int64
+	ended         bool
+}
+
+var compressors = httpd.NewSlot[compressor]()
+
+func (c *compressor) begin(r *httpd.Request, s *settings) {
+	c.r, c.level, c.batch = r, s.level, batchSize(s.buffers, 32<<10, 512<<10)
+}
+
+// Reset implements [httpd.State].
+func (c *compressor) Reset() {
+	c.pending.Release(c.r.Worker.Loop)
+	c.history.Release(c.r.Worker.Loop)
+	*c = compressor{}
+}
+
+// Write implements [httpd.BodyWriter].
+func (c *compressor) Write(p []byte, mode httpd.Mode) error {
+	for c.pending.Len()+len(p) > c.batch {
+		n := c.batch - c.pending.Len()
+		if err := c.send(p[:n], httpd.More); err != nil {
+			return err
+		}
+		p = p[n:]
+	}
+	switch {
+	case mode == httpd.More:
+		c.pending.Append(c.r.Worker.Loop, p)
+		return nil
+	case mode == httpd.Flush && c.pending.Len()+len(p) == 0:
+		return c.Next.Write(nil, mode)
+	}
+	return c.send(p, mode)
+}
+
+// send compresses what is pending and p as one batch.
+func (c *compressor) send(p []byte, mode httpd.Mode) error {
+	l := c.r.Worker.Loop
+	if c.pending.Len() > 0 {
+		c.pending.Append(l, p)
+		p = c.pending.Bytes()
+	}
+	var out loop.Buffer
+	defer out.Release(l)
+	c.ended = mode == httpd.Last
+	const framing = 128
+	out.End(l, c.appendBatch(out.Begin(l, len(p)+framing), p))
+	c.written += int64(out.Len())
+	if !c.ended {
+		c.history.Append(l, p[max(len(p)-historySize, 0):])
+		c.history.Consume(max(c.history.Len()-historySize, 0))
+	}
+	c.pending.Release(l)
+	return c.Next.Write(out.Bytes(), mode)
+}
+
+func (c *compressor) appendBatch(dst, p []byte) []byte {
+	if c.written == 0 {
+		dst = append(dst, preamble...)
+	}
+	if work := effort(len(p), c.level); work >= offloadFrom {
+		dst = c.appendOffLoop(dst, p)
+	} else {
+		dst = appendDeflated(dst, c.history.Bytes(), p, c.level, c.ended)
+		c.r.Task.Spend(work)
+	}
+	c.read, c.checksum = c.read+int64(len(p)), crc32.Update(c.checksum, crc32.IEEETable, p)
+	if c.ended {
+		dst = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(dst, c.checksum), uint32(c.read))
+	}
+	return dst
+}
+
+func (c *compressor) appendOffLoop(dst, p []byte) []byte {
+	c.r.Task.Offload(func() { dst = appendDeflated(dst, c.history.Bytes(), p, c.level, c.ended) })
+	return dst
+}

@@ -1,0 +1,245 @@
+package relay
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"warmline/internal/http/httpd"
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+	"warmline/internal/shared/upstreams"
+	"warmline/internal/upstream"
+	"warmline/internal/upstream/pool"
+	"warmline/internal/wire/header"
+)
+
+// A Framing says how the end of a response's body is found.
+type Framing uint8
+
+// The kinds of framing.
+const (
+	// Bodiless responses end with their header.
+	Bodiless Framing = iota
+	// Counted bodies are Length bytes, as they are.
+	Counted
+	// UntilClose bodies end with the connection, or after Length bytes if that is known.
+	UntilClose
+	// Decoded bodies go through [Codec.Decode]. If Length is known, they are held to it.
+	Decoded
+)
+
+// A Response is a backend's response, as its codec reports it.
+type Response struct {
+	Status     int
+	StatusText string
+	Header     header.List
+	// Trailer is filled by Decode, if ExpectTrailer was set with the header.
+	Trailer       header.List
+	ExpectTrailer bool
+	// Length is the Content-Length, or -1.
+	Length  int64
+	Framing Framing
+	// Spoiled keeps the connection out of the pool, for the Reason. Decode may set it too.
+	Spoiled bool
+	Reason  pool.CloseReason
+}
+
+// Spoil keeps the connection out of the pool. The first reason stands.
+func (resp *Response) Spoil(reason pool.CloseReason) {
+	if !resp.Spoiled {
+		resp.Spoiled, resp.Reason = true, reason
+	}
+}
+
+// An Upload is what is sent after the request's head.
+type Upload struct {
+	// Omit leaves the client's body out. It begins as the opposite of *_pass_request_body.
+	Omit bool
+	// Framed sends the body, even an empty one, through [Codec.AppendBody].
+	Framed bool
+	// NeedsLength, set by [Protocol.Begin], makes a body without a length be read whole first.
+	NeedsLength bool
+	// Unreplayable tells a request that must not run twice. It begins as the client's method says.
+	Unreplayable bool
+	// Personal tells that the request authenticates its connection, as NTLM does.
+	Personal bool
+}
+
+// An Exchange is one request's dealings with its backends.
+type Exchange struct {
+	R        *httpd.Request
+	Relay    *Relay
+	Upload   Upload
+	Response Response
+	// Want describes the connection to take. Protocols may refine it in Begin.
+	Want pool.Want
+	// URI ends the upstream's URL in error logs.
+	URI string
+	// Fields are the client's fields that may be passed on. A codec reads these, not R.In.
+	Fields header.List
+	// Method, if set, is sent in place of the client's, by a protocol that has methods.
+	Method string
+	// Tee, if set, is given the response's body before the client is.
+	Tee httpd.BodyWriter
+	// Failure is how the last attempt failed, if Fetch returned a status.
+	Failure Condition
+
+	codec    Codec
+	group    *upstream.Group
+	block    *upstreams.Block
+	member   *upstream.Member
+	conn     *pool.Conn
+	in       loop.Buffer
+	sender   sender
+	head     []byte
+	attempts []attempt
+	pick     upstream.Pick
+	report   report
+	tunnel   *tunnel
+	// progress is when the backend or the client last moved.
+	progress loop.Instant
+	// left is how much of a body with a length is still to come, or -1.
+	left  int64
+	ended bool
+	// delivered tells that some backend may have received the request.
+	delivered bool
+	queued    time.Duration
+	// address and defaultPort are what Locate was given.
+	address     string
+	defaultPort uint16
+	// tlsHost and tlsScheme are what UseTLS was given.
+	tlsHost, tlsScheme string
+}
+
+var exchanges = httpd.NewSlot[Exchange]()
+
+// Of returns a request's latest exchange, or nil.
+func Of(r *httpd.Request) *Exchange { return exchanges.Peek(r) }
+
+// begin keeps the attempts of an earlier exchange, which logs show too.
+func (x *Exchange) begin(rl *Relay, r *httpd.Request) {
+	if x.R != nil {
+		x.clear(x.attempts)
+	}
+	x.R, x.Relay, x.Response.Length = r, rl, -1
+	if rl.PassRequestHeaders {
+		x.Fields = r.In
+	}
+	x.Upload.Omit = !rl.PassRequestBody
+	x.Upload.Unreplayable = Unreplayable(r.Method)
+	x.Want.Key, x.Want.Handshake, x.Want.Unpooled, x.Want.Cancel = rl.Key, rl.Handshake, rl.Unpooled, x
+	if x.block = rl.Block; x.block != nil {
+		x.group = &x.block.Group
+	}
+	r.LogContext = x
+}
+
+// Unreplayable tells the methods that are not sent again without non_idempotent.
+func Unreplayable(method string) bool {
+	return method == "POST" || method == "PATCH" || method == "LOCK"
+}
+
+// Reset implements [httpd.State].
+func (x *Exchange) Reset() { x.clear(x.attempts[:0]) }
+
+func (x *Exchange) clear(attempts []attempt) {
+	x.Hangup()
+	x.pick.Reset()
+	fields, trailer, pick := x.Response.Header[:0], x.Response.Trailer[:0], x.pick
+	*x = Exchange{}
+	x.Response.Header, x.Response.Trailer, x.attempts, x.pick = fields, trailer, attempts, pick
+}
+
+// Locate takes the address that the variables of a *_pass directive gave.
+func (x *Exchange) Locate(address string, defaultPort uint16) httpd.Result {
+	if x.R.Failed() {
+		return httpd.StatusInternalServerError
+	}
+	if x.address, x.defaultPort = address, defaultPort; x.Relay.Interceptor != nil {
+		return httpd.Next // a cache answers without waiting for a name to resolve
+	}
+	return x.locate()
+}
+
+func (x *Exchange) locate() httpd.Result {
+	var err error
+	switch x.group, x.block, err = x.Relay.hub.Upstreams.Locate(x.R, x.address, x.defaultPort, x); err {
+	case nil:
+		return httpd.Next
+	case httpd.ErrClientGone:
+		return httpd.StatusClientClosed
+	case upstreams.ErrUnresolved:
+		x.Failure = OnError
+		return httpd.StatusBadGateway
+	}
+	x.R.Logf(logging.Error, `%v in upstream "%s"`, err, x.address)
+	return httpd.StatusInternalServerError
+}
+
+// Conn returns the connection of the current attempt, or nil.
+func (x *Exchange) Conn() *pool.Conn { return x.conn }
+
+// Member returns the server of the current attempt, or nil.
+func (x *Exchange) Member() *upstream.Member { return x.member }
+
+// Cancelled tells whether to stop waiting for the backend.
+func (x *Exchange) Cancelled() error {
+	if x.Relay.IgnoreAbort && !x.R.Conn.Closed() || x.Tee != nil {
+		return nil
+	}
+	return x.R.Cancelled()
+}
+
+// AppendLogContext implements [httpd.LogContext].
+func (x *Exchange) AppendLogContext(dst []byte) []byte {
+	if x.head == nil || len(x.attempts) == 0 {
+		return dst
+	}
+	return fmt.Appendf(dst, `, upstream: "%s%s%s"`, cmp.Or(x.tlsScheme, x.Relay.Scheme), x.current().address, x.URI)
+}
+
+// Hangup ends the exchange, closing a connection whose response was not read to its end.
+func (x *Exchange) Hangup() {
+	if x.R != nil {
+		x.endAttempt(pool.ClosedIncomplete)
+		x.in.Release(x.R.Worker.Loop)
+	}
+}
+
+// endAttempt lets go of the connection and the server.
+func (x *Exchange) endAttempt(reason pool.CloseReason) {
+	x.closeConn(reason)
+	if x.member != nil {
+		x.current().end(x.R.Worker.Now())
+		x.reportEnded()
+		x.member.Release()
+		x.member = nil
+	}
+}
+
+func (x *Exchange) closeConn(reason pool.CloseReason) {
+	if x.conn != nil {
+		x.conn.Discard(reason)
+		x.conn = nil
+		x.sender.queue.Release(x.R.Worker.Loop)
+	}
+}
+
+// complete is called at the exact end of a response, before the client has its
+// last byte, so that the client's next request finds the connection in the pool.
+func (x *Exchange) complete(stray int) {
+	resp := &x.Response
+	if x.ended = true; stray > 0 {
+		x.R.Logf(logging.Warn, "upstream sent more data than its response called for")
+		resp.Spoil(pool.ClosedStray)
+	}
+	if !x.sender.done || x.sender.err != nil || x.conn.Flush() != nil {
+		resp.Spoil(pool.ClosedUnsafe)
+	}
+	if !resp.Spoiled && x.claimForClient() {
+		x.conn.Return()
+		x.conn = nil
+	}
+	x.endAttempt(resp.Reason)
+}

@@ -1,0 +1,91 @@
+package relay
+
+import (
+	"slices"
+
+	"warmline/internal/http/httpd"
+	"warmline/internal/upstream"
+	"warmline/internal/upstream/pool"
+	"warmline/internal/wire/header"
+)
+
+// NTLM and Negotiate authenticate a connection, not a request. A backend
+// connection that has carried them belongs to that client, and they end together.
+
+// AuthenticatesConnection tells an Authorization value of that kind.
+func AuthenticatesConnection(credentials string) bool {
+	return header.HasPrefixFold(credentials, "NTLM") || header.HasPrefixFold(credentials, "Negotiate")
+}
+
+// owners has, for each loop, the backend connections that clients own.
+type owners struct {
+	loops []map[*httpd.Conn][]possession
+}
+
+type possession struct {
+	peer *upstream.Peer
+	key  pool.Key
+}
+
+func newOwners(loops int) *owners {
+	o := &owners{}
+	for range loops {
+		o.loops = append(o.loops, map[*httpd.Conn][]possession{})
+	}
+	return o
+}
+
+func (*owners) Close() {}
+
+func (x *Exchange) possessions() []possession {
+	if owned := x.Relay.hub.owners.loops[x.R.Worker.ID]; len(owned) > 0 {
+		return owned[x.R.Conn]
+	}
+	return nil
+}
+
+// returnToOwnServer applies the ntlm directive.
+func (x *Exchange) returnToOwnServer() {
+	for _, p := range x.possessions() {
+		if x.block != nil && x.block.NTLM && p.peer.Dest.Pool == x.group.State.Pool {
+			x.pick.Preferred = p.peer
+		}
+	}
+}
+
+// ownerAt returns the client's ID if it owns a connection to the address, or else 0.
+func (x *Exchange) ownerAt(dest *pool.Dest) uint64 {
+	for _, p := range x.possessions() {
+		if p.peer.Dest == dest {
+			return x.R.Conn.ID
+		}
+	}
+	return 0
+}
+
+// claimForClient makes the connection the client's if it must be, and tells whether it can be kept.
+func (x *Exchange) claimForClient() bool {
+	if !x.Upload.Personal && x.Want.Key.Owner == 0 {
+		return true
+	}
+	client, l := x.R.Conn, x.R.Worker.Loop
+	if client.Closed() {
+		x.Response.Spoil(pool.ClosedRetired)
+		return false
+	}
+	x.conn.Own(client.ID)
+	x.conn.OnLost = client.CloseIfIdle
+	owned, mine := x.Relay.hub.owners.loops[l.ID], possession{x.member.Peer, x.conn.Key()}
+	if owned[client] == nil {
+		client.OnClose(func() {
+			for _, p := range owned[client] {
+				p.peer.Dest.Disown(l, p.key)
+			}
+			delete(owned, client)
+		})
+	}
+	if !slices.Contains(owned[client], mine) {
+		owned[client] = append(owned[client], mine)
+	}
+	return true
+}

@@ -1,0 +1,230 @@
+package relay
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"warmline/internal/conf"
+	"warmline/internal/http/httpd"
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+	"warmline/internal/upstream/pool"
+	"warmline/internal/wire/header"
+)
+
+var (
+	// errTimedOut is our own timeout, as opposed to the kernel's ETIMEDOUT for a dead path.
+	errTimedOut = errors.New("timed out")
+	errDeadPath = errors.New("the network has stopped carrying the idle connection")
+)
+
+const (
+	// maxInterim limits the 1xx responses before the real one.
+	maxInterim = 32
+	// A request on a connection that was idle for suspectAge is checked for
+	// acknowledgement, in case a firewall has forgotten the flow.
+	suspectAge      = 500 * time.Millisecond
+	deadPathCheck   = time.Second
+	deadRetransmits = 2
+)
+
+// wait parks until something may have changed. It keeps the request moving meanwhile.
+func (x *Exchange) wait() error {
+	r, s := x.R, &x.sender
+	if err := x.Cancelled(); err != nil {
+		return err
+	}
+	x.in.Shrink(r.Worker.Loop)
+	deadline := x.progress + x.Relay.ReadTimeout
+	if s.awaitsClient {
+		deadline = x.progress + r.Core().BodyTimeout
+	} else if !s.done {
+		deadline = x.progress + x.Relay.SendTimeout
+	}
+	wake := deadline
+	if a := x.current(); x.conn.IdleAge >= suspectAge && a.received == 0 {
+		if check := a.began + a.connected + deadPathCheck; r.Worker.Now() < check {
+			wake = min(wake, check)
+		} else if x.conn.Retransmits() >= deadRetransmits {
+			return errDeadPath
+		}
+	}
+	before := x.progress
+	if !s.done {
+		// The request may have been able to go on while the task waited for something else.
+		if err := x.push(); err != nil || x.progress != before || x.conn.Readable() {
+			return err
+		}
+	}
+	r.Task.Park(wake)
+	if err := x.push(); err != nil || x.progress != before || r.Worker.Now() < deadline || x.conn.Readable() {
+		return err
+	}
+	if s.awaitsClient {
+		return clientError{r.BodyFailure(loop.ErrTimeout)}
+	}
+	return errTimedOut
+}
+
+// fill waits for bytes from the backend, and reads at most limit of them.
+func (x *Exchange) fill(limit int) error {
+	x.progress = x.R.Worker.Now()
+	for {
+		if err := x.tryFill(limit); err != loop.ErrAgain {
+			return err
+		}
+		if err := x.wait(); err != nil {
+			return err
+		}
+	}
+}
+
+func (x *Exchange) tryFill(limit int) error {
+	if !x.conn.Readable() {
+		return loop.ErrAgain
+	}
+	n, err := x.conn.TryRead(x.in.Room(x.R.Worker.Loop, limit)[:limit])
+	x.in.Grew(n)
+	x.current().received += int64(n)
+	return err
+}
+
+// firstRead returns how much to read before the body's size is known. What is
+// read cannot be spliced, and cannot be held to a rate.
+func (x *Exchange) firstRead() int {
+	if rl := x.Relay; rl.lastWasLarge.Load() || rl.LimitRate != (httpd.SizeValue{}) {
+		return 1024
+	}
+	return chunkSize
+}
+
+// readHead sends the request and reads up to the end of the final response's header.
+func (x *Exchange) readHead() error {
+	if x.Relay.Raw {
+		x.conn.Answered()
+		x.Response.Status = httpd.StatusOK
+		return nil
+	}
+	if err := x.push(); err != nil {
+		return err
+	}
+	resp := &x.Response
+	for interim, limit := 0, x.firstRead(); ; limit = min(2*limit, chunkSize) {
+		silent := x.current().received == 0
+		if err := x.fill(limit); err != nil {
+			return err
+		}
+		if silent {
+			x.conn.Answered()
+		}
+		for x.in.Len() > 0 || x.conn.Shared() {
+			consumed, done, err := x.codec.ParseHead(x.in.Bytes())
+			if x.in.Consume(consumed); err != nil {
+				return err
+			}
+			if !done {
+				break
+			}
+			if resp.Status >= 200 || resp.Status == httpd.StatusSwitchingProtocols {
+				return x.beginBody()
+			}
+			if interim++; interim > maxInterim {
+				return InvalidResponse{Message: "too many interim responses"}
+			}
+			x.passEarlyHints()
+			resp.Header = resp.Header[:0]
+		}
+	}
+}
+
+// ErrHeaderTooBig is a codec's error for a header that does not fit *_buffer_size.
+var ErrHeaderTooBig error = InvalidResponse{Message: "too big header"}
+
+func (x *Exchange) passEarlyHints() {
+	const statusEarlyHints = 103
+	if x.Response.Status != statusEarlyHints || !x.R.AnyTrue(x.Relay.earlyHints) {
+		return
+	}
+	fields := slices.DeleteFunc(x.Response.Header, func(f header.Field) bool { return x.Relay.hidden.Has(&f) })
+	_ = x.R.SendInterim(statusEarlyHints, fields) // the response's write fails too
+}
+
+func (x *Exchange) beginBody() error {
+	resp := &x.Response
+	if resp.Status == httpd.StatusRequestTimeout && !x.conn.Fresh && !x.conn.Shared() {
+		// It was probably sent before the request, when the backend's idle timeout ran out.
+		return InvalidResponse{Message: "408 on a reused connection", Foreign: true}
+	}
+	if x.left = resp.Length; resp.Framing == UntilClose {
+		resp.Spoil(pool.ClosedByResponse)
+	}
+	if resp.Status >= 300 && !x.sender.done {
+		x.sender.done, x.sender.err = true, io.ErrShortWrite // the rest of the body is not wanted
+	}
+	return nil
+}
+
+// decode returns the payload in what has arrived, which stays valid until the
+// next read. At the body's end it lets go of the backend.
+func (x *Exchange) decode() (payload []byte, err error) {
+	resp, consumed, done := &x.Response, 0, true
+	switch resp.Framing {
+	case Bodiless:
+	case Decoded:
+		if payload, consumed, done, err = x.codec.Decode(x.in.Bytes()); err != nil {
+			return nil, err
+		}
+		if x.left >= 0 && int64(len(payload)) > x.left {
+			x.R.Logf(logging.Warn, `upstream sent more data than specified in "Content-Length" header`)
+			resp.Spoil(pool.ClosedStray)
+			payload, done = payload[:x.left], true
+		}
+	default:
+		if payload = x.in.Bytes(); x.left >= 0 {
+			payload = payload[:min(x.left, int64(len(payload)))]
+		}
+		consumed, done = len(payload), int64(len(payload)) == x.left
+	}
+	x.in.Consume(consumed)
+	if x.current().length += int64(len(payload)); x.left >= 0 {
+		x.left -= int64(len(payload))
+	}
+	if done && x.left > 0 && resp.Framing == Decoded {
+		return payload, io.ErrUnexpectedEOF
+	}
+	if done {
+		x.complete(x.in.Len())
+	}
+	return payload, nil
+}
+
+// SkipBody gives up on the response's body. If that has all arrived, the connection is still reused.
+func (x *Exchange) SkipBody() {
+	if x.conn != nil && !x.ended && x.Response.Status != httpd.StatusSwitchingProtocols {
+		_, _ = x.decode() // whatever is wrong with it no longer matters
+	}
+	x.Hangup()
+}
+
+// bodyFailure logs why a body ended early.
+func (x *Exchange) bodyFailure(err error) {
+	const doing = "while reading upstream"
+	r := x.R
+	reason := pool.ClosedFailed
+	_, fromClient := errors.AsType[clientError](err)
+	switch invalid, isInvalid := errors.AsType[InvalidResponse](err); {
+	case fromClient || err == httpd.ErrClientGone:
+		reason = pool.ClosedIncomplete
+	case err == errTimedOut:
+		r.Logf(logging.Error, "upstream timed out (%s) %s", conf.Cause(loop.ErrTimeout), doing)
+	case isInvalid:
+		r.Logf(logging.Error, "upstream sent %s %s", invalid.Message, doing)
+	case err == io.EOF || err == io.ErrUnexpectedEOF:
+		r.Logf(logging.Error, "upstream prematurely closed connection %s", doing)
+	default:
+		r.Logf(logging.Error, "recv() failed (%s) %s", conf.Cause(err), doing)
+	}
+	x.endAttempt(reason)
+}

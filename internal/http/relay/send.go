@@ -1,0 +1,136 @@
+package relay
+
+import (
+	"io"
+
+	"warmline/internal/conf"
+	"warmline/internal/http/httpd"
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+)
+
+const chunkSize = 64 << 10
+
+// A sender writes a request without ever waiting, so that a backend which
+// answers early, or while it reads, is heard.
+type sender struct {
+	// first and second go out as they are, before the queue.
+	first, second []byte
+	queue         loop.Buffer
+	// unframed is the part of a body in memory that the codec has not seen.
+	unframed   []byte
+	fileOffset int64
+	fileSize   int64
+	streaming  bool
+	// closing tells that the codec has still to mark the body's end.
+	closing bool
+	done    bool
+	// awaitsClient tells that it waits for more of the body, not for the backend.
+	awaitsClient bool
+	// consumedStream tells that part of the body is gone, so the request cannot be sent again.
+	consumedStream bool
+	err            error
+}
+
+func (s *sender) rewind(x *Exchange) {
+	*s = sender{first: x.head, closing: x.Upload.Framed}
+	if body := &x.R.Body; !x.Upload.Omit {
+		if s.streaming = body.Streaming(); body.File.IsOpen() {
+			s.fileSize = body.Size()
+		} else if !s.streaming && body.Size() == 0 {
+			return
+		} else if x.Upload.Framed {
+			s.unframed = body.Memory()
+		} else {
+			s.second = body.Memory()
+		}
+	}
+}
+
+// push sends what it can. A failure to write is left in s.err, since the backend may have answered first.
+func (x *Exchange) push() error {
+	s, l := &x.sender, x.R.Worker.Loop
+	for s.awaitsClient = false; !s.done; {
+		var n int
+		var err error
+		if len(s.second) == 0 && s.queue.Len() == 0 && (s.closing || len(s.first) == 0) {
+			if err = x.refill(); err == loop.ErrAgain && len(s.first) == 0 {
+				s.awaitsClient = true
+				return nil
+			} else if err != nil && err != loop.ErrAgain {
+				return err
+			}
+		}
+		switch {
+		case len(s.second) > 0:
+			n, err = x.conn.TryWrite(s.first, s.second, false)
+			s.second = s.second[max(n-len(s.first), 0):]
+		case len(s.first)+s.queue.Len() > 0:
+			n, err = x.conn.TryWrite(s.first, s.queue.Bytes(), false)
+			if s.queue.Consume(max(n-len(s.first), 0)); s.queue.Len() == 0 {
+				s.queue.Release(l)
+			}
+		case s.fileOffset < s.fileSize:
+			n, err = x.conn.TrySendFile(x.R.Body.File.File, s.fileOffset, int(min(s.fileSize-s.fileOffset, 1<<20)))
+			s.fileOffset += int64(n)
+		}
+		if s.first = s.first[min(n, len(s.first)):]; n > 0 {
+			x.delivered, x.progress = true, l.Now()
+			x.current().sent += int64(n)
+		}
+		if err != nil && err != loop.ErrAgain {
+			s.err, s.done = err, true
+			x.conn.Poll()
+		} else if s.done = s.exhausted(); !s.done {
+			x.conn.SetNoDelay() // or the last part would wait for an acknowledgement
+			x.R.Task.Spend(n)
+		}
+		if err != nil {
+			break
+		}
+	}
+	return nil
+}
+
+func (s *sender) exhausted() bool {
+	return len(s.first)+len(s.second)+s.queue.Len() == 0 && s.fileOffset == s.fileSize && !s.streaming && !s.closing
+}
+
+// refill queues the next part of the body, unless the kernel can send that from its file.
+func (x *Exchange) refill() error {
+	s, r, l := &x.sender, x.R, x.R.Worker.Loop
+	var scratch loop.Buffer
+	defer scratch.Release(l)
+	var part []byte
+	switch {
+	case len(s.unframed) > 0:
+		n := min(len(s.unframed), chunkSize)
+		part, s.unframed = s.unframed[:n], s.unframed[n:]
+	case s.streaming:
+		room := scratch.Room(l, chunkSize)
+		n, err := r.TryReadBody(room)
+		if err == loop.ErrAgain {
+			return err
+		} else if err != nil && err != io.EOF {
+			return clientError{r.BodyFailure(err)}
+		}
+		part, s.streaming, x.progress = room[:n], err == nil, l.Now()
+		s.consumedStream = !x.keepForReplay(part)
+	case s.fileOffset < s.fileSize && (s.closing || x.conn.Layer != nil):
+		room := scratch.Room(l, chunkSize)[:min(chunkSize, s.fileSize-s.fileOffset)]
+		n, err := r.Body.File.ReadAt(r.Task, room, s.fileOffset)
+		if err != nil {
+			r.Logf(logging.Crit, `pread() "%s" failed (%s)`, r.Body.File.Path, conf.Cause(err))
+			return clientError{httpd.StatusInternalServerError}
+		}
+		part, s.fileOffset = room[:n], s.fileOffset+int64(n)
+	}
+	if !s.closing {
+		s.queue.Append(l, part)
+		return nil
+	}
+	const framing = 256
+	s.closing = len(s.unframed) > 0 || s.streaming || s.fileOffset < s.fileSize
+	s.queue.End(l, x.codec.AppendBody(s.queue.Begin(l, len(part)+framing), part, !s.closing))
+	return nil
+}

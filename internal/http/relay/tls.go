@@ -1,0 +1,41 @@
+package relay
+
+import (
+	"cmp"
+
+	"warmline/internal/http/httpd"
+	"warmline/internal/shared/ssl"
+)
+
+// DeclareTLS adds the family's *_ssl_* directives.
+func (f *Family) DeclareTLS(b *httpd.Builder) { f.tls = ssl.DeclareBackends(b, f.Prefix) }
+
+// AllowTLS prepares a relay whose address comes from variables for
+// [Exchange.UseTLS]. The protocols are offered by ALPN.
+func (f *Family) AllowTLS(rl *Relay, protocols ...string) (err error) {
+	rl.connector, err = f.tls.Connector(rl.Loc.Scope, protocols...)
+	return err
+}
+
+// RequireTLS makes all of a relay's connections TLS. host is the default for *_ssl_name.
+func (f *Family) RequireTLS(rl *Relay, host string, protocols ...string) error {
+	if err := f.AllowTLS(rl, protocols...); err != nil {
+		return err
+	}
+	rl.connector.Fixed(&rl.Key, host)
+	if rl.Handshake = rl.connector; rl.connector.Varies() {
+		rl.tlsHost = host
+	}
+	return nil
+}
+
+// UseTLS, called from [Protocol.Begin], makes this request's connection TLS.
+// scheme is for error logs, and host is the default for *_ssl_name.
+func (x *Exchange) UseTLS(scheme, host string) { x.tlsScheme, x.tlsHost = scheme, host }
+
+// secure settles the TLS name and certificate that depend on the request.
+func (x *Exchange) secure() {
+	if host := cmp.Or(x.tlsHost, x.Relay.tlsHost); (host != "" || x.tlsScheme != "") && !x.Relay.connector.Secure(x.R, &x.Want, host) {
+		x.R.Fail()
+	}
+}

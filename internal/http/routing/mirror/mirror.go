@@ -1,0 +1,100 @@
+// Package mirror is the mirror directive: copies of a request whose answers are ignored.
+package mirror
+
+import (
+	"time"
+
+	"warmline/internal/conf"
+	"warmline/internal/http/httpd"
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+)
+
+type settings struct {
+	uris     []string
+	withBody bool
+}
+
+// A load is one loop's copies in flight.
+type load struct {
+	running, dropped int
+	warned           loop.Instant
+	_                [40]byte // a cache line of its own
+}
+
+type loads []load
+
+func (loads) Close() {}
+
+// Declare adds the module to a load.
+func Declare(b *httpd.Builder) {
+	section := conf.Declare(b.Schema, "ngx_http_mirror_module", []conf.Directive[settings]{{
+		Name: "mirror", In: conf.AnyLevel,
+		Set: conf.Each("uri | off", 1, 1, addMirror),
+		Doc: "Sends a copy of each request to a URI, and ignores the answer.",
+	}, {
+		Name: "mirror_request_body", In: conf.AnyLevel, Default: "on",
+		Set: conf.Flag(func(s *settings) *bool { return &s.withBody }),
+		Doc: "Copies the body too, which is then always read whole first.",
+	}})
+	handler := conf.Memo(func(s *settings) httpd.Handler {
+		byLoop := httpd.Keep(b, "mirror loads", func() loads { return make(loads, len(b.Runtime.Loops)) })
+		return func(r *httpd.Request) httpd.Result { return s.mirror(r, &byLoop[r.Worker.ID]) }
+	})
+	b.EachLocation(func(loc *httpd.Location) error {
+		if s := section.At(loc.Scope); len(s.uris) > 0 {
+			loc.On(httpd.PreContent, handler(s))
+		}
+		return nil
+	})
+}
+
+func addMirror(s *settings, c *conf.Call) error {
+	switch off := c.Args[0] == "off"; {
+	case !c.First && (off || s.uris == nil):
+		return c.Duplicate()
+	case off:
+		s.uris = nil
+	default:
+		conf.Append(c, &s.uris, c.Args[0])
+	}
+	return nil
+}
+
+func (s *settings) mirror(r *httpd.Request, l *load) httpd.Result {
+	if r.Parent != nil {
+		return httpd.Next
+	}
+	if s.withBody {
+		if res := r.ReadBody(false); res != httpd.Next {
+			return res
+		}
+	}
+	for _, uri := range s.uris {
+		if !l.admit(r) {
+			continue
+		}
+		r.Background(func(copied *httpd.Request) {
+			defer func() { l.running-- }()
+			sub := copied.Subrequest(uri, copied.Args, nil)
+			defer sub.Release()
+			sub.Method = copied.Method
+			sub.Run()
+		})
+	}
+	return httpd.Next
+}
+
+// admit keeps a slow mirror from using up the connections that real requests need.
+func (l *load) admit(r *httpd.Request) bool {
+	if budget := r.Worker.Budget; budget == 0 || l.running <= budget/3 {
+		l.running++
+		return true
+	}
+	if l.dropped++; l.warned == 0 || r.Worker.Now()-l.warned >= time.Second {
+		r.Logf(logging.Error, "%d mirror requests dropped, as %d are still running; speed the mirror up, or raise worker_connections",
+			l.dropped, l.running)
+		l.dropped, l.warned = 0, r.Worker.Now()
+	}
+	return false
+}

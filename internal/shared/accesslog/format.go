@@ -1,0 +1,61 @@
+package accesslog
+
+import (
+	"strings"
+
+	"warmline/internal/conf"
+	"warmline/internal/http/httpd"
+	"warmline/internal/wire/escape"
+)
+
+// Combined is the format that needs no log_format.
+const Combined = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"`
+
+type format struct {
+	text       *httpd.Template
+	appendText func(dst []byte, text string) []byte
+	// missing stands for a variable that has no value.
+	missing string
+}
+
+var escapings = map[string]format{
+	"default": {appendText: escape.AppendLog, missing: "-"},
+	"json":    {appendText: escape.AppendJSON},
+	"none":    {appendText: func(dst []byte, text string) []byte { return append(dst, text...) }},
+}
+
+func (m *module) addFormat(_ *settings, c *conf.Call) (err error) {
+	name, parts, f := c.Args[0], c.Args[1:], escapings["default"]
+	if m.formats[name] != nil {
+		return c.Errorf(`duplicate "log_format" name "%s"`, name).Hint("give this format another name")
+	}
+	m.formats[name] = &f
+	if escaping, ok := strings.CutPrefix(parts[0], "escape="); ok {
+		if f, ok = escapings[escaping]; !ok {
+			return c.Errorf(`unknown log format escaping "%s"`, escaping)
+		}
+		parts = parts[1:]
+	}
+	// A variable's name ends with its argument.
+	f.text = &httpd.Template{}
+	templates, err := m.b.Templates(c, parts)
+	for _, t := range templates {
+		if f.text.Parts = append(f.text.Parts, t.Parts...); t.IsConstant() {
+			f.text.Parts = append(f.text.Parts, httpd.Part{Text: t.Source})
+		}
+	}
+	return err
+}
+
+func (f *format) appendLine(line []byte, r *httpd.Request) []byte {
+	for i := range f.text.Parts {
+		if part := &f.text.Parts[i]; part.Text != "" {
+			line = append(line, part.Text...)
+		} else if text, found := part.Get(r); found {
+			line = f.appendText(line, text)
+		} else {
+			line = append(line, f.missing...)
+		}
+	}
+	return append(line, '\n')
+}

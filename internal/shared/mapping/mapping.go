@@ -1,0 +1,112 @@
+// Package mapping is the map directive.
+package mapping
+
+import (
+	"errors"
+	"strings"
+
+	"warmline/internal/conf"
+	"warmline/internal/hostname"
+	"warmline/internal/http/httpd"
+	"warmline/internal/wire/header"
+)
+
+type pattern struct {
+	regex *httpd.Regex
+	value *httpd.Template
+}
+
+type table struct {
+	source              *httpd.Template
+	names               hostname.Table[*httpd.Template]
+	patterns            []pattern
+	fallback            *httpd.Template
+	hostnames, volatile bool
+}
+
+// Declare adds the module to a load.
+func Declare(b *httpd.Builder) {
+	conf.Declare(b.Schema, "ngx_http_map_module", []conf.Directive[struct{}]{{
+		Name: "map", In: conf.HTTP,
+		Set: conf.Each("string $variable", 2, 2, func(_ *struct{}, c *conf.Call) error { return compile(b, c) }).Block(),
+		Doc: "Computes a variable from another: by text, host name or regular expression.",
+	}})
+}
+
+func compile(b *httpd.Builder, c *conf.Call) error {
+	variable, err := b.Assigned(c, c.Args[1])
+	if err != nil {
+		return err
+	}
+	t := &table{}
+	for _, n := range c.Block {
+		b.Schema.Errors.Add(n.Pos, t.add(b, n))
+	}
+	variable.Compute(t.lookup, t.volatile)
+	t.source, err = b.Template(c, c.Args[0])
+	return err
+}
+
+func (t *table) add(b *httpd.Builder, n *conf.Node) error {
+	switch bare := len(n.Args) == 0 && !n.IsBlock; {
+	case bare && n.Name == "hostnames":
+		t.hostnames = true
+		return nil
+	case bare && n.Name == "volatile":
+		t.volatile = true
+		return nil
+	case len(n.Args) != 1 || n.IsBlock:
+		return n.Errorf("invalid number of the map parameters").Hint(`write: key value; and quote either if it has spaces, ";" or "{"`)
+	}
+	value, err := b.TemplateAt(n.Pos, n.Args[0])
+	if err != nil {
+		return err
+	}
+	if n.Name == "default" {
+		if t.fallback != nil {
+			return n.Errorf("duplicate default map parameter").Hint("keep one of them")
+		}
+		t.fallback = value
+		return nil
+	}
+	if source, ok := strings.CutPrefix(n.Name, "~"); ok {
+		source, caseless := strings.CutPrefix(source, "*")
+		regex, err := b.Regex(n.Pos, source, caseless)
+		t.patterns = append(t.patterns, pattern{regex, value})
+		return err
+	}
+	return t.addName(n, value)
+}
+
+func (t *table) addName(n *conf.Node, value *httpd.Template) error {
+	add := t.names.AddExact
+	if t.hostnames {
+		add = t.names.Add
+	}
+	switch err := add(header.Lower(strings.TrimPrefix(n.Name, `\`)), value); {
+	case errors.Is(err, hostname.ErrConflict):
+		return n.Errorf(`conflicting parameter "%s"`, n.Name).Hint("keys are compared without regard to case; keep one")
+	case err != nil:
+		return n.Errorf(`invalid hostname or wildcard "%s"`, n.Name).Hint(`"*" may stand only at the start or end, next to a dot`)
+	}
+	return nil
+}
+
+func (t *table) lookup(r *httpd.Request) (string, bool) {
+	key := t.source.Eval(r)
+	if t.hostnames {
+		key = strings.TrimSuffix(key, ".")
+	}
+	if value, ok := t.names.Find(r.Arena.Lower(key)); ok {
+		return value.Eval(r), true
+	}
+	for _, p := range t.patterns {
+		if key != "" && r.Match(p.regex, key) {
+			return p.value.Eval(r), true
+		}
+	}
+	if t.fallback == nil {
+		return "", true
+	}
+	return t.fallback.Eval(r), true
+}

@@ -1,0 +1,77 @@
+// Package statuspage is warmline_status: metrics, JSON and a live page at one address.
+package statuspage
+
+import (
+	"encoding/json"
+	"strings"
+
+	"warmline/internal/conf"
+	"warmline/internal/http/httpd"
+	"warmline/internal/loop"
+	"warmline/internal/metric"
+	"warmline/internal/shared/upstreams"
+	"warmline/internal/status/monitor"
+	"warmline/internal/wire/header"
+)
+
+// Declare adds the module to a load. It also starts the monitor, which "warmline status" needs in any case.
+func Declare(b *httpd.Builder, backends *upstreams.Set, version string) {
+	written := false
+	h := handler{monitor.Keep(b, backends, version, &written)}
+	conf.Declare(b.Schema, "warmline", []conf.Directive[struct{}]{{
+		Name: "warmline_status", In: conf.Location,
+		Set: conf.Func("", 0, 0, func(_ *struct{}, c *conf.Call) error {
+			written = true
+			b.Handle(c, func(*httpd.Location) (httpd.Handler, error) { return h.serve, nil })
+			return nil
+		}),
+		Doc: "Serves Prometheus metrics, JSON and a live page; see [the status page](status.md).",
+	}})
+}
+
+type handler struct{ monitor *monitor.Monitor }
+
+func (h handler) serve(r *httpd.Request) httpd.Result {
+	if r.Method != "GET" && r.Method != "HEAD" {
+		r.AddHeader(header.New("Allow", "GET, HEAD"))
+		return httpd.StatusNotAllowed
+	}
+	r.AddHeader(header.New("Cache-Control", "no-store"))
+	r.AddHeader(header.New("X-Content-Type-Options", "nosniff"))
+	var body []byte
+	switch format(r) {
+	case "html":
+		r.AddHeader(header.New("Content-Security-Policy", page().policy))
+		return r.Send(httpd.StatusOK, "text/html; charset=utf-8", page().html)
+	case "json":
+		_, withHistory := r.Arg("history")
+		r.Task.Offload(func() { body = h.json(withHistory) })
+		return r.Send(httpd.StatusOK, "application/json", loop.View(body))
+	case "prometheus":
+		r.Task.Offload(func() { body = h.monitor.Report().Prometheus() })
+		return r.Send(httpd.StatusOK, metric.ContentType, loop.View(body))
+	}
+	return r.Send(int(httpd.StatusBadRequest), "text/plain", "format must be html, json or prometheus\n")
+}
+
+func format(r *httpd.Request) string {
+	if asked, ok := r.Arg("format"); ok {
+		return asked
+	}
+	switch accept, _ := r.In.Named("Accept"); {
+	case strings.Contains(accept, "text/html"):
+		return "html"
+	case strings.Contains(accept, "application/json"):
+		return "json"
+	}
+	return "prometheus"
+}
+
+func (h handler) json(withHistory bool) []byte {
+	report := *h.monitor.Report()
+	if withHistory {
+		report.History = h.monitor.History()
+	}
+	body, _ := json.Marshal(report) // it holds only strings and finite numbers
+	return append(body, '\n')
+}
