@@ -71,6 +71,7 @@ func (c *adHocCache) add(name string, p *pool.Pool) *adHocGroup {
 		oldest.Stop()
 	}
 	g := &adHocGroup{Group: Group{Name: name, State: NewState(p)}}
-	g.link.Item, c.byName[name] = g, g
+	g.link.Item = g
+	c.byName[name] = g
 	return g
 }

@@ -57,8 +57,11 @@ func TestEveryMethodTriesEachUsableServerOnceAndBackupsLast(t *testing.T) {
 			len(servers), len(servers)).Draw(t, "states")
 		for i := range servers {
 			s := &servers[i]
-			s.Backup, s.Down, s.Draining = rapid.Bool().Draw(t, "backup"), states[i] == "down", states[i] == "draining"
-			s.MaxConns, s.SlowStart = 1, time.Minute
+			s.Backup = rapid.Bool().Draw(t, "backup")
+			s.Down = states[i] == "down"
+			s.Draining = states[i] == "draining"
+			s.MaxConns = 1
+			s.SlowStart = time.Minute
 		}
 		g := newGroup(methods[rapid.SampledFrom(slices.Sorted(maps.Keys(methods))).Draw(t, "method")], servers)
 		var p Pick
@@ -92,7 +95,8 @@ func TestEveryMethodTriesEachUsableServerOnceAndBackupsLast(t *testing.T) {
 				t.Fatalf("%s is %s, or was tried", m.Label, states[m.index])
 			}
 			delete(usable, m)
-			if m.Release(); p.Tries == 0 && slices.ContainsFunc(g.Members(), func(m *Member) bool { return usable[m] && !m.Draining }) {
+			m.Release()
+			if p.Tries == 0 && slices.ContainsFunc(g.Members(), func(m *Member) bool { return usable[m] && !m.Draining }) {
 				t.Fatal("the tries ran out early")
 			}
 		}
@@ -147,7 +151,8 @@ func TestLosingAServerMovesOnlyItsOwnKeys(t *testing.T) {
 		method, last := methods["consistent"], len(servers)-1
 		fewer := servers[:last]
 		if rapid.Bool().Draw(t, "marked down") {
-			method, fewer = methods[rapid.SampledFrom([]string{"hash", "consistent"}).Draw(t, "method")], slices.Clone(servers)
+			method = methods[rapid.SampledFrom([]string{"hash", "consistent"}).Draw(t, "method")]
+			fewer = slices.Clone(servers)
 			fewer[last].Down = true
 		}
 		before, after := newGroup(method, servers), newGroup(method, fewer)

@@ -73,7 +73,8 @@ func (s *State) acquire(key peerKey) *Peer {
 func (s *State) release(p *Peer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if p.users--; p.users == 0 {
+	p.users--
+	if p.users == 0 {
 		delete(s.peers, p.key)
 		p.Dest.Release()
 	}
@@ -144,7 +145,8 @@ func (g *Group) SetServers(servers []Server) {
 		if g.Routed && m.Route == "" {
 			m.Route = fmt.Sprintf("%x", md5.Sum([]byte(m.Label))) // as in nginx, so that a switch keeps sessions
 		}
-		if r.members = append(r.members, m); !s.Down && !s.Draining {
+		r.members = append(r.members, m)
+		if !s.Down && !s.Draining {
 			r.tries++
 		}
 		if s.Backup {
@@ -209,7 +211,8 @@ func (g *Group) spreadWarmth() {
 	shares := map[*pool.Dest]int{}
 	var active []*Member
 	for _, m := range g.Members() {
-		if shares[m.Dest] = 0; !m.Down && !m.Backup && !m.Draining {
+		shares[m.Dest] = 0
+		if !m.Down && !m.Backup && !m.Draining {
 			active = append(active, m)
 		}
 	}

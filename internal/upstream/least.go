@@ -15,7 +15,9 @@ func (b leastConn) Choose(p *Pick) *Member {
 			continue
 		}
 		if active := m.Active(); best == nil || active*best.Weight < fewest*m.Weight {
-			best, fewest, tied = m, active, false
+			best = m
+			fewest = active
+			tied = false
 		} else if active*best.Weight == fewest*m.Weight {
 			tied = true
 		}

@@ -93,7 +93,8 @@ func (b leastTime) Choose(p *Pick) *Member {
 			continue
 		}
 		if delay := m.delay(p.now); delay < least {
-			best, least = m, delay
+			best = m
+			least = delay
 		}
 		idle = idle && m.Active() == 0
 	}

@@ -46,7 +46,9 @@ func (p *Pick) Begin(g *Group) {
 
 func (p *Pick) loadRoster() {
 	if r := p.group.roster.Load(); r != p.roster {
-		p.roster, p.Tries, p.tried = r, r.tries, p.tried[:0]
+		p.roster = r
+		p.Tries = r.tries
+		p.tried = p.tried[:0]
 		for range len(r.members)/64 + 1 {
 			p.tried = append(p.tried, 0)
 		}

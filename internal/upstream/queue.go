@@ -90,7 +90,9 @@ func (p *Pick) Await(t *loop.Task, cancel loop.Canceller) (*Member, error) {
 		wake := deadline
 		if q.isFirst(entry) {
 			p.loadRoster()
-			p.hash, p.rehashes, wake = 0, 0, min(deadline, t.Loop.After(queuePoll))
+			p.hash = 0
+			p.rehashes = 0
+			wake = min(deadline, t.Loop.After(queuePoll))
 			if m := p.Next(t.Loop.Now()); m != nil {
 				return m, nil
 			}

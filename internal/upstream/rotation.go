@@ -46,9 +46,11 @@ func newRotation(members []*Member, turn *atomic.Uint64) *Rotation {
 		weight := max(m.Weight/divisor, 1)
 		i := slices.IndexFunc(classes, func(c *weightClass) bool { return c.weight == weight })
 		if i < 0 {
-			i, classes = len(classes), append(classes, &weightClass{weight: weight})
+			i = len(classes)
+			classes = append(classes, &weightClass{weight: weight})
 		}
-		classes[i].members, total = append(classes[i].members, m), total+weight
+		classes[i].members = append(classes[i].members, m)
+		total += weight
 	}
 	for range total {
 		r.schedule = append(r.schedule, nextInTurn(classes, total))
@@ -67,8 +69,10 @@ func nextInTurn(classes []*weightClass, total int) *Member {
 		}
 	}
 	m := best.members[best.next]
-	if best.next++; best.next == len(best.members) {
-		best.next, best.credit = 0, best.credit-total
+	best.next++
+	if best.next == len(best.members) {
+		best.next = 0
+		best.credit -= total
 	}
 	return m
 }

@@ -49,7 +49,8 @@ func (s *Sessions) Resize(capacity int) {
 	for i := range s.shards {
 		shard := &s.shards[i]
 		shard.Lock()
-		if shard.capacity = capacity / sessionShards; shard.byKey == nil {
+		shard.capacity = capacity / sessionShards
+		if shard.byKey == nil {
 			shard.byKey = map[sessionKey]*session{}
 		}
 		shard.Unlock()
@@ -97,7 +98,8 @@ func (s *Sessions) Prolong(id, route string, now loop.Instant, timeout time.Dura
 }
 
 func (shard *sessionShard) use(entry *session, route string, expires loop.Instant) {
-	entry.route, entry.expires = route, expires
+	entry.route = route
+	entry.expires = expires
 	shard.byUse.Remove(&entry.link)
 	shard.byUse.Push(&entry.link)
 }

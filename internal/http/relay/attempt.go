@@ -66,7 +66,8 @@ func (x *Exchange) Fetch() httpd.Result {
 	r, began := x.R, x.R.Worker.Now()
 	var err error
 	x.member, err = x.pick.Await(r.Task, x)
-	if x.queued = r.Worker.Now() - began; x.Relay.NextTries > 0 {
+	x.queued = r.Worker.Now() - began
+	if x.Relay.NextTries > 0 {
 		x.pick.Tries = min(x.pick.Tries, x.Relay.NextTries-1)
 	}
 	for first := true; x.member != nil; first = false {
@@ -74,7 +75,9 @@ func (x *Exchange) Fetch() httpd.Result {
 		x.reportBegun()
 		f := x.try(false)
 		if f.stale && x.Relay.NextUpstream&Off == 0 && x.mayResend() {
-			a.retryReason, a.sent, a.received = "stale", 0, 0
+			a.retryReason = "stale"
+			a.sent = 0
+			a.received = 0
 			x.account().Retries[pool.FaultStale]++
 			f = x.try(true)
 		}
@@ -87,7 +90,10 @@ func (x *Exchange) Fetch() httpd.Result {
 		return httpd.StatusClientClosed
 	}
 	a := x.record(x.group.Name, err != nil)
-	a.status, a.ended, a.noPeers, x.Failure = httpd.StatusBadGateway, 0, true, OnError
+	a.status = httpd.StatusBadGateway
+	a.ended = 0
+	a.noPeers = true
+	x.Failure = OnError
 	r.Logf(logging.Error, "%v while connecting to upstream", cmp.Or(err, upstream.ErrNoLiveServers))
 	return httpd.StatusBadGateway
 }
@@ -115,7 +121,8 @@ func (x *Exchange) prepare() httpd.Result {
 	if rl.Bind != nil && !rl.Bind.IsConstant() {
 		text := rl.Bind.Eval(r)
 		var ok bool
-		if x.Want.Key.Dial.Bind, ok = netaddr.ParseIPPort(text); !ok && text != "" {
+		x.Want.Key.Dial.Bind, ok = netaddr.ParseIPPort(text)
+		if !ok && text != "" {
 			r.Logf(logging.Error, `invalid local address "%s"`, text)
 		}
 	}
@@ -145,10 +152,12 @@ func (x *Exchange) judge(f failure, began loop.Instant) (res httpd.Result, final
 		x.endAttempt(pool.ClosedIncomplete)
 		return f.verdict, true
 	}
-	if res = httpd.StatusBadGateway; f.condition == OnTimeout {
+	res = httpd.StatusBadGateway
+	if f.condition == OnTimeout {
 		res = httpd.StatusGatewayTimeout
 	} else if f.condition == 0 {
-		res, f.condition = httpd.Next, ConditionOf(x.Response.Status)&rl.NextUpstream
+		res = httpd.Next
+		f.condition = ConditionOf(x.Response.Status) & rl.NextUpstream
 	}
 	switch {
 	case f.condition&^(On403|On404) == 0:
@@ -170,7 +179,8 @@ func (x *Exchange) judge(f failure, began loop.Instant) (res httpd.Result, final
 	} else {
 		a.status = int(res)
 	}
-	if x.Failure = f.condition; again {
+	x.Failure = f.condition
+	if again {
 		a.retryReason = f.condition.name()
 	}
 	x.endAttempt(pool.ClosedFailed)
@@ -189,19 +199,25 @@ func (c Condition) name() string {
 // tryOnce takes a connection to the chosen server, sends the request and reads the response's header.
 func (x *Exchange) tryOnce(fresh bool) failure {
 	r, a := x.R, x.current()
-	x.Want.Fresh, x.Want.Deadline = fresh, r.Worker.After(x.Relay.ConnectTimeout)
+	x.Want.Fresh = fresh
+	x.Want.Deadline = r.Worker.After(x.Relay.ConnectTimeout)
 	x.Want.Key.Owner = x.ownerAt(x.member.Dest)
 	var err error
-	if x.conn, err = x.member.Dest.Get(r.Task, &x.Want); err != nil {
+	x.conn, err = x.member.Dest.Get(r.Task, &x.Want)
+	if err != nil {
 		return x.connectFailure(err)
 	}
-	a.connected, a.reused, a.connectionRequests = r.Worker.Now()-a.began, !x.conn.Fresh, x.conn.Requests
+	a.connected = r.Worker.Now() - a.began
+	a.reused = !x.conn.Fresh
+	a.connectionRequests = x.conn.Requests
 	x.rewind()
 	loop.Uses(r.Task, x.conn)
 	loop.UsesAll(r.Task, x.Response.Header)
 	loop.UsesAll(r.Task, x.attempts)
-	if err = x.readHead(); err == nil {
-		a.answered, a.status = r.Worker.Now()-a.began, x.Response.Status
+	err = x.readHead()
+	if err == nil {
+		a.answered = r.Worker.Now() - a.began
+		a.status = x.Response.Status
 		x.account().ResponseTime.Observe(a.answered)
 		return failure{}
 	}
@@ -225,7 +241,8 @@ func (x *Exchange) connectFailure(err error) failure {
 	r := x.R
 	_, local := errors.AsType[pool.LocalError](err)
 	if handshake, failed := errors.AsType[ssl.HandshakeError](err); failed {
-		if r.Logf(logging.Error, "%v", handshake); handshake.Err == loop.ErrTimeout {
+		r.Logf(logging.Error, "%v", handshake)
+		if handshake.Err == loop.ErrTimeout {
 			return failure{condition: OnTimeout}
 		}
 		return failure{condition: OnError}
@@ -277,7 +294,9 @@ func (x *Exchange) exchangeFailure(err error) failure {
 		r.Logf(logging.Error, "upstream timed out (%s) %s", conf.Cause(loop.ErrTimeout), doing)
 		return failure{condition: OnTimeout}
 	case isInvalid:
-		if what, f.stale = "upstream sent "+invalid.Message, invalid.Foreign && !x.conn.Fresh; !f.stale {
+		what = "upstream sent " + invalid.Message
+		f.stale = invalid.Foreign && !x.conn.Fresh
+		if !f.stale {
 			f.condition = OnInvalidHeader
 		}
 	case err == io.EOF:

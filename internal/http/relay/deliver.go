@@ -90,8 +90,13 @@ var singleFields = header.MaskOf(header.ContentType, header.Date, header.Server,
 // CopyHeader makes the backend's header the client's.
 func (x *Exchange) CopyHeader() {
 	resp, out := &x.Response, &x.R.Out
-	out.Status, out.StatusText, out.Length, out.ExpectTrailer = resp.Status, resp.StatusText, resp.Length, resp.ExpectTrailer
-	out.SkipConditionals, out.Streamed, out.AllowRanges = true, true, x.Relay.AllRanges
+	out.Status = resp.Status
+	out.StatusText = resp.StatusText
+	out.Length = resp.Length
+	out.ExpectTrailer = resp.ExpectTrailer
+	out.SkipConditionals = true
+	out.Streamed = true
+	out.AllowRanges = x.Relay.AllRanges
 	var seen header.Mask
 	for i := range resp.Header {
 		switch f := &resp.Header[i]; {
@@ -105,7 +110,8 @@ func (x *Exchange) CopyHeader() {
 		}
 		seen |= 1 << resp.Header[i].ID
 	}
-	if out.Omitted = x.Relay.ceded &^ seen; seen.Has(header.XAccelCharset) {
+	out.Omitted = x.Relay.ceded &^ seen
+	if seen.Has(header.XAccelCharset) {
 		out.AskedCharset = x.Control(header.XAccelCharset)
 	}
 	if seen&rewritable != 0 {
@@ -154,7 +160,8 @@ func (x *Exchange) SendBody() httpd.Result {
 		if x.write(payload, mode) != nil {
 			return httpd.Abort
 		}
-		if r.Task.Spend(len(payload)); err == nil {
+		r.Task.Spend(len(payload))
+		if err == nil {
 			err = x.advance(&pace, mode == httpd.More && len(payload) > 0)
 		}
 		if err == io.EOF && x.Response.Framing == UntilClose && x.left < 0 {
@@ -211,13 +218,17 @@ func (x *Exchange) advance(pace *readPace, held bool) error {
 			if held && r.Write(nil, httpd.Flush) != nil {
 				return httpd.ErrClientGone
 			}
-			held, err = false, x.wait()
+			held = false
+			err = x.wait()
 		}
 		if err != nil {
 			return err
 		}
 		if a := x.current(); n > 0 {
-			x.left, a.length, a.received, held = x.left-int64(n), a.length+int64(n), a.received+int64(n), false
+			x.left -= int64(n)
+			a.length += int64(n)
+			a.received += int64(n)
+			held = false
 			if r.Splice(n) != nil {
 				return httpd.ErrClientGone
 			}

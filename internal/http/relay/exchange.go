@@ -48,7 +48,8 @@ type Response struct {
 // Spoil keeps the connection out of the pool. The first reason stands.
 func (resp *Response) Spoil(reason pool.CloseReason) {
 	if !resp.Spoiled {
-		resp.Spoiled, resp.Reason = true, reason
+		resp.Spoiled = true
+		resp.Reason = reason
 	}
 }
 
@@ -122,14 +123,20 @@ func (x *Exchange) begin(rl *Relay, r *httpd.Request) {
 	if x.R != nil {
 		x.clear(x.attempts)
 	}
-	x.R, x.Relay, x.Response.Length = r, rl, -1
+	x.R = r
+	x.Relay = rl
+	x.Response.Length = -1
 	if rl.PassRequestHeaders {
 		x.Fields = r.In
 	}
 	x.Upload.Omit = !rl.PassRequestBody
 	x.Upload.Unreplayable = Unreplayable(r.Method)
-	x.Want.Key, x.Want.Handshake, x.Want.Unpooled, x.Want.Cancel = rl.Key, rl.Handshake, rl.Unpooled, x
-	if x.block = rl.Block; x.block != nil {
+	x.Want.Key = rl.Key
+	x.Want.Handshake = rl.Handshake
+	x.Want.Unpooled = rl.Unpooled
+	x.Want.Cancel = x
+	x.block = rl.Block
+	if x.block != nil {
 		x.group = &x.block.Group
 	}
 	r.LogContext = x
@@ -148,7 +155,10 @@ func (x *Exchange) clear(attempts []attempt) {
 	x.pick.Reset()
 	fields, trailer, pick := x.Response.Header[:0], x.Response.Trailer[:0], x.pick
 	*x = Exchange{}
-	x.Response.Header, x.Response.Trailer, x.attempts, x.pick = fields, trailer, attempts, pick
+	x.Response.Header = fields
+	x.Response.Trailer = trailer
+	x.attempts = attempts
+	x.pick = pick
 }
 
 // Locate takes the address that the variables of a *_pass directive gave.
@@ -156,7 +166,9 @@ func (x *Exchange) Locate(address string, defaultPort uint16) httpd.Result {
 	if x.R.Failed() {
 		return httpd.StatusInternalServerError
 	}
-	if x.address, x.defaultPort = address, defaultPort; x.Relay.Interceptor != nil {
+	x.address = address
+	x.defaultPort = defaultPort
+	if x.Relay.Interceptor != nil {
 		return httpd.Next // a cache answers without waiting for a name to resolve
 	}
 	return x.locate()
@@ -164,7 +176,8 @@ func (x *Exchange) Locate(address string, defaultPort uint16) httpd.Result {
 
 func (x *Exchange) locate() httpd.Result {
 	var err error
-	switch x.group, x.block, err = x.Relay.hub.Upstreams.Locate(x.R, x.address, x.defaultPort, x); err {
+	x.group, x.block, err = x.Relay.hub.Upstreams.Locate(x.R, x.address, x.defaultPort, x)
+	switch err {
 	case nil:
 		return httpd.Next
 	case httpd.ErrClientGone:
@@ -230,7 +243,8 @@ func (x *Exchange) closeConn(reason pool.CloseReason) {
 // last byte, so that the client's next request finds the connection in the pool.
 func (x *Exchange) complete(stray int) {
 	resp := &x.Response
-	if x.ended = true; stray > 0 {
+	x.ended = true
+	if stray > 0 {
 		x.R.Logf(logging.Warn, "upstream sent more data than its response called for")
 		resp.Spoil(pool.ClosedStray)
 	}

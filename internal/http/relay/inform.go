@@ -13,7 +13,8 @@ type report struct {
 
 func (x *Exchange) reportBegun() {
 	if x.group.Timing.Until != upstream.Untimed {
-		x.report.timing, x.report.began = true, x.R.Worker.Now()
+		x.report.timing = true
+		x.report.began = x.R.Worker.Now()
 		x.member.StartTiming(x.report.began)
 	}
 }

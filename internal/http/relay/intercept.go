@@ -37,7 +37,8 @@ func (x *Exchange) FinishTee() {
 		if err == nil && x.Tee.Write(payload, httpd.More) != nil {
 			break
 		}
-		if x.R.Task.Spend(len(payload)); err == nil {
+		x.R.Task.Spend(len(payload))
+		if err == nil {
 			err = x.fill(chunkSize)
 		}
 		if err == io.EOF && x.Response.Framing == UntilClose && x.left < 0 {

@@ -29,13 +29,16 @@ func (x *Exchange) try(fresh bool) failure {
 		if !f.unprocessed {
 			return f
 		}
-		if x.delivered = delivered; refusals == mostRefusals || x.sender.consumedStream {
+		x.delivered = delivered
+		if refusals == mostRefusals || x.sender.consumedStream {
 			x.R.Logf(logging.Error, "%v while reading response header from upstream", ErrUnprocessed)
 			return f
 		}
 		x.closeConn(pool.ClosedIncomplete)
 		a := x.current()
-		a.retryReason, a.sent, a.received = "unprocessed", 0, 0
+		a.retryReason = "unprocessed"
+		a.sent = 0
+		a.received = 0
 		x.account().Retries[pool.FaultStale]++
 	}
 }

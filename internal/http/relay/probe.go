@@ -16,14 +16,19 @@ func (rl *Relay) Probe(r *httpd.Request, group *upstream.Group, keep bool) (resp
 	x.begin(rl, r)
 	defer x.Hangup()
 	var res httpd.Result
-	if x.codec, res = rl.Protocol.Begin(x); res != httpd.Next {
+	x.codec, res = rl.Protocol.Begin(x)
+	if res != httpd.Next {
 		return nil, false
 	}
-	x.group, x.block, x.Want.Unpooled, x.Want.Cancel = group, nil, x.Want.Unpooled || !keep, r
+	x.group = group
+	x.block = nil
+	x.Want.Unpooled = x.Want.Unpooled || !keep
+	x.Want.Cancel = r
 	if x.Fetch() != httpd.Next {
 		return nil, false
 	}
-	if x.CopyHeader(); x.Response.Status == httpd.StatusSwitchingProtocols || r.SendHeader() != httpd.Next {
+	x.CopyHeader()
+	if x.Response.Status == httpd.StatusSwitchingProtocols || r.SendHeader() != httpd.Next {
 		x.SkipBody()
 		return &x.Response, true
 	}

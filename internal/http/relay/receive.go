@@ -121,7 +121,8 @@ func (x *Exchange) readHead() error {
 		}
 		for x.in.Len() > 0 || x.conn.Shared() {
 			consumed, done, err := x.codec.ParseHead(x.in.Bytes())
-			if x.in.Consume(consumed); err != nil {
+			x.in.Consume(consumed)
+			if err != nil {
 				return err
 			}
 			if !done {
@@ -130,7 +131,8 @@ func (x *Exchange) readHead() error {
 			if resp.Status >= 200 || resp.Status == httpd.StatusSwitchingProtocols {
 				return x.beginBody()
 			}
-			if interim++; interim > maxInterim {
+			interim++
+			if interim > maxInterim {
 				return InvalidResponse{Message: "too many interim responses"}
 			}
 			x.passEarlyHints()
@@ -157,11 +159,13 @@ func (x *Exchange) beginBody() error {
 		// It was probably sent before the request, when the backend's idle timeout ran out.
 		return InvalidResponse{Message: "408 on a reused connection", Foreign: true}
 	}
-	if x.left = resp.Length; resp.Framing == UntilClose {
+	x.left = resp.Length
+	if resp.Framing == UntilClose {
 		resp.Spoil(pool.ClosedByResponse)
 	}
 	if resp.Status >= 300 && !x.sender.done {
-		x.sender.done, x.sender.err = true, io.ErrShortWrite // the rest of the body is not wanted
+		x.sender.done = true
+		x.sender.err = io.ErrShortWrite // the rest of the body is not wanted
 	}
 	return nil
 }
@@ -173,22 +177,27 @@ func (x *Exchange) decode() (payload []byte, err error) {
 	switch resp.Framing {
 	case Bodiless:
 	case Decoded:
-		if payload, consumed, done, err = x.codec.Decode(x.in.Bytes()); err != nil {
+		payload, consumed, done, err = x.codec.Decode(x.in.Bytes())
+		if err != nil {
 			return nil, err
 		}
 		if x.left >= 0 && int64(len(payload)) > x.left {
 			x.R.Logf(logging.Warn, `upstream sent more data than specified in "Content-Length" header`)
 			resp.Spoil(pool.ClosedStray)
-			payload, done = payload[:x.left], true
+			payload = payload[:x.left]
+			done = true
 		}
 	default:
-		if payload = x.in.Bytes(); x.left >= 0 {
+		payload = x.in.Bytes()
+		if x.left >= 0 {
 			payload = payload[:min(x.left, int64(len(payload)))]
 		}
-		consumed, done = len(payload), int64(len(payload)) == x.left
+		consumed = len(payload)
+		done = int64(len(payload)) == x.left
 	}
 	x.in.Consume(consumed)
-	if x.current().length += int64(len(payload)); x.left >= 0 {
+	x.current().length += int64(len(payload))
+	if x.left >= 0 {
 		x.left -= int64(len(payload))
 	}
 	if done && x.left > 0 && resp.Framing == Decoded {

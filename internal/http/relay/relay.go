@@ -159,7 +159,8 @@ func (f *Family) New(b *httpd.Builder, loc *httpd.Location, protocol Protocol, b
 			rl.ceded |= header.MaskOf(id)
 		}
 	}
-	rl.Key.Dial.KeepAlive, rl.Key.Dial.Transparent = s.SocketKeepalive, s.Transparent
+	rl.Key.Dial.KeepAlive = s.SocketKeepalive
+	rl.Key.Dial.Transparent = s.Transparent
 	if s.Bind != nil && s.Bind.IsConstant() {
 		rl.Key.Dial.Bind, _ = netaddr.ParseIPPort(s.Bind.Source) // checked when it was read
 	}
@@ -168,7 +169,8 @@ func (f *Family) New(b *httpd.Builder, loc *httpd.Location, protocol Protocol, b
 		rl.readAhead.Dir = b.UseTempDir(s.TempDir, f.Prefix+"_temp")
 	}
 	loc.AutoRedirect = strings.HasSuffix(loc.Name, "/")
-	f.Relays, f.hub.relays[loc] = append(f.Relays, rl), rl
+	f.Relays = append(f.Relays, rl)
+	f.hub.relays[loc] = rl
 	if block != nil && block.Policy.Min > 0 {
 		b.Finish(func() error {
 			if !rl.Unpooled && rl.tlsHost == "" {
@@ -185,7 +187,8 @@ func (rl *Relay) Serve(r *httpd.Request) httpd.Result {
 	x := exchanges.Get(r)
 	x.begin(rl, r)
 	var res httpd.Result
-	if x.codec, res = rl.Protocol.Begin(x); res != httpd.Next {
+	x.codec, res = rl.Protocol.Begin(x)
+	if res != httpd.Next {
 		return res
 	}
 	if rl.Interceptor != nil {

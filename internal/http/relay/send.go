@@ -35,7 +35,8 @@ type sender struct {
 func (s *sender) rewind(x *Exchange) {
 	*s = sender{first: x.head, closing: x.Upload.Framed}
 	if body := &x.R.Body; !x.Upload.Omit {
-		if s.streaming = body.Streaming(); body.File.IsOpen() {
+		s.streaming = body.Streaming()
+		if body.File.IsOpen() {
 			s.fileSize = body.Size()
 		} else if !s.streaming && body.Size() == 0 {
 			return
@@ -54,7 +55,8 @@ func (x *Exchange) push() error {
 		var n int
 		var err error
 		if len(s.second) == 0 && s.queue.Len() == 0 && (s.closing || len(s.first) == 0) {
-			if err = x.refill(); err == loop.ErrAgain && len(s.first) == 0 {
+			err = x.refill()
+			if err == loop.ErrAgain && len(s.first) == 0 {
 				s.awaitsClient = true
 				return nil
 			} else if err != nil && err != loop.ErrAgain {
@@ -67,19 +69,23 @@ func (x *Exchange) push() error {
 			s.second = s.second[max(n-len(s.first), 0):]
 		case len(s.first)+s.queue.Len() > 0:
 			n, err = x.conn.TryWrite(s.first, s.queue.Bytes(), false)
-			if s.queue.Consume(max(n-len(s.first), 0)); s.queue.Len() == 0 {
+			s.queue.Consume(max(n-len(s.first), 0))
+			if s.queue.Len() == 0 {
 				s.queue.Release(l)
 			}
 		case s.fileOffset < s.fileSize:
 			n, err = x.conn.TrySendFile(x.R.Body.File.File, s.fileOffset, int(min(s.fileSize-s.fileOffset, 1<<20)))
 			s.fileOffset += int64(n)
 		}
-		if s.first = s.first[min(n, len(s.first)):]; n > 0 {
-			x.delivered, x.progress = true, l.Now()
+		s.first = s.first[min(n, len(s.first)):]
+		if n > 0 {
+			x.delivered = true
+			x.progress = l.Now()
 			x.current().sent += int64(n)
 		}
 		if err != nil && err != loop.ErrAgain {
-			s.err, s.done = err, true
+			s.err = err
+			s.done = true
 			x.conn.Poll()
 		} else if s.done = s.exhausted(); !s.done {
 			x.conn.SetNoDelay() // or the last part would wait for an acknowledgement
@@ -105,7 +111,8 @@ func (x *Exchange) refill() error {
 	switch {
 	case len(s.unframed) > 0:
 		n := min(len(s.unframed), chunkSize)
-		part, s.unframed = s.unframed[:n], s.unframed[n:]
+		part = s.unframed[:n]
+		s.unframed = s.unframed[n:]
 	case s.streaming:
 		room := scratch.Room(l, chunkSize)
 		n, err := r.TryReadBody(room)
@@ -114,7 +121,9 @@ func (x *Exchange) refill() error {
 		} else if err != nil && err != io.EOF {
 			return clientError{r.BodyFailure(err)}
 		}
-		part, s.streaming, x.progress = room[:n], err == nil, l.Now()
+		part = room[:n]
+		s.streaming = err == nil
+		x.progress = l.Now()
 		s.consumedStream = !x.keepForReplay(part)
 	case s.fileOffset < s.fileSize && (s.closing || x.conn.Layer != nil):
 		room := scratch.Room(l, chunkSize)[:min(chunkSize, s.fileSize-s.fileOffset)]
@@ -123,7 +132,8 @@ func (x *Exchange) refill() error {
 			r.Logf(logging.Crit, `pread() "%s" failed (%s)`, r.Body.File.Path, conf.Cause(err))
 			return clientError{httpd.StatusInternalServerError}
 		}
-		part, s.fileOffset = room[:n], s.fileOffset+int64(n)
+		part = room[:n]
+		s.fileOffset += int64(n)
 	}
 	if !s.closing {
 		s.queue.Append(l, part)

@@ -83,7 +83,8 @@ func Directives(b *httpd.Builder, prefix string, except ...string) []conf.Direct
 	table := slices.DeleteFunc(slices.Concat(connectionDirectives(b), bufferDirectives(b), headerDirectives()),
 		func(d directive) bool { return slices.Contains(except, d.Name) })
 	for i := range table {
-		table[i].Name, table[i].In = prefix+"_"+table[i].Name, conf.AnyLevel
+		table[i].Name = prefix + "_" + table[i].Name
+		table[i].In = conf.AnyLevel
 	}
 	return table
 }
@@ -131,13 +132,16 @@ func connectionDirectives(b *httpd.Builder) []directive {
 }
 
 func (s *Settings) setBind(b *httpd.Builder, c *conf.Call) (err error) {
-	if s.Bind, s.Transparent = nil, false; c.Args[0] == "off" && len(c.Args) == 1 {
+	s.Bind = nil
+	s.Transparent = false
+	if c.Args[0] == "off" && len(c.Args) == 1 {
 		return nil
 	}
 	if _, ok := netaddr.ParseIPPort(c.Args[0]); !ok && !strings.Contains(c.Args[0], "$") {
 		return c.Errorf(`invalid address "%s"`, c.Args[0])
 	}
-	if s.Bind, err = b.Template(c, c.Args[0]); err == nil {
+	s.Bind, err = b.Template(c, c.Args[0])
+	if err == nil {
 		err = c.Params(c.Args[1:], conf.Params{"transparent": conf.Present(&s.Transparent)})
 	}
 	b.Config().NeedsRawSockets = b.Config().NeedsRawSockets || s.Transparent

@@ -23,7 +23,8 @@ func (f *Family) RequireTLS(rl *Relay, host string, protocols ...string) error {
 		return err
 	}
 	rl.connector.Fixed(&rl.Key, host)
-	if rl.Handshake = rl.connector; rl.connector.Varies() {
+	rl.Handshake = rl.connector
+	if rl.connector.Varies() {
 		rl.tlsHost = host
 	}
 	return nil
@@ -31,7 +32,10 @@ func (f *Family) RequireTLS(rl *Relay, host string, protocols ...string) error {
 
 // UseTLS, called from [Protocol.Begin], makes this request's connection TLS.
 // scheme is for error logs, and host is the default for *_ssl_name.
-func (x *Exchange) UseTLS(scheme, host string) { x.tlsScheme, x.tlsHost = scheme, host }
+func (x *Exchange) UseTLS(scheme, host string) {
+	x.tlsScheme = scheme
+	x.tlsHost = host
+}
 
 // secure settles the TLS name and certificate that depend on the request.
 func (x *Exchange) secure() {

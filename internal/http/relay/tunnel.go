@@ -36,7 +36,8 @@ func (x *Exchange) upgrade() httpd.Result {
 		return x.Tunnel()
 	}
 	r.Logf(logging.Error, "upstream switched protocols, which this request cannot do")
-	if x.SkipBody(); !r.CanHijack() {
+	x.SkipBody()
+	if !r.CanHijack() {
 		r.Out.Clear()
 		return httpd.StatusBadGateway
 	}
@@ -47,7 +48,8 @@ func (x *Exchange) upgrade() httpd.Result {
 // Tunnel sends the header in r.Out, and then joins the client to the backend. The handler returns its result.
 func (x *Exchange) Tunnel() httpd.Result {
 	r := x.R
-	r.Out.Tunnel, r.Out.Length = true, -1
+	r.Out.Tunnel = true
+	r.Out.Length = -1
 	if res := r.SendHeader(); res != httpd.Next {
 		return res
 	}
@@ -58,7 +60,9 @@ func (x *Exchange) Tunnel() httpd.Result {
 	t.up = flow{from: &r.Conn.Conn, to: &x.conn.Conn}
 	t.down = flow{from: &x.conn.Conn, to: &r.Conn.Conn, pending: x.in}
 	t.timer.Init(r.Worker.Loop, t)
-	x.in, x.tunnel, x.conn.Handler = loop.Buffer{}, t, t
+	x.in = loop.Buffer{}
+	x.tunnel = t
+	x.conn.Handler = t
 	x.conn.SetNoDelay()
 	r.Hijack(t, &t.up.pending)
 	return httpd.Done
@@ -72,7 +76,8 @@ func (f *flow) pump(l *loop.Loop) (more bool) {
 		for f.pending.Len() > 0 {
 			n, err := f.to.TryWrite(f.pending.Bytes(), nil, false)
 			f.pending.Consume(n)
-			if f.moved += int64(n); err == loop.ErrAgain {
+			f.moved += int64(n)
+			if err == loop.ErrAgain {
 				return false
 			} else if err != nil {
 				f.pending.Release(l)
@@ -134,7 +139,8 @@ func (t *tunnel) end() {
 	t.up.pending.Release(l)
 	t.down.pending.Release(l)
 	a := x.current()
-	a.sent, a.received = a.sent+t.up.moved, a.received+t.down.moved
+	a.sent += t.up.moved
+	a.received += t.down.moved
 	x.endAttempt(pool.ClosedUpgraded)
 	x.R.EndHijack(t.down.moved, t.up.moved)
 }

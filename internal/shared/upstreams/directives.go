@@ -107,7 +107,8 @@ func (b *Block) check() error {
 
 func setKeepalive(b *Block, c *conf.Call) error {
 	p := &b.Policy
-	if p.Where = c.String(); c.Args[0] == "auto" {
+	p.Where = c.String()
+	if c.Args[0] == "auto" {
 		err := c.Params(c.Args[1:], conf.Params{
 			"min=": conf.Into(&p.Min, conf.ParseNumber),
 			"max=": func(value string) bool { return conf.Into(&p.Max, conf.ParseNumber)(value) && p.Max > 0 },
@@ -118,7 +119,8 @@ func setKeepalive(b *Block, c *conf.Call) error {
 		return err
 	}
 	var ok bool
-	if p.Size, ok = conf.ParseNumber(c.Args[0]); !ok {
+	p.Size, ok = conf.ParseNumber(c.Args[0])
+	if !ok {
 		return c.Invalid(c.Args[0]).Hint(`write "auto", or a number of connections`)
 	}
 	p.Auto = false
@@ -130,7 +132,10 @@ func (b *Block) SetMethod(c *conf.Call, m upstream.Method) error {
 	if b.methodName != "" {
 		c.Warn(c.Errorf("load balancing method redefined").Hint("the earlier %s has no effect", b.methodName))
 	}
-	b.Method, b.methodName, b.HashKey, b.Timing = m, c.Name, nil, upstream.Timing{}
+	b.Method = m
+	b.methodName = c.Name
+	b.HashKey = nil
+	b.Timing = upstream.Timing{}
 	return nil
 }
 
@@ -168,7 +173,8 @@ func setRandom(b *Block, c *conf.Call) error {
 var milestones = map[string]upstream.Milestone{"header": upstream.Header, "last_byte": upstream.LastByte}
 
 func setLeastTime(b *Block, c *conf.Call) (err error) {
-	if err = b.SetMethod(c, upstream.LeastTime); err == nil {
+	err = b.SetMethod(c, upstream.LeastTime)
+	if err == nil {
 		b.Timing.Until, err = conf.Word(c, c.Args[0], milestones)
 	}
 	if err == nil {
@@ -178,7 +184,8 @@ func setLeastTime(b *Block, c *conf.Call) (err error) {
 }
 
 func setQueue(b *Block, c *conf.Call) (err error) {
-	if b.QueueLimit, err = c.Number(c.Args[0]); err != nil {
+	b.QueueLimit, err = c.Number(c.Args[0])
+	if err != nil {
 		return err
 	}
 	b.QueueTimeout = time.Minute

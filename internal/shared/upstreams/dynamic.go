@@ -42,7 +42,9 @@ type knownTargets struct {
 func (*knownTargets) Close() {}
 
 func (s *Set) follow(block *Block, f *followed, e netaddr.Endpoint, service string) {
-	f.name, f.port, f.before = resolve.Name{Text: e.Host, Service: service != ""}, e.Port, len(block.Servers)
+	f.name = resolve.Name{Text: e.Host, Service: service != ""}
+	f.port = e.Port
+	f.before = len(block.Servers)
 	if strings.Contains(service, ".") {
 		f.name.Text = service + "." + e.Host
 	} else if service != "" {
@@ -94,7 +96,8 @@ func (s *Set) startFollowing(ctx context.Context, log func() logging.ErrorLog) {
 func (f *followed) learn(answer *resolve.Answer, block string, log logging.ErrorLog) {
 	report := func(name string, err error) (gone bool) {
 		outcome := "its last addresses stay in use"
-		if gone = errors.Is(err, resolve.ErrNotFound); gone || f.known.Load() == nil {
+		gone = errors.Is(err, resolve.ErrNotFound)
+		if gone || f.known.Load() == nil {
 			outcome = "it gets no requests"
 		}
 		log.Printf(logging.Error, `%s could not be resolved (%v); %s in upstream "%s"`, name, err, outcome, block)
@@ -132,8 +135,10 @@ func (f *followed) appendServers(servers []upstream.Server) []upstream.Server {
 			if t.Priority != targets[0].Priority && server.Backup {
 				break
 			}
-			server.Name, port = netaddr.Endpoint{Host: t.Host, Port: t.Port}.String(), t.Port
-			if server.Backup = server.Backup || t.Priority != targets[0].Priority; !f.weighted {
+			server.Name = netaddr.Endpoint{Host: t.Host, Port: t.Port}.String()
+			port = t.Port
+			server.Backup = server.Backup || t.Priority != targets[0].Priority
+			if !f.weighted {
 				server.Weight = max(int(t.Weight), 1)
 			}
 		}
@@ -163,11 +168,13 @@ func (b *Block) publish() {
 	var servers []upstream.Server
 	fixed := 0
 	for _, f := range b.followed {
-		servers, fixed = f.appendServers(append(servers, b.Servers[fixed:f.before]...)), f.before
+		servers = f.appendServers(append(servers, b.Servers[fixed:f.before]...))
+		fixed = f.before
 	}
 	servers = append(servers, b.Servers[fixed:]...)
 	if !b.published.once || !slices.Equal(servers, b.published.servers) {
-		b.published.servers, b.published.once = servers, true
+		b.published.servers = servers
+		b.published.once = true
 		b.SetServers(servers)
 	}
 }

@@ -58,7 +58,9 @@ func (s *Set) setResolver(d *dnsSettings, c *conf.Call) error {
 			r.Servers = append(r.Servers, addr.IP)
 		}
 	}
-	switch r.NoIPv4, r.NoIPv6 = !ipv4, !ipv6; {
+	r.NoIPv4 = !ipv4
+	r.NoIPv6 = !ipv6
+	switch {
 	case len(r.Servers) == 0:
 		return c.Errorf("no name servers defined").Hint("add an address")
 	case r.NoIPv4 && r.NoIPv6:

@@ -20,7 +20,8 @@ type Sticky interface {
 }
 
 func (s *Set) setSticky(b *Block, c *conf.Call) (err error) {
-	switch b.Routed = true; c.Args[0] {
+	b.Routed = true
+	switch c.Args[0] {
 	case "cookie":
 		b.Sticky, err = s.parseStickyCookie(c)
 	case "route":
@@ -45,7 +46,8 @@ type variables []*httpd.Variable
 func (s *Set) variableInto(c *conf.Call, list *variables) func(string) bool {
 	return func(arg string) bool {
 		name, ok := strings.CutPrefix(arg, "$")
-		if ok = ok && name != ""; ok {
+		ok = ok && name != ""
+		if ok {
 			*list = append(*list, s.b.Use(c.Pos, name))
 		}
 		return ok

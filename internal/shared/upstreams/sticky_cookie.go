@@ -96,7 +96,8 @@ func (c *stickyCookie) Answered(r *httpd.Request, server *upstream.Member) {
 	}
 	text = append(text, c.flags...)
 	if value, known := sameSite(site); site != "" {
-		if text = append(append(text, "; samesite="...), value...); !known {
+		text = append(append(text, "; samesite="...), value...)
+		if !known {
 			r.Logf(logging.Info, `sticky: invalid cookie samesite value "%s"`, site)
 		}
 	}

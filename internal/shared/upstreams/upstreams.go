@@ -124,7 +124,8 @@ func (s *Set) Find(at conf.Pos, address string, defaultPort uint16) (*Block, err
 		return block, nil
 	}
 	if e.Path == "" {
-		if e.Port = cmp.Or(e.Port, defaultPort); e.Port == 0 {
+		e.Port = cmp.Or(e.Port, defaultPort)
+		if e.Port == 0 {
 			return nil, s.suggest(at.Errorf(`no port in upstream "%s"`, address).Hint("write %s:PORT", address), e.Host)
 		}
 	}
@@ -178,11 +179,13 @@ func (s *Set) Locate(r *httpd.Request, address string, defaultPort uint16, cance
 		block = s.named(e.Host)
 	}
 	if e.Path == "" && block == nil {
-		if e.Port = cmp.Or(e.Port, defaultPort); e.Port == 0 {
+		e.Port = cmp.Or(e.Port, defaultPort)
+		if e.Port == 0 {
 			return nil, nil, ErrNoPort
 		}
 	}
-	if block = cmp.Or(block, s.byName[e]); block != nil {
+	block = cmp.Or(block, s.byName[e])
+	if block != nil {
 		return &block.Group, block, nil
 	}
 	if addr, ok := e.Literal(); ok {

@@ -88,7 +88,8 @@ func (p *Pool) Culprits(l *loop.Loop) []Culprit { return p.shards[l.ID].culprits
 func (d *Dest) SetDrained(drained bool) {
 	d.Pool.mu.Lock()
 	defer d.Pool.mu.Unlock()
-	if d.retired.Store(drained || d.users == 0); drained {
+	d.retired.Store(drained || d.users == 0)
+	if drained {
 		d.CloseIdle()
 	} else if w := d.warm.Load(); w != nil {
 		w.nudge()

@@ -43,7 +43,8 @@ func (a *ages) safe() time.Duration {
 // word can raise the limit: the others are closed by us before they could tell.
 func (a *ages) closed(age time.Duration, scout bool) {
 	if age >= PresumedSafe && (a.limit == 0 || age < a.limit || scout) {
-		a.limit, a.survived = age, 0
+		a.limit = age
+		a.survived = 0
 	}
 }
 

@@ -15,7 +15,8 @@ func (l *local) borrow(t *loop.Task, want *Want) *Conn {
 			l.counters.Borrowed++
 			return c
 		}
-		if c, _ = l.take(&want.Key, want.Replayable); c != nil { // one came back meanwhile
+		c, _ = l.take(&want.Key, want.Replayable)
+		if c != nil { // one came back meanwhile
 			return c
 		}
 	}
@@ -36,7 +37,8 @@ func (l *local) ask(t *loop.Task, lender *local, want *Want) *Conn {
 		n = new(loan)
 		n.lend = n.detach
 	}
-	n.lender, n.want = lender, want
+	n.lender = lender
+	n.want = want
 	t.Visit(lender.loop, n.lend)
 	c := n.conn
 	*n = loan{lend: n.lend}
@@ -45,7 +47,8 @@ func (l *local) ask(t *loop.Task, lender *local, want *Want) *Conn {
 }
 
 func (n *loan) detach() {
-	if n.conn, _ = n.lender.take(&n.want.Key, n.want.Replayable); n.conn != nil {
+	n.conn, _ = n.lender.take(&n.want.Key, n.want.Replayable)
+	if n.conn != nil {
 		n.conn.Detach()
 	}
 }

@@ -42,7 +42,9 @@ func (l *local) bucketFor(key *Key) *bucket {
 func (l *local) addBucket(key Key) *bucket {
 	key.TLSName = strings.Clone(key.TLSName)
 	b := &bucket{key: key, local: l}
-	b.inLocal.Item, b.inShard.Item, b.inLoop.Item = b, b, b
+	b.inLocal.Item = b
+	b.inShard.Item = b
+	b.inLoop.Item = b
 	b.timer.Init(l.loop, b)
 	l.byKey[key], l.recent = b, b
 	l.buckets.Push(&b.inLocal)
@@ -117,7 +119,8 @@ func (l *local) keep(c *Conn, policy *Policy) {
 	if !b.shared() {
 		return
 	}
-	if l.shard.idle++; policy.Max > 0 {
+	l.shard.idle++
+	if policy.Max > 0 {
 		c.counted = true
 		l.dest.Pool.idle.Add(1)
 	}
@@ -135,7 +138,8 @@ func (l *local) enforceSize(policy *Policy) {
 func (b *bucket) remove(c *Conn) {
 	b.conns.Remove(&c.link)
 	c.bucket = nil
-	if b.local.idle.Add(-1); b.shared() {
+	b.local.idle.Add(-1)
+	if b.shared() {
 		b.local.shard.idle--
 	}
 	if c.counted {
@@ -237,11 +241,13 @@ func (b *bucket) OnEvent() {
 		if !c.checkIdle() {
 			continue
 		}
-		if l.dest.site.sawOpen(now - c.idleSince); !b.retireIfDue(c) {
+		l.dest.site.sawOpen(now - c.idleSince)
+		if !b.retireIfDue(c) {
 			break
 		}
 	}
-	if l.enforceSize(policy); b.shared() {
+	l.enforceSize(policy)
+	if b.shared() {
 		for n := (l.surplus() + 1) / 2; policy.Auto && n > 0 && b.conns.Len() > b.spared(now); n-- {
 			b.conns.Oldest().close(ClosedSurplus)
 		}

@@ -62,10 +62,13 @@ func (c *Conn) Own(owner uint64) { c.key.Owner = owner }
 
 func (c *Conn) lend(t *loop.Task, l *local) {
 	now := l.loop.Now()
-	c.Handler, c.lent, c.IdleAge = t, now, now-c.idleSince
+	c.Handler = t
+	c.lent = now
+	c.IdleAge = now - c.idleSince
 	c.Requests++
 	l.requests++
-	if l.counters.Requests++; c.Fresh {
+	l.counters.Requests++
+	if c.Fresh {
 		return
 	}
 	l.counters.Reused++
@@ -105,7 +108,8 @@ func (c *Conn) Answered() {
 // Announce takes the timeout= and max= of a response's Keep-Alive field; each is -1 if absent.
 func (c *Conn) Announce(timeout time.Duration, most int) {
 	if timeout >= 0 {
-		if c.announced = max(belowAnnounced(timeout), 1); c.dest.site.announced.Load() != int64(timeout) {
+		c.announced = max(belowAnnounced(timeout), 1)
+		if c.dest.site.announced.Load() != int64(timeout) {
 			c.dest.site.announced.Store(int64(timeout))
 		}
 	}
@@ -240,7 +244,8 @@ func (c *Conn) close(reason CloseReason) {
 	c.closed = true
 	c.Close()
 	d, l := c.dest, c.local
-	if l.counters.Closes[reason]++; reason == ClosedBackendLimit {
+	l.counters.Closes[reason]++
+	if reason == ClosedBackendLimit {
 		l.counters.UntilLimit += int64(c.Requests)
 	}
 	open := d.open.Add(-1)

@@ -20,13 +20,18 @@ func replay(seed uint64, rate float64, latency time.Duration, requests int) (reu
 		busyUntil = slices.DeleteFunc(busyUntil, func(end time.Duration) bool { return end <= now })
 		if now-demand.updated >= DemandInterval {
 			demand.Update(now, peak, since)
-			peak, since, open = len(busyUntil), 0, min(open, max(demand.Need(), len(busyUntil)))
+			peak = len(busyUntil)
+			since = 0
+			open = min(open, max(demand.Need(), len(busyUntil)))
 		}
 		held += float64(open)
-		if busyUntil = append(busyUntil, now+latency); len(busyUntil) > open {
-			open, dials = open+1, dials+1
+		busyUntil = append(busyUntil, now+latency)
+		if len(busyUntil) > open {
+			open += 1
+			dials += 1
 		}
-		peak, since = max(peak, len(busyUntil)), since+1
+		peak = max(peak, len(busyUntil))
+		since += 1
 	}
 	return 1 - float64(dials)/float64(requests), held / float64(requests)
 }
@@ -44,7 +49,8 @@ func TestDemandForgetsAPeakWhateverTheRate(t *testing.T) {
 		var demand Demand
 		demand.Update(time.Hour, 500, 500)
 		for second := range 25 {
-			if demand.Update(time.Hour+time.Duration(second+1)*time.Second, 10, rate); demand.Need() < 10 {
+			demand.Update(time.Hour+time.Duration(second+1)*time.Second, 10, rate)
+			if demand.Need() < 10 {
 				t.Fatalf("at %d/s it keeps %d for 10 clients", rate, demand.Need())
 			}
 		}
@@ -75,7 +81,8 @@ func TestTheSafeAgeStaysUnderTheBackendsLimit(t *testing.T) {
 func TestAnEarlyCloseTeachesNothing(t *testing.T) {
 	var a ages
 	a.open(10 * time.Second)
-	if a.closed(PresumedSafe-1, false); a.retire() != 0 || a.safe() != 6*time.Second {
+	a.closed(PresumedSafe-1, false)
+	if a.retire() != 0 || a.safe() != 6*time.Second {
 		t.Fatalf("%+v", a)
 	}
 }
@@ -125,10 +132,12 @@ func TestStallsThatClosesEndProveACapacity(t *testing.T) {
 	if b.owesClose(b.now) || b.capacity != 0 {
 		t.Fatalf("during the pause: %+v", b.workers)
 	}
-	if b.wait(leastPatience); b.capacity != 4 || b.hasRoom() {
+	b.wait(leastPatience)
+	if b.capacity != 4 || b.hasRoom() {
 		t.Fatalf("capacity %d, want 4", b.capacity)
 	}
-	if b.answered(stalled[proofs], b.now, leastPatience); b.capacity != 0 {
+	b.answered(stalled[proofs], b.now, leastPatience)
+	if b.capacity != 0 {
 		t.Fatal("a fifth served connection should refute the capacity")
 	}
 }
@@ -137,7 +146,8 @@ func TestSlowRequestsCostFewClosesAndProveNothing(t *testing.T) {
 	b, _, _ := stalledBench()
 	closes := 0
 	for range 500 {
-		if b.wait(trialGap); b.owesClose(b.now) {
+		b.wait(trialGap)
+		if b.owesClose(b.now) {
 			closes++
 			b.closed(&ticket{}, b.now)
 			b.answered(b.dial(1)[0], b.now, leastPatience) // the next quick request
@@ -152,7 +162,8 @@ func TestABackendThatAcceptsSlowlyIsNotSuspected(t *testing.T) {
 	b := &bench{now: time.Hour}
 	for i, waiting := range b.dial(100) {
 		b.answered(waiting, b.now, leastPatience)
-		if b.wait(leastPatience * 4 / 5); b.owesClose(b.now) {
+		b.wait(leastPatience * 4 / 5)
+		if b.owesClose(b.now) {
 			t.Fatalf("a close is owed after %d answers: %+v", i+1, b.workers)
 		}
 	}
@@ -170,7 +181,8 @@ func TestAHiccupOfABackendThatAcceptsSlowlyProvesNothing(t *testing.T) {
 			if b.owesClose(b.now) {
 				b.closed(&ticket{}, b.now)
 			}
-			if b.wait(trialGap); tick%turn == 0 {
+			b.wait(trialGap)
+			if tick%turn == 0 {
 				b.answered(waiting[0], b.now, leastPatience)
 				waiting = waiting[1:]
 			}

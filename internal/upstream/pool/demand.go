@@ -35,7 +35,8 @@ func (d *Demand) Update(now loop.Instant, peak int, requests int64) {
 	if float64(peak) >= d.level*0.9 {
 		d.reached = now
 	}
-	d.level, d.updated = max(d.level, float64(peak)), now
+	d.level = max(d.level, float64(peak))
+	d.updated = now
 }
 
 // Need returns how many connections to keep, busy and idle together.

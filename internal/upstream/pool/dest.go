@@ -79,7 +79,8 @@ func (d *Dest) Release() {
 	p := d.Pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if d.users--; d.users > 0 {
+	d.users--
+	if d.users > 0 {
 		return
 	}
 	delete(p.dests, d.Addr)

@@ -82,7 +82,8 @@ func (l *local) find(t *loop.Task, want *Want) (*Conn, error) {
 	reason := DialedEmpty
 	switch {
 	case want.Unpooled || want.Transient || !l.dest.Pool.Policy().Keeps() && want.Key.Owner == 0:
-		want.Fresh, reason = true, DialedUnpooled
+		want.Fresh = true
+		reason = DialedUnpooled
 	case want.Fresh:
 		reason = DialedRetry
 	}
@@ -139,7 +140,8 @@ func (l *local) dial(t *loop.Task, want *Want, dialed uint64, reason DialReason)
 	err := c.Dial(t, d.Addr, want.Key.Dial, want.Deadline, want.Cancel)
 	now := l.loop.Now()
 	d.site.mu.Lock()
-	if d.site.workers.dialing--; err != nil {
+	d.site.workers.dialing--
+	if err != nil {
 		d.site.workers.open--
 		d.site.admitWaiters(now)
 	} else if want.Handshake != nil {
@@ -159,14 +161,17 @@ func (l *local) dial(t *loop.Task, want *Want, dialed uint64, reason DialReason)
 	l.counters.Dials[reason]++
 	// Connections opened together should not all end together.
 	c.expires = now + policy.Lifetime - rand.N(policy.Lifetime/10+1)
-	if c.Fresh, c.idleSince = reason != DialedWarm, now; c.ticket.since != 0 {
+	c.Fresh = reason != DialedWarm
+	c.idleSince = now
+	if c.ticket.since != 0 {
 		l.startWatch()
 	}
 	if l.shard.churn.dialed(now) && policy.Size > 0 && l.shard.churn.needed() > policy.Size {
 		d.Pool.warnOfChurn(now, l.shard.churn.needed())
 	}
 	if want.Handshake != nil {
-		if err = l.handshake(t, c, want); err != nil {
+		err = l.handshake(t, c, want)
+		if err != nil {
 			c.close(ClosedFailed)
 			return nil, err
 		}

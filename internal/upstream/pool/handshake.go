@@ -27,7 +27,8 @@ func (l *local) handshake(t *loop.Task, c *Conn, want *Want) error {
 	} else if took < allowance { // else it may have waited for a worker
 		l.typicalHandshake += (took - l.typicalHandshake) / 8
 	}
-	c.answered, c.idleSince = true, now
+	c.answered = true
+	c.idleSince = now
 	l.dest.site.answered(c, now)
 	return nil
 }

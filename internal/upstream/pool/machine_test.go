@@ -79,7 +79,8 @@ func (m *machine) get(t *rapid.T) {
 	l.Post(func() {
 		l.Go(loop.JobFunc(func(task *loop.Task) {
 			var err error
-			if c, err = d.Get(task, &want); err == nil {
+			c, err = d.Get(task, &want)
+			if err == nil {
 				c.Handler = nil // the task ends here
 				c.Answered()
 			}
@@ -130,7 +131,8 @@ func (m *machine) reload(t *rapid.T) {
 	policy.Auto, policy.Size = rapid.Bool().Draw(t, "auto"), rapid.IntRange(0, 3).Draw(t, "size")
 	policy.Max, policy.Requests = rapid.IntRange(0, 3).Draw(t, "max"), rapid.IntRange(1, 9).Draw(t, "requests")
 	policy.IdleTimeout = rapid.SampledFrom([]time.Duration{time.Hour, time.Millisecond}).Draw(t, "timeout")
-	if m.pool.SetPolicy(policy); rapid.Bool().Draw(t, "server replaced") {
+	m.pool.SetPolicy(policy)
+	if rapid.Bool().Draw(t, "server replaced") {
 		m.dests[len(m.dests)-1].Release()
 		m.dests = append(m.dests, m.pool.Dest(m.far.addr))
 	}
@@ -166,10 +168,13 @@ func (m *machine) audit(t *rapid.T) (dials int64, open int) {
 				for _, n := range counters.Closes {
 					closes += n
 				}
-				requests, reused = requests+counters.Requests, reused+counters.Reused
+				requests += counters.Requests
+				reused += counters.Reused
 			}
 			status := d.Status()
-			open, active, idle = open+status.Open, active+status.Active, idle+status.Idle
+			open += status.Open
+			active += status.Active
+			idle += status.Idle
 		}
 		for _, l := range m.loops {
 			sockets += l.Sockets()

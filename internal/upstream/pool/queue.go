@@ -30,7 +30,8 @@ type grant struct {
 
 func (w *waiter) give(from *loop.Loop, g grant) {
 	deliver := func() {
-		w.grant, w.granted = g, true
+		w.grant = g
+		w.granted = true
 		w.task.Wake()
 	}
 	if from == w.task.Loop {
@@ -60,7 +61,8 @@ func (s *site) offer(c *Conn, now loop.Instant) bool {
 	if w != nil && !mustClose {
 		if w.dest == c.dest && w.want.Key == c.key && !w.want.Fresh {
 			s.waiters.Remove(&w.link)
-			s.moved, c.idleSince = now, now
+			s.moved = now
+			c.idleSince = now
 			w.give(c.Loop, grant{conn: c})
 			s.unlock()
 			return true
@@ -123,11 +125,13 @@ func (l *local) await(w *waiter, since loop.Instant) (grant, error) {
 			}
 			break
 		}
-		if check = max(s.moved, since) + stuckAfter; err == nil && check > now {
+		check = max(s.moved, since) + stuckAfter
+		if err == nil && check > now {
 			s.unlock()
 			continue
 		}
-		if s.waiters.Remove(&w.link); err == nil {
+		s.waiters.Remove(&w.link)
+		if err == nil {
 			w.grant.dialed = s.workers.reserve()
 		}
 		s.unlock()

@@ -131,10 +131,12 @@ func (k *Carrier) Changed() {
 // carry takes a connection of its own for a stream, and offers it to others.
 func (l *local) carry(t *loop.Task, want *Want) (*Conn, error) {
 	k := l.spareCarrier
-	if l.spareCarrier = nil; k == nil {
+	l.spareCarrier = nil
+	if k == nil {
 		k = &Carrier{local: l}
 	}
-	if k.key = want.Key; !want.Unpooled && l.dest.Pool.Policy().Keeps() {
+	k.key = want.Key
+	if !want.Unpooled && l.dest.Pool.Policy().Keeps() {
 		l.carriers = append(l.carriers, k)
 	}
 	defer func() {
@@ -146,7 +148,8 @@ func (l *local) carry(t *loop.Task, want *Want) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.Conn, k.key.TLSName = c, c.key.TLSName // the request's string dies with it
+	k.Conn = c
+	k.key.TLSName = c.key.TLSName // the request's string dies with it
 	k.mux = want.Stream.Carry(k)
 	k.Changed()
 	return k.lend(t, want), nil
@@ -182,7 +185,8 @@ func (c *Conn) Retransmits() int {
 func (c *Conn) endStream(complete bool, reason CloseReason) {
 	k := c.carrier
 	c.stream.Close()
-	switch k.streams--; {
+	k.streams--
+	switch {
 	case complete:
 		k.proven = true
 	case reason == ClosedStale:
@@ -204,7 +208,8 @@ func (k *Carrier) Retire(reason CloseReason) {
 
 func (k *Carrier) retire(reason CloseReason) {
 	if !k.retired {
-		k.retired, k.reason = true, reason
+		k.retired = true
+		k.reason = reason
 	}
 }
 
@@ -214,7 +219,8 @@ func (k *Carrier) Retired() bool { return k.retired }
 // Release gives a connection without streams back to the pool, or closes it if it was retired.
 func (k *Carrier) Release() {
 	c, retired, reason := k.Conn, k.retired, k.reason
-	if k.dissolve(); retired {
+	k.dissolve()
+	if retired {
 		c.Discard(reason)
 	} else {
 		c.Return()

@@ -43,7 +43,8 @@ func (m *Manager) join(d *Dest) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	d.site, s.dests = s, append(s.dests, d)
+	d.site = s
+	s.dests = append(s.dests, d)
 }
 
 func (m *Manager) leave(d *Dest) {
@@ -52,7 +53,8 @@ func (m *Manager) leave(d *Dest) {
 	s := d.site
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.dests = slices.DeleteFunc(s.dests, func(other *Dest) bool { return other == d }); len(s.dests) == 0 {
+	s.dests = slices.DeleteFunc(s.dests, func(other *Dest) bool { return other == d })
+	if len(s.dests) == 0 {
 		delete(m.sites, d.Addr)
 	}
 }

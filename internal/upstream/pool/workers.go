@@ -111,14 +111,18 @@ func (w *workers) reserve() uint64 {
 // await starts the wait for a connection's first answer.
 func (w *workers) await(t *ticket, now loop.Instant) {
 	w.events++
-	t.link.Item, t.connected, t.since = t, w.events, now
-	if w.unanswered.Push(&t.link); w.unanswered.Len() == 1 {
+	t.link.Item = t
+	t.connected = w.events
+	t.since = now
+	w.unanswered.Push(&t.link)
+	if w.unanswered.Len() == 1 {
 		w.most = w.served()
 	}
 }
 
 func (w *workers) drop(t *ticket) {
-	if w.unanswered.Remove(&t.link); t.stalled {
+	w.unanswered.Remove(&t.link)
+	if t.stalled {
 		t.stalled = false
 		w.stalled--
 	}
@@ -141,16 +145,19 @@ func (w *workers) answered(t *ticket, now loop.Instant, patience time.Duration) 
 	case first || w.served() > w.most:
 		w.calm(now) // the queue moves by itself
 	case freed && now-w.lastClose <= patience:
-		w.closes, w.backoff = w.closes-1, 0
+		w.closes -= 1
+		w.backoff = 0
 		w.prove(now)
 	case freed:
-		w.closes, w.proved = w.closes-1, 0
+		w.closes -= 1
+		w.proved = 0
 	}
 	w.closes = min(w.closes, w.stalled)
 }
 
 func (w *workers) prove(now loop.Instant) {
-	if w.proved++; w.proved == 1 {
+	w.proved++
+	if w.proved == 1 {
 		w.provedSince = now
 	}
 	switch {
@@ -163,7 +170,9 @@ func (w *workers) prove(now loop.Instant) {
 }
 
 func (w *workers) believe(now loop.Instant) {
-	w.capacity, w.confirmed, w.controlUntil = w.ceiling, now, loop.Never
+	w.capacity = w.ceiling
+	w.confirmed = now
+	w.controlUntil = loop.Never
 }
 
 // calm begins every wait anew.
@@ -171,7 +180,11 @@ func (w *workers) calm(now loop.Instant) {
 	for t := w.unanswered.Oldest(); t != nil && t.stalled; t = t.link.Newer() {
 		t.stalled = false
 	}
-	w.most, w.calmSince, w.stalled, w.closes, w.controlUntil = w.served(), now, 0, 0, loop.Never
+	w.most = w.served()
+	w.calmSince = now
+	w.stalled = 0
+	w.closes = 0
+	w.controlUntil = loop.Never
 	w.proved = min(w.proved, proofs-1)
 }
 
@@ -182,18 +195,21 @@ func (w *workers) acquit(now loop.Instant) {
 
 // closed notes the end of a connection, for any reason.
 func (w *workers) closed(t *ticket, now loop.Instant) {
-	if w.open--; t.link.Linked() {
+	w.open--
+	if t.link.Linked() {
 		w.drop(t)
 		w.closes = min(w.closes, w.stalled)
 	} else if w.closes < w.stalled {
-		w.closes, w.lastClose = w.closes+1, now
+		w.closes += 1
+		w.lastClose = now
 	}
 }
 
 // review marks the connections that have waited too long, and returns when to look again, or Never.
 func (w *workers) review(now loop.Instant, patience time.Duration) loop.Instant {
 	if w.unanswered.Len() == 0 {
-		w.controlUntil, w.proved = loop.Never, min(w.proved, proofs-1)
+		w.controlUntil = loop.Never
+		w.proved = min(w.proved, proofs-1)
 		return loop.Never
 	}
 	if w.controlUntil != loop.Never && now >= w.controlUntil {
@@ -201,7 +217,8 @@ func (w *workers) review(now loop.Instant, patience time.Duration) loop.Instant 
 	}
 	if w.closes > 0 && now-w.lastClose > patience+w.backoff {
 		// The workers went to someone else, or the requests are just slow.
-		w.closes, w.backoff = 0, min(2*w.backoff+patience, longestBackoff)
+		w.closes = 0
+		w.backoff = min(2*w.backoff+patience, longestBackoff)
 	}
 	if w.served() == 0 {
 		return now + patience
@@ -224,7 +241,9 @@ func (w *workers) review(now loop.Instant, patience time.Duration) loop.Instant 
 
 func (w *workers) suspect(t *ticket) {
 	if w.stalled == 0 && w.capacity == 0 && w.ceiling != w.served() {
-		w.ceiling, w.proved, w.controlUntil = w.served(), 0, loop.Never
+		w.ceiling = w.served()
+		w.proved = 0
+		w.controlUntil = loop.Never
 	}
 	t.stalled, w.most = true, max(w.most, w.served())
 	w.stalled++

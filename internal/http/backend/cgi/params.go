@@ -23,7 +23,8 @@ type params []param
 
 func (g *Gateway) parseParam(c *conf.Call) (p param, err error) {
 	p.name = c.Args[0]
-	if p.value, err = g.b.Template(c, c.Args[1]); err != nil {
+	p.value, err = g.b.Template(c, c.Args[1])
+	if err != nil {
 		return p, err
 	}
 	return p, c.Params(c.Args[2:], conf.Params{"if_not_empty": conf.Present(&p.ifNotEmpty)})
@@ -96,16 +97,19 @@ func (*scratch) Reset() {}
 
 // linkRepeats finds the repeated fields by sorting, since a client chooses how many there are.
 func (s *scratch) linkRepeats(fields header.List) {
-	s.order, s.links = s.order[:0], s.links[:0]
+	s.order = s.order[:0]
+	s.links = s.links[:0]
 	for i := range fields {
-		s.order, s.links = append(s.order, int32(i)), append(s.links, link{})
+		s.order = append(s.order, int32(i))
+		s.links = append(s.links, link{})
 	}
 	slices.SortFunc(s.order, func(i, j int32) int {
 		return cmp.Or(compareNames(fields[i].Name, fields[j].Name), int(i-j))
 	})
 	for k := 1; k < len(s.order); k++ {
 		if i, j := s.order[k-1], s.order[k]; fields[i].Is(&fields[j]) {
-			s.links[i].next, s.links[j].repeat = j, true
+			s.links[i].next = j
+			s.links[j].repeat = true
 		}
 	}
 }

@@ -25,7 +25,9 @@ func ParseHead(x *relay.Exchange, text []byte, statusLine bool) error {
 	if err != nil {
 		return relay.InvalidResponse{Message: err.Error()}
 	}
-	resp.Status, resp.StatusText, resp.Length = head.Status, head.StatusText, head.Length
+	resp.Status = head.Status
+	resp.StatusText = head.StatusText
+	resp.Length = head.Length
 	return nil
 }
 
@@ -37,7 +39,10 @@ type Unframed struct {
 }
 
 // Begin readies it for an exchange.
-func (u *Unframed) Begin(x *relay.Exchange) { u.X, x.Upload.NeedsLength = x, true }
+func (u *Unframed) Begin(x *relay.Exchange) {
+	u.X = x
+	x.Upload.NeedsLength = true
+}
 
 // Rewind implements [relay.Codec].
 func (u *Unframed) Rewind() { u.scanned = 0 }
@@ -45,13 +50,15 @@ func (u *Unframed) Rewind() { u.scanned = 0 }
 // ParseHead implements [relay.Codec].
 func (u *Unframed) ParseHead(data []byte) (consumed int, done bool, err error) {
 	end, err := HeadEnd(u.X, data, u.scanned)
-	if u.scanned = len(data); end == 0 {
+	u.scanned = len(data)
+	if end == 0 {
 		return 0, false, err
 	}
 	u.scanned = 0
 	err = ParseHead(u.X, data[:end], true)
 	resp := &u.X.Response
-	switch resp.Spoil(pool.ClosedUnpooled); {
+	resp.Spoil(pool.ClosedUnpooled)
+	switch {
 	case resp.Status == httpd.StatusNoContent || resp.Status == httpd.StatusNotModified:
 		resp.Framing = relay.Bodiless
 	case resp.Length >= 0:

@@ -44,7 +44,8 @@ func (c *codec) AppendRequest(dst []byte) []byte {
 	}
 	dst = fastcgi.EndParams(dst, start)
 	c.hasBody = !x.Upload.Omit && (r.Body.Streaming() || r.Body.Size() > 0)
-	if x.Upload.Framed = c.hasBody; !c.hasBody {
+	x.Upload.Framed = c.hasBody
+	if !c.hasBody {
 		dst = fastcgi.AppendStdin(dst, nil, true)
 	}
 	return dst
@@ -63,7 +64,8 @@ func (c *codec) ParseHead(data []byte) (consumed int, done bool, err error) {
 		if malformed != nil {
 			return 0, false, relay.InvalidResponse{Message: malformed.Error(), Foreign: !c.heard}
 		}
-		consumed, c.heard = consumed+n, c.heard || n > 0
+		consumed += n
+		c.heard = c.heard || n > 0
 		switch event {
 		case fastcgi.NeedMore:
 			return consumed, false, nil
@@ -96,7 +98,8 @@ func (c *codec) addToHead(part []byte) (body int, done bool, err error) {
 		}
 		return 0, false, err
 	}
-	if err = cgi.ParseHead(x, text[:end], false); err == nil && x.Response.Status < httpd.StatusOK {
+	err = cgi.ParseHead(x, text[:end], false)
+	if err == nil && x.Response.Status < httpd.StatusOK {
 		err = relay.InvalidResponse{Message: "an interim status, which FastCGI does not have"}
 	}
 	x.Response.Framing = relay.Decoded
@@ -128,7 +131,8 @@ func (c *codec) Decode(data []byte) (payload []byte, consumed int, done bool, er
 		if err != nil {
 			return nil, 0, false, relay.InvalidResponse{Message: err.Error()}
 		}
-		switch consumed += n; event {
+		consumed += n
+		switch event {
 		case fastcgi.Stdout:
 			if c.stdoutClosed {
 				return nil, 0, false, relay.InvalidResponse{Message: "FastCGI output after its end"}

@@ -82,6 +82,7 @@ type route struct {
 // Begin implements [relay.Protocol].
 func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	c := codecs.Get(x.R)
-	c.x, c.route = x, rt
+	c.x = x
+	c.route = rt
 	return c, rt.Locate(x)
 }

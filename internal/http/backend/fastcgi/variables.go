@@ -39,7 +39,10 @@ func splitURI(r *httpd.Request, re *regex.Regexp) (script, pathInfo string) {
 	}
 	s := splits.Get(r)
 	if s.by != re || s.uri != r.URI {
-		s.by, s.uri, s.script, s.pathInfo = re, r.URI, r.URI, ""
+		s.by = re
+		s.uri = r.URI
+		s.script = r.URI
+		s.pathInfo = ""
 		if s.match(r) {
 			s.script, s.pathInfo = s.group(1), s.group(2)
 		}
@@ -49,7 +52,8 @@ func splitURI(r *httpd.Request, re *regex.Regexp) (script, pathInfo string) {
 
 func (s *split) match(r *httpd.Request) (matched bool) {
 	var err error
-	if s.spans, matched, err = s.by.Match(s.uri, s.spans); err != nil {
+	s.spans, matched, err = s.by.Match(s.uri, s.spans)
+	if err != nil {
 		return s.matchOffLoop(r)
 	}
 	return matched

@@ -34,7 +34,8 @@ func Declare(b *httpd.Builder, hub *relay.Hub) *relay.Family {
 	m := &module{Family: hub.Family(b, "grpc", sharedDirectives(b), "Date", "Server"), b: b, hub: hub}
 	m.DeclareTLS(b)
 	defaults := m.At(nil)
-	defaults.PassRequestHeaders, defaults.PassRequestBody = true, true
+	defaults.PassRequestHeaders = true
+	defaults.PassRequestBody = true
 	m.settings = conf.Declare(b.Schema, "ngx_http_grpc_module", []conf.Directive[settings]{{
 		Name: "grpc_pass", In: conf.Location | conf.LocationIf,
 		Set: conf.Func("address", 1, 1, m.pass),
@@ -83,10 +84,13 @@ type target struct {
 }
 
 func parseTarget(url string) (t target, ok bool) {
-	if t.secure = header.HasPrefixFold(url, "grpcs://"); t.secure || header.HasPrefixFold(url, "grpc://") {
+	t.secure = header.HasPrefixFold(url, "grpcs://")
+	if t.secure || header.HasPrefixFold(url, "grpc://") {
 		_, url, _ = strings.Cut(url, "://")
 	}
-	if t.address, t.authority = url, url; strings.HasPrefix(url, "unix:") {
+	t.address = url
+	t.authority = url
+	if strings.HasPrefix(url, "unix:") {
 		t.authority = "localhost"
 	}
 	return t, url != "" && !strings.ContainsAny(t.authority, "/? ") && header.SafeValue(url)

@@ -27,7 +27,8 @@ func newRoute(fields []field) *route {
 	rt := &route{fields: slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return f.value.Source == "" })}
 	names := []string{"Host", "Content-Length", "Expect"}
 	for _, f := range fields {
-		names, rt.written = append(names, f.Name), rt.written|header.MaskOf(f.ID)
+		names = append(names, f.Name)
+		rt.written = rt.written | header.MaskOf(f.ID)
 	}
 	rt.withheld = header.NewSet(names...)
 	return rt
@@ -45,7 +46,9 @@ var codecs = httpd.NewSlot[codec]()
 // Reset implements [httpd.State].
 func (c *codec) Reset() {
 	c.Codec.Reset()
-	c.x, c.route, c.authority = nil, nil, ""
+	c.x = nil
+	c.route = nil
+	c.authority = ""
 }
 
 // Begin implements [relay.Protocol].
@@ -54,7 +57,8 @@ func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	if rt.url != nil {
 		url := rt.url.Eval(r)
 		var ok bool
-		if t, ok = parseTarget(url); !ok {
+		t, ok = parseTarget(url)
+		if !ok {
 			r.Logf(logging.Error, `invalid host in upstream "%s"`, url)
 			return nil, httpd.StatusInternalServerError
 		}
@@ -66,7 +70,9 @@ func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 		}
 	}
 	c := codecs.Get(r)
-	c.x, c.route, c.authority = x, rt, t.authority
+	c.x = x
+	c.route = rt
+	c.authority = t.authority
 	c.Begin(x, true)
 	c.PassCancel()
 	x.Want.Transient = !x.InBlock()
@@ -83,7 +89,8 @@ func (c *codec) AppendRequest(dst []byte) []byte {
 	dst = c.AppendStart(dst, r.Method, authority, pathOf(r))
 	for i := range rt.fields {
 		f := rt.fields[i].Field
-		if f.Value = rt.fields[i].value.Eval(r); f.Value != "" && r.CheckValue(f.Name, f.Value) {
+		f.Value = rt.fields[i].value.Eval(r)
+		if f.Value != "" && r.CheckValue(f.Name, f.Value) {
 			dst = c.AppendField(dst, f)
 		}
 	}

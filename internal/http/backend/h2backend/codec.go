@@ -40,11 +40,13 @@ func (c *Codec) Reset() {
 // AppendStart appends the pseudo-headers. An empty authority is left out.
 func (c *Codec) AppendStart(dst []byte, method, authority, path string) []byte {
 	scheme := "http"
-	if c.method = method; c.stream.x.Want.Key.TLS != "" {
+	c.method = method
+	if c.stream.x.Want.Key.TLS != "" {
 		scheme = "https"
 	}
 	dst = http2.AppendPseudo(http2.AppendPseudo(dst, http2.Method, method), http2.Scheme, scheme)
-	if dst = http2.AppendPseudo(dst, http2.Path, path); authority == "" {
+	dst = http2.AppendPseudo(dst, http2.Path, path)
+	if authority == "" {
 		return dst
 	}
 	return http2.AppendPseudo(dst, http2.Authority, authority)
@@ -70,13 +72,18 @@ func (c *Codec) AppendField(dst []byte, f header.Field) []byte {
 // EndHead follows the last field of block. It appends a body that replaces the client's.
 func (c *Codec) EndHead(block []byte, body string) []byte {
 	upload := &c.stream.x.Upload
-	upload.Framed, upload.Personal = true, false
-	c.blockSize, c.headSize = len(block), len(block)+len(body)
+	upload.Framed = true
+	upload.Personal = false
+	c.blockSize = len(block)
+	c.headSize = len(block) + len(body)
 	return append(block, body...)
 }
 
 // Rewind implements [relay.Codec].
-func (c *Codec) Rewind() { c.stream.block, c.stream.unsent = c.blockSize, c.headSize }
+func (c *Codec) Rewind() {
+	c.stream.block = c.blockSize
+	c.stream.unsent = c.headSize
+}
 
 // AppendBody implements [relay.Codec]. The stream does the framing, as its windows allow.
 func (c *Codec) AppendBody(dst, p []byte, last bool) []byte {
@@ -93,7 +100,8 @@ func (c *Codec) ParseHead([]byte) (consumed int, done bool, err error) {
 	h := s.heads[s.taken]
 	s.taken++
 	s.x.CountReceived(h.size)
-	if resp.Status, resp.Header = h.status, appendEndToEnd(resp.Header, s.fields[h.from:h.to]); h.status < httpd.StatusOK {
+	resp.Status, resp.Header = h.status, appendEndToEnd(resp.Header, s.fields[h.from:h.to])
+	if h.status < httpd.StatusOK {
 		return 0, true, nil
 	}
 	for i := range resp.Header {
@@ -112,7 +120,8 @@ func (c *Codec) ParseHead([]byte) (consumed int, done bool, err error) {
 	case h.end && resp.Length <= 0:
 		resp.Length = 0
 	default:
-		resp.Framing, resp.ExpectTrailer = relay.Decoded, c.passTrailer && resp.Length < 0
+		resp.Framing = relay.Decoded
+		resp.ExpectTrailer = c.passTrailer && resp.Length < 0
 	}
 	return 0, true, nil
 }
@@ -132,7 +141,8 @@ func (c *Codec) Decode(data []byte) (payload []byte, consumed int, done bool, er
 	if resp.Length >= 0 && s.Received > resp.Length {
 		return nil, 0, false, relay.InvalidResponse{Message: "response body larger than indicated content length"}
 	}
-	if done = s.GotEnd() && s.Unread() == 0; done && c.passTrailer {
+	done = s.GotEnd() && s.Unread() == 0
+	if done && c.passTrailer {
 		resp.Trailer = appendEndToEnd(resp.Trailer, s.trailer)
 	}
 	return data, len(data), done, nil

@@ -70,7 +70,10 @@ func (g greeter) Handshake(t *loop.Task, c *pool.Conn, deadline loop.Instant) er
 }
 
 func (s *session) carry(k *pool.Carrier) {
-	s.carrier, s.answered, s.lent, s.conn.Handler = k, false, s.conn.Loop.Now(), s
+	s.carrier = k
+	s.answered = false
+	s.lent = s.conn.Loop.Now()
+	s.conn.Handler = s
 	s.Wake()
 	s.Schedule()
 }
@@ -148,7 +151,8 @@ func (s *session) OnTurnEnd() {
 		return
 	}
 	s.trial.timer.Cancel()
-	if s.carrier = nil; k.Retired() {
+	s.carrier = nil
+	if k.Retired() {
 		s.Release()
 	} else {
 		s.Sleep()

@@ -67,9 +67,12 @@ func (s *stream) Carry(k *pool.Carrier) pool.Multiplexer {
 // Open implements [pool.Stream].
 func (s *stream) Open(m pool.Multiplexer, t *loop.Task) {
 	session, rl := m.(*session), s.x.Relay
-	s.attempt, s.fields, s.heads = attempt{session: session, task: t}, s.fields[:0], s.heads[:0]
+	s.attempt = attempt{session: session, task: t}
+	s.fields = s.fields[:0]
+	s.heads = s.heads[:0]
 	session.trial.needed = s.face.Requests == 1 && !s.x.InBlock() && !s.x.Want.Unpooled && !s.x.Want.Transient
-	session.SendTimeout, session.Block = max(session.SendTimeout, rl.SendTimeout), max(session.Block, int(rl.BufferSize))
+	session.SendTimeout = max(session.SendTimeout, rl.SendTimeout)
+	session.Block = max(session.Block, int(rl.BufferSize))
 }
 
 // Close implements [pool.Stream].
@@ -93,11 +96,14 @@ func (s *stream) TryWrite(a, b []byte) (n int, err error) {
 		}
 		// IDs must rise in the order that headers are sent, so it gets one only now.
 		s.session.Add(&s.Stream, s.session.nextID, s)
-		s.session.nextID, s.started = s.session.nextID+2, true
-		if err = s.SendHead(a[:s.block], s.last && s.unsent == s.block); err != nil {
+		s.session.nextID += 2
+		s.started = true
+		err = s.SendHead(a[:s.block], s.last && s.unsent == s.block)
+		if err != nil {
 			return 0, err
 		}
-		a, n = a[s.block:], s.block
+		a = a[s.block:]
+		n = s.block
 	}
 	s.unsent -= n
 	sent, err := s.Send(a, b, http2.DefaultFrameSize, s.last && s.unsent == len(a)+len(b))
@@ -107,7 +113,9 @@ func (s *stream) TryWrite(a, b []byte) (n int, err error) {
 
 // expect announces n more bytes from the relay.
 func (s *stream) expect(n int, last bool) {
-	if s.unsent, s.last = s.unsent+n, last; last && s.unsent == 0 {
+	s.unsent += n
+	s.last = last
+	if last && s.unsent == 0 {
 		_, _ = s.TryWrite(nil, nil) // a failure is met when reading
 	}
 }
@@ -162,7 +170,8 @@ func (s *stream) explain(err error) error {
 func (s *stream) takeHead(block []byte, end bool) (err error) {
 	from, most := len(s.fields), int(s.x.Relay.BufferSize)
 	limits := http2.Limits{Field: s.session.Block, Total: s.session.Block, Count: from + most}
-	if s.fields, err = s.session.Decoder.Decode(s.fields, block, &s.x.R.Arena, limits); err != nil {
+	s.fields, err = s.session.Decoder.Decode(s.fields, block, &s.x.R.Arena, limits)
+	if err != nil {
 		return err
 	}
 	h := head{from: from, to: len(s.fields), size: http2.HeaderSize + len(block), end: end}
@@ -173,7 +182,8 @@ func (s *stream) takeHead(block []byte, end bool) (err error) {
 	if s.final {
 		s.trailer = s.fields[from:]
 	} else {
-		s.heads, s.final = append(s.heads, h), h.status >= 200
+		s.heads = append(s.heads, h)
+		s.final = h.status >= 200
 	}
 	if end {
 		s.EndReceiving()
@@ -200,7 +210,9 @@ func (s *stream) check(h *head, tooBig bool) (fault string) {
 		if !ok || len(text) != 3 || status < 100 || status == 101 || status < 200 && h.end {
 			return fmt.Sprintf("invalid :status %.16q", text)
 		}
-		if h.status, h.from = int(status), h.from+1; len(s.heads) > mostInterim {
+		h.status = int(status)
+		h.from += 1
+		if len(s.heads) > mostInterim {
 			return "too many interim responses"
 		}
 	}

@@ -26,7 +26,8 @@ func (g grpcCheck) shape(request *httpd.OwnRequest) {
 		const firstFieldAsText = 0x0a
 		message = append(binary.AppendUvarint([]byte{firstFieldAsText}, uint64(len(g.service))), g.service...)
 	}
-	request.Method, request.Target = "POST", "/grpc.health.v1.Health/Check"
+	request.Method = "POST"
+	request.Target = "/grpc.health.v1.Health/Check"
 	request.Body = append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
 	request.Fields.Add(header.ContentType, "application/grpc")
 	request.Fields.Add(header.TE, "trailers")

@@ -133,7 +133,9 @@ func (m *module) compile() error {
 
 		// A pool of its own keeps the checks out of the block's figures.
 		policy := pool.DefaultPolicy()
-		policy.Lifetime, policy.IdleTimeout, policy.Requests = k.keepalive, k.keepalive, math.MaxInt
+		policy.Lifetime = k.keepalive
+		policy.IdleTimeout = k.keepalive
+		policy.Requests = math.MaxInt
 		k.pool = m.hub.Upstreams.NewPool(k.relay.Block.Name + " (health check)")
 		k.pool.SetPolicy(policy)
 
@@ -146,7 +148,8 @@ func (m *module) compile() error {
 }
 
 func (m *module) resolve(k *check) error {
-	if k.relay = m.hub.At(k.request.Loc); k.relay == nil || k.relay.Block == nil {
+	k.relay = m.hub.At(k.request.Loc)
+	if k.relay == nil || k.relay.Block == nil {
 		return k.at.Errorf("health check requires an upstream").
 			Hint("the same location needs a directive such as proxy_pass, without variables")
 	}

@@ -93,7 +93,8 @@ type comparison struct {
 }
 
 func (m *module) parseComparison(line *conf.Node, operator, operand string) (c comparison, err error) {
-	switch c.text, c.negated = operand, strings.HasPrefix(operator, "!"); operator {
+	c.text, c.negated = operand, strings.HasPrefix(operator, "!")
+	switch operator {
 	case "=", "!=":
 	case "~", "!~":
 		re, err := m.b.Regex(line.Pos, operand, false)
@@ -122,7 +123,8 @@ func (m *module) parseHeader(line *conf.Node) (_ test, err error) {
 	var compare *comparison
 	switch {
 	case len(args) == 2 && args[0] == "!":
-		args, wanted = args[1:], false
+		args = args[1:]
+		wanted = false
 	case len(args) == 3:
 		compare = new(comparison)
 		*compare, err = m.parseComparison(line, args[1], args[2])

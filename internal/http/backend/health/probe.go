@@ -90,7 +90,8 @@ func (p *prober) schedule(after time.Duration) {
 
 // OnEvent begins a check. During one it wakes the task now and then, so that a silent server cannot delay a shutdown.
 func (p *prober) OnEvent() {
-	if p.timer.Set(p.worker.After(time.Second)); p.task == nil {
+	p.timer.Set(p.worker.After(time.Second))
+	if p.task == nil {
 		p.task = p.worker.Go(p)
 	} else {
 		p.task.Wake()
@@ -100,7 +101,8 @@ func (p *prober) OnEvent() {
 func (p *prober) stop() {
 	p.stopped = true
 	p.timer.Cancel()
-	if p.group.Stop(); p.task != nil {
+	p.group.Stop()
+	if p.task != nil {
 		p.task.Wake()
 	}
 }
@@ -109,7 +111,9 @@ func (p *prober) stop() {
 func (p *prober) Run(t *loop.Task) {
 	w, pause := p.watcher, p.watcher.interval
 	defer func() {
-		if p.task, p.body = nil, nil; !p.stopped {
+		p.task = nil
+		p.body = nil
+		if !p.stopped {
 			p.schedule(pause)
 		}
 	}()
@@ -146,7 +150,8 @@ var errEnough = errors.New("the rest of the body is not examined")
 
 // Write takes the response's body.
 func (p *prober) Write(part []byte, _ httpd.Mode) error {
-	if p.body = append(p.body, part[:min(len(part), mostBody-len(p.body))]...); len(p.body) == mostBody {
+	p.body = append(p.body, part[:min(len(part), mostBody-len(p.body))]...)
+	if len(p.body) == mostBody {
 		return errEnough
 	}
 	return nil

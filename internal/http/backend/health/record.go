@@ -40,7 +40,8 @@ func (rs *records) acquire(peer *upstream.Peer, k *check) *record {
 			proven = proven || other.probed && peer.Healthy()
 		}
 		rec = &record{failing: k.mandatory && (!k.persistent || !proven)}
-		if rs.byPeer[peer][k.identity] = rec; rec.failing {
+		rs.byPeer[peer][k.identity] = rec
+		if rec.failing {
 			peer.ReportHealth(false, loop.Clock())
 		}
 	}
@@ -53,13 +54,15 @@ func (rs *records) release(peer *upstream.Peer, k *check) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	rec := rs.byPeer[peer][k.identity]
-	if rec.users--; rec.users > 0 {
+	rec.users--
+	if rec.users > 0 {
 		return
 	}
 	if rec.failing {
 		peer.ReportHealth(true, loop.Clock())
 	}
-	if delete(rs.byPeer[peer], k.identity); len(rs.byPeer[peer]) == 0 {
+	delete(rs.byPeer[peer], k.identity)
+	if len(rs.byPeer[peer]) == 0 {
 		delete(rs.byPeer, peer)
 	}
 }
@@ -74,14 +77,17 @@ func (rs *records) note(peer *upstream.Peer, k *check, rec *record, passed bool)
 	} else if passed {
 		needed = k.passes
 	}
-	if rec.probed = true; passed != rec.failing || rec.users == 0 {
+	rec.probed = true
+	if passed != rec.failing || rec.users == 0 {
 		rec.streak = 0
 		return checking
 	}
-	if rec.streak++; rec.streak < needed {
+	rec.streak++
+	if rec.streak < needed {
 		return false
 	}
-	rec.failing, rec.streak = !passed, 0
+	rec.failing = !passed
+	rec.streak = 0
 	peer.ReportHealth(passed, loop.Clock())
 	return true
 }

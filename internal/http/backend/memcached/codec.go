@@ -47,16 +47,21 @@ func (c *codec) ParseHead(data []byte) (consumed int, done bool, err error) {
 		if r.Loc.ErrorLog.Wants(logging.Info) { // or the argument would be allocated
 			r.Logf(logging.Info, `key: "%s" was not found by memcached`, c.key)
 		}
-		resp.Status, resp.Length, resp.Framing = httpd.StatusNotFound, 0, relay.Bodiless
+		resp.Status = httpd.StatusNotFound
+		resp.Length = 0
+		resp.Framing = relay.Bodiless
 		return n, true, nil
 	}
-	if c.value = memcached.Value(reply.Length); reply.Length == 0 {
+	c.value = memcached.Value(reply.Length)
+	if reply.Length == 0 {
 		// The header is the whole response, so it waits for the trailer.
 		if _, _, whole, err := c.Decode(data[n:]); !whole {
 			return 0, false, err
 		}
 	}
-	resp.Status, resp.Length, resp.Framing = httpd.StatusOK, reply.Length, relay.Decoded
+	resp.Status = httpd.StatusOK
+	resp.Length = reply.Length
+	resp.Framing = relay.Decoded
 	if int(reply.Flags)&c.route.gzipFlag != 0 {
 		resp.Header.Add(header.ContentEncoding, "gzip")
 	}
@@ -68,7 +73,8 @@ func (c *codec) ParseHead(data []byte) (consumed int, done bool, err error) {
 
 // Decode implements [relay.Codec].
 func (c *codec) Decode(data []byte) (payload []byte, consumed int, done bool, err error) {
-	if payload, consumed, done, err = c.value.Decode(data); err != nil {
+	payload, consumed, done, err = c.value.Decode(data)
+	if err != nil {
 		err = relay.InvalidResponse{Message: err.Error()}
 	}
 	return payload, consumed, done, err

@@ -61,7 +61,8 @@ func (m *module) pass(_ *settings, c *conf.Call) error {
 		}
 		rt := &route{settings: m.settings.At(loc.Scope), key: m.key}
 		rl, err := m.New(m.b, loc, rt, block)
-		rl.Interceptor, rl.AllRanges = rt, true
+		rl.Interceptor = rt
+		rl.AllRanges = true
 		return rl.Serve, err
 	})
 	return nil
@@ -88,11 +89,14 @@ func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 		return nil, httpd.StatusInternalServerError
 	}
 	// memcached would answer with an error, so that any client could have it counted as failed.
-	if key = r.Escape(memcached.KeyEscapes, key); len(key) > memcached.MaxKey {
+	key = r.Escape(memcached.KeyEscapes, key)
+	if len(key) > memcached.MaxKey {
 		return nil, r.Refuse(httpd.StatusNotFound, "a key of %d bytes is too long for memcached", len(key))
 	}
 	c := codecs.Get(r)
-	c.x, c.route, c.key = x, rt, key
+	c.x = x
+	c.route = rt
+	c.key = key
 	return c, httpd.Next
 }
 

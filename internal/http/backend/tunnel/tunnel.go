@@ -53,13 +53,18 @@ func pass(b *httpd.Builder, hub *relay.Hub, family *relay.Family, c *conf.Call) 
 	b.Handle(c, func(loc *httpd.Location) (_ httpd.Handler, err error) {
 		var block *upstreams.Block
 		if address.IsConstant() {
-			if block, err = hub.Upstreams.Find(c.Pos, text, 0); err != nil {
+			block, err = hub.Upstreams.Find(c.Pos, text, 0)
+			if err != nil {
 				return nil, err
 			}
 		}
 		rt := route{address}
 		rl, err := family.New(b, loc, rt, block)
-		rl.Interceptor, rl.Unpooled, rl.Raw, rl.Scheme, loc.AutoRedirect = rt, true, true, "", false
+		rl.Interceptor = rt
+		rl.Unpooled = true
+		rl.Raw = true
+		rl.Scheme = ""
+		loc.AutoRedirect = false
 		return rl.Serve, err
 	})
 	return nil

@@ -64,7 +64,8 @@ func (m *module) pass(_ *settings, c *conf.Call) error {
 		if err != nil {
 			return nil, err
 		}
-		if rl.Unpooled = true; secure {
+		rl.Unpooled = true
+		if secure {
 			rl.Scheme, err = secureScheme, m.RequireTLS(rl, text)
 		} else if !address.IsConstant() {
 			err = m.AllowTLS(rl)
@@ -77,7 +78,8 @@ func (m *module) pass(_ *settings, c *conf.Call) error {
 const secureScheme = "suwsgi://"
 
 func cutScheme(url string) (address string, secure bool) {
-	if address, secure = strings.CutPrefix(url, secureScheme); secure {
+	address, secure = strings.CutPrefix(url, secureScheme)
+	if secure {
 		return address, true
 	}
 	return strings.TrimPrefix(url, "uwsgi://"), false
@@ -92,7 +94,8 @@ type route struct {
 func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	c := codecs.Get(x.R)
 	c.route = rt
-	if c.Begin(x); rt.Address == nil {
+	c.Begin(x)
+	if rt.Address == nil {
 		return c, httpd.Next
 	}
 	address, secure := cutScheme(rt.Address.Eval(x.R))
