@@ -2,11 +2,13 @@
 package passwd
 
 import (
+	"crypto/sha256"
+	"crypto/sha512"
 	"crypto/subtle"
 	"errors"
-	"regexp"
 	"strings"
 
+	"github.com/go-crypt/x/yescrypt"
 	"github.com/tg123/go-htpasswd"
 )
 
@@ -28,9 +30,6 @@ var ErrScheme = errors.New("the password hash is damaged, or of a kind that is n
 // MaxLength is the longest password that is hashed, as in crypt(3). SHA-crypt's cost grows with its square.
 const MaxLength = 512
 
-// The library trusts these to be well formed.
-var shaCrypt = regexp.MustCompile(`^\$[56]\$(rounds=[1-9]\d{3,8}\$)?[^$=]{1,16}\$[./0-9A-Za-z]{43,86}$`)
-
 // Check tells whether a password is the one that was hashed. It is slow by design.
 func Check(hash, password string) (bool, error) {
 	if plain, ok := strings.CutPrefix(hash, "{PLAIN}"); ok {
@@ -39,14 +38,23 @@ func Check(hash, password string) (bool, error) {
 	if len(password) > MaxLength {
 		return false, nil
 	}
-	if isDES(hash) {
+	switch {
+	case isDES(hash):
 		return equal(hash, desCrypt(password, hash[:2])), nil
+	case strings.HasPrefix(hash, "$5$"):
+		return checkSHACrypt(sha256.New, hash[len("$5$"):], password)
+	case strings.HasPrefix(hash, "$6$"):
+		return checkSHACrypt(sha512.New, hash[len("$6$"):], password)
+	case strings.HasPrefix(hash, "$7$"):
+		return checkScrypt(hash[len("$7$"):], password)
+	case strings.HasPrefix(hash, "$y$"):
+		computed, err := yescrypt.Hash([]byte(password), []byte(hash))
+		if err != nil {
+			return false, ErrScheme
+		}
+		return equal(hash, string(computed)), nil
 	}
-	parsers := []htpasswd.PasswdParser{htpasswd.AcceptMd5, htpasswd.AcceptBcrypt, htpasswd.AcceptSha, htpasswd.AcceptSsha}
-	if shaCrypt.MatchString(hash) {
-		parsers = append(parsers, htpasswd.AcceptCryptSha)
-	}
-	for _, parse := range parsers {
+	for _, parse := range []htpasswd.PasswdParser{htpasswd.AcceptMd5, htpasswd.AcceptBcrypt, htpasswd.AcceptSha, htpasswd.AcceptSsha} {
 		if encoded, err := parse(hash); err == nil && encoded != nil {
 			return encoded.MatchesPassword(password), nil
 		}

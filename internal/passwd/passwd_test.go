@@ -23,6 +23,29 @@ func TestDESAgreesWithLibc(t *testing.T) {
 	}
 }
 
+// libxcrypt made these.
+func TestHashesOfTheSystemsCrypt(t *testing.T) {
+	for _, hash := range []string{
+		"$y$j9T$abcdefghijklmnop$L4lJtNsQpwDPAc/uwWwUGeg57p5fCEdn3sN6zeDRtN1",
+		"$y$j75$$sWXb1lnLOUrLZB1Qqo348j58X1ud0DnpAzNwtseWZY1",
+		"$7$9/..../....pepper$GfgOGrOkhAYcx8y2RCeUeDsdbBrrcUOQkX9sy6lZ0T2",
+		"$6$$1LV60rz49NhJ6FpR01ZHQ8T4Lbxapdw0K6UD/IRW6JAOLifLeBDq5.ZXtPWMUwD5.RV/Zlgd71/kTMp4pxguS1",
+		"$6$bGVtb24=$ypEGnTxY340.eDDT4znz/JzUlVxo4kqKHflZWnp1I2G2VkGPXb09VQmtVWgpebA1duWvYml/.heva7NpEuqvU/",
+		"$6$rounds$bBCxy00cncKHXzbYxTd6ybZA98oHDS9EowL.j3vaHEU1J//loWeS1rLbg0m4yqzzwibYan95kKrNbMQJpG2FA.",
+		"$5$rounds=1000$a,b@#$lWR/muYm4AWGESLgJQYbM1iUxxWYhId0ImLHnuNY/F7",
+		"$5$$20zxPk8RmbtafFYTaWGZgQ27nSvhbkZQ3Zu8fBcciE.",
+		"$1$$D0J36.nBqhGQmBI2A8yEv.",
+		"$1$a=b,c$kB.oR1rj.SUy.syxZYiRm.",
+		"$2b$04$abcdefghijklmnopqrstuuinwY/tkBVrn3xrxQI/TgnMHhkvl85RW",
+	} {
+		for password, want := range map[string]bool{"sesame": true, "barley": false} {
+			if got, err := Check(hash, password); got != want || err != nil {
+				t.Errorf("%s with %q gives %v, %v", hash, password, got, err)
+			}
+		}
+	}
+}
+
 func TestFileAsAnEditorSavesIt(t *testing.T) {
 	got := Parse("\ufeffann:one\r\n# caf\xe9:x\r\n\r\nbob:two:Bob\r\nann:later\r\nstray\r\neve:three")
 	if want := map[string]string{"ann": "one", "bob": "two", "eve": "three"}; !maps.Equal(got, want) {
@@ -31,7 +54,7 @@ func TestFileAsAnEditorSavesIt(t *testing.T) {
 }
 
 func TestUnknownHashIsReported(t *testing.T) {
-	for _, hash := range []string{"", "secret", "$y$j9T$salt$hash", "$1$", "$6$rounds=x$salt$hash", "{SSHA}Zm9v"} {
+	for _, hash := range []string{"", "secret", "$y$j9T$s$hash", "$gy$j9T$salt$hash", "$7$z/..../....salt$hash", "$1$", "$6$rounds=x$salt$hash", "{SSHA}Zm9v"} {
 		if ok, err := Check(hash, hash); ok || err != ErrScheme {
 			t.Errorf("%q gives %v, %v", hash, ok, err)
 		}
@@ -42,7 +65,8 @@ func FuzzCheck(f *testing.F) {
 	f.Add("ann:$apr1$salt$x\nbob:$5$salt$" + strings.Repeat("a", 43) + "\neve:{SHA}\nned:abcdefghijklm")
 	f.Fuzz(func(t *testing.T, file string) {
 		for _, hash := range Parse(file) {
-			if strings.HasPrefix(hash, "$2") || strings.Contains(hash, "rounds=") {
+			if strings.HasPrefix(hash, "$2") || strings.HasPrefix(hash, "$7") || strings.HasPrefix(hash, "$y") ||
+				strings.Contains(hash, "rounds=") {
 				continue // these choose their own cost
 			}
 			if ok, _ := Check(hash, "no:such password"); ok {
