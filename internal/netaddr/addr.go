@@ -81,7 +81,8 @@ const longestSocketPath = 107
 
 // ParseEndpoint reads "host", "host:port", "[ipv6]:port" or "unix:path".
 func ParseEndpoint(s string) (Endpoint, error) {
-	if path, ok := strings.CutPrefix(s, "unix:"); ok {
+	if len(s) >= len("unix:") && strings.EqualFold(s[:len("unix:")], "unix:") {
+		path := s[len("unix:"):]
 		switch {
 		case path == "":
 			return Endpoint{}, ErrNoPath
@@ -96,7 +97,7 @@ func ParseEndpoint(s string) (Endpoint, error) {
 		if port, hasPort = strings.CutPrefix(rest, ":"); !closed || !hasPort && rest != "" {
 			return Endpoint{}, ErrInvalidHost
 		}
-		if ip, err := netip.ParseAddr(literal); err != nil || ip.Is4() || ip.Zone() != "" {
+		if ip, ok := ParseIP(literal); !ok || ip.Is4() {
 			return Endpoint{}, ErrInvalidIPv6
 		}
 		host = literal
@@ -131,13 +132,42 @@ func (e Endpoint) Literal() (Addr, bool) {
 	return Addr{IP: netip.AddrPortFrom(ip, e.Port)}, ok
 }
 
-// ParseIP reads an IP address. Refusing a name costs no allocation.
+// ParseIP reads an IP address without a zone. Refusing a name costs no allocation.
 func ParseIP(s string) (netip.Addr, bool) {
-	if s == "" || strings.Trim(s, "0123456789.") != "" && !strings.Contains(s, ":") || strings.Contains(s, "%") {
-		return netip.Addr{}, false
+	colon := strings.LastIndexByte(s, ':')
+	if colon < 0 {
+		return parseIPv4(s)
+	}
+	if tail, ok := parseIPv4(s[colon+1:]); ok {
+		s = string(tail.AppendTo(append(make([]byte, 0, 64), s[:colon+1]...)))
 	}
 	ip, err := netip.ParseAddr(s)
-	return ip, err == nil
+	if err != nil || ip.Zone() != "" {
+		return netip.Addr{}, false
+	}
+	return ip, true
+}
+
+// parseIPv4 reads four decimal numbers. As in nginx, and unlike in netip, one may have leading zeros, or be left out for 0.
+func parseIPv4(s string) (netip.Addr, bool) {
+	var octets [4]byte
+	at := 0
+	for i := range len(s) {
+		if s[i] == '.' && at < len(octets)-1 {
+			at++
+			continue
+		}
+		digit := s[i] - '0'
+		octet := int(octets[at])*10 + int(digit)
+		if digit > 9 || octet > 255 {
+			return netip.Addr{}, false
+		}
+		octets[at] = byte(octet)
+	}
+	if at != len(octets)-1 {
+		return netip.Addr{}, false
+	}
+	return netip.AddrFrom4(octets), true
 }
 
 // ParseIPPort reads an IP address with an optional port.

@@ -2,6 +2,7 @@ package netaddr
 
 import (
 	"net/netip"
+	"strconv"
 	"strings"
 )
 
@@ -16,12 +17,14 @@ func ParseNetwork(s string) (Network, bool) {
 	if s == "unix:" {
 		return Network{Unix: true}, true
 	}
-	if strings.Contains(s, "/") {
-		prefix, err := netip.ParsePrefix(s)
-		return Network{Prefix: prefix}, err == nil
+	address, length, isBlock := strings.Cut(s, "/")
+	ip, ok := ParseIP(address)
+	if !ok || !isBlock {
+		return Network{Prefix: netip.PrefixFrom(ip, ip.BitLen())}, ok
 	}
-	ip, ok := ParseIP(s)
-	return Network{Prefix: netip.PrefixFrom(ip, ip.BitLen())}, ok
+	bits, err := strconv.ParseUint(length, 10, 8)
+	prefix := netip.PrefixFrom(ip, int(bits))
+	return Network{Prefix: prefix}, err == nil && prefix.IsValid()
 }
 
 // Contains tells whether a is in the network. An IPv4-mapped address counts as IPv4.
