@@ -23,15 +23,23 @@ func (r *Resolver) records(ctx context.Context, name string, kinds ...dnsmessage
 		if err != nil {
 			return all, err
 		}
+		name = ""
+		all.code = 0
 		for _, one := range replies {
 			if one.code != 0 && (all.code == 0 || all.code == ErrNotFound) {
 				all.code = one.code // a failure outweighs "not found", which would remove servers
 			}
-			all.addrs, all.services = append(all.addrs, one.addrs...), append(all.services, one.services...)
-			all.ttl, name = min(all.ttl, one.ttl), one.alias
+			all.addrs = append(all.addrs, one.addrs...)
+			all.services = append(all.services, one.services...)
+			if one.code == 0 {
+				all.ttl = min(all.ttl, one.ttl)
+			}
+			name = cmp.Or(one.alias, name)
 		}
+		// Some name servers deny a name when asked for a kind of record that it lacks (RFC 4074),
+		// so "not found" counts only if no reply has anything.
 		switch {
-		case all.code != 0:
+		case all.code != 0 && all.code != ErrNotFound:
 			return all, all.code
 		case len(all.addrs)+len(all.services) > 0:
 			return all, nil

@@ -169,3 +169,38 @@ func FuzzReply(f *testing.F) {
 		}
 	})
 }
+
+func TestANameThatIsDeniedForOneKindOfAddress(t *testing.T) {
+	r := serve(t, func(q dns.Message, _ netip.AddrPort) []dns.Message {
+		switch question := q.Questions[0]; {
+		case question.Type == dns.TypeA && question.Name.String() == "a.test.":
+			return []dns.Message{answering(q, address("a.test.", 2))}
+		case question.Type == dns.TypeA && question.Name.String() == "alias.test.":
+			return []dns.Message{answering(q, alias("alias.test.", "a.test.", 60))}
+		}
+		q.RCode = dns.RCodeNameError
+		return []dns.Message{answering(q)}
+	})
+	r.NoIPv6 = false
+	for _, name := range []string{"a.test", "alias.test"} {
+		began := loop.Clock()
+		answer := lookup(r, name, time.Minute)
+		wantAddrs(t, answer, "[127.0.0.2]")
+		if answer.Expires < began+time.Minute {
+			t.Errorf("%s is not kept for its TTL", name)
+		}
+	}
+	if err := lookup(r, "other.test", time.Minute).Err; err != ErrNotFound {
+		t.Fatal(err)
+	}
+}
+
+func TestATTLOfZeroServesForASecond(t *testing.T) {
+	r := serve(t, func(q dns.Message, _ netip.AddrPort) []dns.Message {
+		return []dns.Message{answering(q, owned("a.test.", 0, &dns.AResource{A: [4]byte{127, 0, 0, 2}}))}
+	})
+	began := loop.Clock()
+	if expires := lookup(r, "a.test", time.Minute).Expires; expires < began+time.Second || expires > loop.Clock()+time.Second {
+		t.Fatalf("it expires after %v", expires-began)
+	}
+}

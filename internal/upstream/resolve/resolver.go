@@ -1,7 +1,7 @@
 // Package resolve looks names up in DNS, as the resolver directive says.
 //
-// Lookups run on goroutines, never on a loop. Answers are kept for their TTL
-// and shared by all loops; failures are not kept.
+// Lookups run on goroutines, never on a loop. Answers are kept for their TTL, but at
+// least a second, and shared by all loops; failures are not kept.
 package resolve
 
 import (
@@ -113,7 +113,7 @@ func (r *Resolver) run(name Name, timeout time.Duration) {
 		answer.Targets = make([]Target, 1)
 		answer.Targets[0].Addrs, ttl, answer.Err = r.lookupHost(ctx, name.Text)
 	}
-	answer.Expires = loop.Clock() + cmp.Or(r.Valid, ttl)
+	answer.Expires = loop.Clock() + cmp.Or(r.Valid, max(ttl, shortestRefresh))
 	for _, done := range r.finish(name, answer) {
 		done(answer)
 	}
