@@ -1,7 +1,10 @@
 // Package escape encodes and decodes text for URIs, logs and pages, with nginx's choice of characters.
 package escape
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // A Set is the bytes that one kind of percent-encoding must encode.
 type Set [256]bool
@@ -121,17 +124,29 @@ func AppendPrintable(dst []byte, text string) []byte {
 	return dst
 }
 
-// AppendJSON appends text as the inside of a JSON string. Bytes above 127 stay as they are.
+// AppendJSON appends text as the inside of a JSON string. JSON must be UTF-8,
+// so a byte that is no part of a character becomes \u00XX.
 func AppendJSON(dst []byte, text string) []byte {
-	for i := range len(text) {
+	start := 0
+	for i := 0; i < len(text); i++ {
 		b := text[i]
-		if b >= ' ' && b != '"' && b != '\\' {
-			dst = append(dst, b)
-		} else if short := strings.IndexByte("\"\\\n\r\t\b\f", b); short >= 0 {
-			dst = append(dst, '\\', `"\nrtbf`[short])
-		} else {
-			dst = append(dst, '\\', 'u', '0', '0', hexDigits[b>>4], hexDigits[b&15])
+		if b >= utf8.RuneSelf {
+			if _, size := utf8.DecodeRuneInString(text[i:]); size > 1 {
+				i += size - 1
+				continue
+			}
+		} else if b >= ' ' && b != '"' && b != '\\' {
+			continue
 		}
+		dst = appendJSONEscape(append(dst, text[start:i]...), b)
+		start = i + 1
 	}
-	return dst
+	return append(dst, text[start:]...)
+}
+
+func appendJSONEscape(dst []byte, b byte) []byte {
+	if short := strings.IndexByte("\"\\\n\r\t\b\f", b); short >= 0 {
+		return append(dst, '\\', `"\nrtbf`[short])
+	}
+	return append(dst, '\\', 'u', '0', '0', hexDigits[b>>4], hexDigits[b&15])
 }
