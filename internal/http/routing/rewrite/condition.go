@@ -9,7 +9,7 @@ import (
 	"warmline/internal/loop"
 )
 
-type condition func(*httpd.Request) bool
+type condition func(*httpd.Request, groupForm) bool
 
 func (m *compiler) compileIf(c *conf.Call) (step, error) {
 	context := conf.LocationIf
@@ -19,14 +19,14 @@ func (m *compiler) compileIf(c *conf.Call) (step, error) {
 	block := m.b.Conditional(c, context)
 	body := m.programOf(block.Scope)
 	holds, err := m.compileCondition(c)
-	return func(r *httpd.Request) httpd.Result {
-		if !holds(r) {
+	return func(r *httpd.Request, form groupForm) httpd.Result {
+		if !holds(r, form) {
 			return httpd.Next
 		}
 		if context == conf.LocationIf {
 			r.Enter(block)
 		}
-		return body.run(r)
+		return body.run(r, form)
 	}, err
 }
 
@@ -56,15 +56,15 @@ func (m *compiler) compileCondition(c *conf.Call) (condition, error) {
 	}
 	subject := &httpd.Template{Parts: []httpd.Part{{Variable: m.b.Use(c.Pos, words[0][1:])}}}
 	if len(words) == 1 {
-		return func(r *httpd.Request) bool { return httpd.Truthy(subject.Eval(r)) }, nil
+		return func(r *httpd.Request, _ groupForm) bool { return httpd.Truthy(subject.Eval(r)) }, nil
 	}
 	switch operator, negated := strings.CutPrefix(words[1], "!"); operator {
 	case "=":
 		value, err := m.b.Template(c, words[2])
-		return func(r *httpd.Request) bool { return subject.Eval(r) == value.Eval(r) != negated }, err
+		return func(r *httpd.Request, form groupForm) bool { return subject.Eval(r) == form.eval(r, value) != negated }, err
 	case "~", "~*":
 		regex, err := m.b.Regex(c.Pos, words[2], operator == "~*")
-		return func(r *httpd.Request) bool { return r.Match(regex, subject.Eval(r)) != negated }, err
+		return func(r *httpd.Request, _ groupForm) bool { return r.Match(regex, subject.Eval(r)) != negated }, err
 	}
 	return nil, c.Errorf(`unexpected "%s" in condition`, words[1]).Hint("the operators are =, !=, ~, ~*, !~ and !~*")
 }
@@ -84,8 +84,8 @@ func (m *compiler) compileFileTest(c *conf.Call, operator, operand string) (cond
 	}
 	path, err := m.b.Template(c, operand)
 	files := m.files
-	return func(r *httpd.Request) bool {
-		info, err := files.Stat(r, path.Eval(r))
+	return func(r *httpd.Request, form groupForm) bool {
+		info, err := files.Stat(r, form.eval(r, path))
 		return (err == nil && test(info)) != negated
 	}, err
 }

@@ -9,28 +9,54 @@ import (
 	"warmline/internal/http/httpd"
 )
 
-// A step returns Next to go on, stop to end the program, or the request's result.
-type step func(*httpd.Request) httpd.Result
+// A step returns Next or rewritten to go on, stop to end the program, or the request's result.
+type step func(*httpd.Request, groupForm) httpd.Result
 
-// stop borrows a Result that means nothing in the rewrite phases.
-const stop = httpd.Allow
+const (
+	// stop borrows a Result that means nothing in the rewrite phases.
+	stop = httpd.Allow
+	// rewritten is Next from a rewrite that has matched.
+	rewritten httpd.Result = -1
+)
+
+// A groupForm says how $1 to $9 enter the values of set and if. They come from
+// the decoded path, and nginx encodes them again, but only until a rewrite matches.
+type groupForm uint8
+
+const (
+	encodedGroups groupForm = iota
+	plainGroups
+)
+
+func (form groupForm) eval(r *httpd.Request, t *httpd.Template) string {
+	if form == encodedGroups {
+		return encoded(r, t)
+	}
+	return t.Eval(r)
+}
 
 type program struct{ steps []step }
 
-func (p *program) run(r *httpd.Request) httpd.Result {
+func (p *program) run(r *httpd.Request, form groupForm) httpd.Result {
 	for _, step := range p.steps {
-		if res := step(r); res != httpd.Next {
+		res := step(r, form)
+		if res == rewritten {
+			form = plainGroups
+		} else if res != httpd.Next {
 			return res
 		}
 		if r.Failed() {
 			return httpd.StatusInternalServerError
 		}
 	}
+	if form == plainGroups {
+		return rewritten
+	}
 	return httpd.Next
 }
 
 func (p *program) handle(r *httpd.Request) httpd.Result {
-	if res := p.run(r); res != stop {
+	if res := p.run(r, encodedGroups); res != stop && res != rewritten {
 		return res
 	}
 	return httpd.Next
@@ -96,7 +122,7 @@ func Declare(b *httpd.Builder, files *static.Files) {
 	})
 }
 
-func stayHere(r *httpd.Request) httpd.Result {
+func stayHere(r *httpd.Request, _ groupForm) httpd.Result {
 	if r.URIChanged {
 		r.URIChanged, r.LocationValid = false, false
 	}
@@ -118,11 +144,13 @@ func (m *compiler) compileReturn(c *conf.Call) (step, error) {
 	body, err := m.b.Template(c, text)
 	switch {
 	case httpd.IsRedirect(status):
-		return func(r *httpd.Request) httpd.Result { return r.Redirect(httpd.Result(status), body.Eval(r)) }, err
+		return func(r *httpd.Request, _ groupForm) httpd.Result {
+			return r.Redirect(httpd.Result(status), body.Eval(r))
+		}, err
 	case status >= httpd.StatusBadRequest && text == "":
-		return func(*httpd.Request) httpd.Result { return httpd.Result(status) }, err
+		return func(*httpd.Request, groupForm) httpd.Result { return httpd.Result(status) }, err
 	}
-	return func(r *httpd.Request) httpd.Result { return r.Send(status, "", body.Eval(r)) }, err
+	return func(r *httpd.Request, _ groupForm) httpd.Result { return r.Send(status, "", body.Eval(r)) }, err
 }
 
 func (m *compiler) compileSet(c *conf.Call) (step, error) {
@@ -131,8 +159,8 @@ func (m *compiler) compileSet(c *conf.Call) (step, error) {
 		return nil, err
 	}
 	value, err := m.b.Template(c, c.Args[1])
-	return func(r *httpd.Request) httpd.Result {
-		variable.Set(r, value.Eval(r))
+	return func(r *httpd.Request, form groupForm) httpd.Result {
+		variable.Set(r, form.eval(r, value))
 		return httpd.Next
 	}, err
 }

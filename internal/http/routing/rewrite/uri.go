@@ -22,7 +22,7 @@ type rewrite struct {
 }
 
 func (m *compiler) compileRewrite(c *conf.Call) (step, error) {
-	w := &rewrite{after: func(*httpd.Request) httpd.Result { return httpd.Next }}
+	w := &rewrite{after: func(*httpd.Request, groupForm) httpd.Result { return rewritten }}
 	if c.Args[1] == "" {
 		return nil, c.Errorf("empty replacement")
 	}
@@ -32,7 +32,7 @@ func (m *compiler) compileRewrite(c *conf.Call) (step, error) {
 	switch flag := strings.Join(c.Args[2:], ""); flag {
 	case "":
 	case "last":
-		w.after = func(*httpd.Request) httpd.Result { return stop }
+		w.after = func(*httpd.Request, groupForm) httpd.Result { return stop }
 	case "break":
 		w.after = stayHere
 	case "redirect":
@@ -58,7 +58,7 @@ func (m *compiler) compileRewrite(c *conf.Call) (step, error) {
 	return w.run, err
 }
 
-func (w *rewrite) run(r *httpd.Request) httpd.Result {
+func (w *rewrite) run(r *httpd.Request, form groupForm) httpd.Result {
 	matched := r.Match(w.regex, r.URI)
 	if w.log {
 		verdict := map[bool]string{true: "matches", false: "does not match"}[matched]
@@ -82,7 +82,7 @@ func (w *rewrite) run(r *httpd.Request) httpd.Result {
 	if r.Internal, r.TargetValid, r.URIChanged = true, false, true; w.log {
 		r.Logf(logging.Notice, `rewritten data: "%s", args: "%s"`, r.URI, r.Args)
 	}
-	return w.after(r)
+	return w.after(r, form)
 }
 
 // encoded evaluates a template that becomes part of a URL. Its groups come from the decoded URI, so they are encoded again.
