@@ -36,3 +36,21 @@ func TestIdentifyKnowsEachNameInAnyCaseAndNoOther(t *testing.T) {
 		}
 	}
 }
+
+func TestDatesAsBackendsWriteThem(t *testing.T) {
+	const want = 784111777
+	for _, text := range []string{
+		"Sun, 06 Nov 1994 08:49:37 GMT", "Sun, 06 Nov 1994 08:49:37 UTC", "Sun, 06 Nov 1994 08:49:37 +0000",
+		"Sun, 06 Nov 1994 08:49:37", "Sun,06 Nov 1994 08:49:37 GMT; length=7", "dim.,  06 Nov 1994 08:49:37 gmt",
+		"Sunday, 06-Nov-94 08:49:37 GMT", "Sun, 06-Nov-94 08:49:37 UTC", "Sun Nov  6 08:49:37 1994", "Sun Nov 6 08:49:37 1994 GMT",
+	} {
+		if got, ok := ParseDate(text); !ok || got != want {
+			t.Errorf("%q gives %d, %v", text, got, ok)
+		}
+	}
+	for _, text := range []string{"", "0", "-1", "Sun, 31 Nov 1994 08:49:37 GMT", "Sun, 06 Nov 1994", "1994-11-06 08:49:37"} {
+		if got, ok := ParseDate(text); ok {
+			t.Errorf("%q gives %d", text, got)
+		}
+	}
+}

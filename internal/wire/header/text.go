@@ -105,14 +105,23 @@ func AppendDate(dst []byte, seconds int64) []byte {
 	return time.Unix(seconds, 0).UTC().AppendFormat(dst, http.TimeFormat)
 }
 
-// ParseDate reads any of HTTP's three date formats.
+// The three date formats of HTTP, without the weekday and the zone.
+var dateLayouts = [...]string{"02 Jan 2006 15:04:05", "02-Jan-06 15:04:05", "Jan _2 15:04:05 2006", "Jan 2 15:04:05 2006"}
+
+// ParseDate reads any of HTTP's three date formats. Like nginx, it reads neither the weekday
+// nor what follows the time, which may be "UTC", "+0000" or an old browser's "; length=N".
 func ParseDate(s string) (seconds int64, ok bool) {
-	if s == "" {
+	weekdayEnd := strings.IndexAny(s, ", ")
+	if weekdayEnd < 0 {
 		return 0, false
 	}
-	s, _, _ = strings.Cut(s, ";") // old browsers append "; length=N"
-	t, err := http.ParseTime(s)
-	return t.Unix(), err == nil
+	s = strings.TrimLeft(s[weekdayEnd+1:], " ")
+	for _, layout := range dateLayouts {
+		if t, err := time.Parse(layout, s[:min(len(s), len(layout))]); err == nil {
+			return t.Unix(), true
+		}
+	}
+	return 0, false
 }
 
 // Lower returns s with only its ASCII letters in lower case.

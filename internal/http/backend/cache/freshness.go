@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"strings"
 
 	"warmline/internal/diskcache"
@@ -21,17 +22,17 @@ func judge(fields header.List, ignored header.Mask, now int64) verdict {
 	var v verdict
 	var control controls
 	var accel, expires *header.Field
-	for i := len(fields) - 1; i >= 0; i-- { // so that of repeated fields the first counts
+	for i := range fields {
 		switch f := &fields[i]; {
 		case ignored.Has(f.ID):
 		case f.ID == header.SetCookie, f.ID == header.Vary && header.HasToken(f.Value, "*"):
 			v.forbidden = true
-		case f.ID == header.XAccelExpires:
+		case f.ID == header.XAccelExpires && accel == nil:
 			accel = f
-		case f.ID == header.Expires:
+		case f.ID == header.Expires && expires == nil:
 			expires = f
 		case f.ID == header.CacheControl:
-			control.read(f.Value)
+			control.add(parseControls(f.Value))
 		}
 	}
 	v.WhileUpdating, v.OnError = control.whileUpdating.seconds, max(control.whileUpdating.seconds, control.onError.seconds)
@@ -44,15 +45,11 @@ func judge(fields header.List, ignored header.Mask, now int64) verdict {
 			return v
 		}
 	}
-	age := control.sharedAge
-	if !age.given {
-		age = control.age
-	}
 	switch {
 	case control.forbidden:
 		v.forbidden = true
-	case age.given:
-		v.Expires, v.forbidden = now+age.seconds, v.forbidden || age.seconds == 0
+	case control.age.given:
+		v.Expires = now + control.age.seconds
 	case expires != nil:
 		at, ok := header.ParseDate(expires.Value)
 		v.Expires, v.forbidden = at, v.forbidden || !ok || at < now
@@ -67,11 +64,21 @@ type delta struct {
 
 // controls is what matters here of Cache-Control.
 type controls struct {
-	forbidden                              bool
-	age, sharedAge, whileUpdating, onError delta
+	forbidden                   bool
+	age, whileUpdating, onError delta
 }
 
-func (c *controls) read(value string) {
+// add takes in a later field, whose times replace the earlier ones.
+func (c *controls) add(later controls) {
+	c.forbidden = c.forbidden || later.forbidden
+	c.age = cmp.Or(later.age, c.age)
+	c.whileUpdating = cmp.Or(later.whileUpdating, c.whileUpdating)
+	c.onError = cmp.Or(later.onError, c.onError)
+}
+
+// parseControls reads one field. Of a time that is given twice, the first counts.
+func parseControls(value string) (c controls) {
+	var sharedAge delta
 	for item := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' || r == ';' || r == ' ' || r == '\t' }) {
 		var into *delta
 		name, text, _ := strings.Cut(item, "=")
@@ -81,17 +88,21 @@ func (c *controls) read(value string) {
 		case is("max-age"):
 			into = &c.age
 		case is("s-maxage"):
-			into = &c.sharedAge
+			into = &sharedAge
 		case is("stale-while-revalidate"):
 			into = &c.whileUpdating
 		case is("stale-if-error"):
 			into = &c.onError
 		}
-		if into != nil {
+		if into != nil && !into.given {
 			seconds, ok := parseDelta(text)
-			*into, c.forbidden = delta{seconds, true}, c.forbidden || !ok
+			*into = delta{seconds, true}
+			c.forbidden = c.forbidden || !ok
 		}
 	}
+	c.age = cmp.Or(sharedAge, c.age)
+	c.forbidden = c.forbidden || c.age.given && c.age.seconds == 0
+	return c
 }
 
 func parseDelta(text string) (seconds int64, ok bool) {

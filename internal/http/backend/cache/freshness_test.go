@@ -24,3 +24,26 @@ func FuzzJudge(f *testing.F) {
 		}
 	})
 }
+
+func TestTimesThatAreGivenTwice(t *testing.T) {
+	const now, forbidden = 1_800_000_000, -1
+	for _, c := range []struct {
+		fields  []string
+		seconds int64
+	}{
+		{[]string{"max-age=600, max-age=1"}, 600},
+		{[]string{"max-age=0, max-age=600"}, forbidden},
+		{[]string{"max-age=0, s-maxage=600, s-maxage=1"}, 600},
+		{[]string{"max-age=1", "max-age=600"}, 600},
+		{[]string{"s-maxage=600", "max-age=1", "public"}, 1},
+		{[]string{"max-age=0", "max-age=600"}, forbidden},
+	} {
+		var fields header.List
+		for _, value := range c.fields {
+			fields.Add(header.CacheControl, value)
+		}
+		if v := judge(fields, 0, now); v.forbidden != (c.seconds == forbidden) || !v.forbidden && v.Expires != now+c.seconds {
+			t.Errorf("%q gives %+v", c.fields, v)
+		}
+	}
+}
