@@ -95,7 +95,10 @@ func (s Sender) Send(r *httpd.Request, f OpenFile) httpd.Result {
 	out := &r.Out
 	out.Status, out.Length, out.AllowRanges = httpd.StatusOK, f.Size, true
 	r.GuessContentType()
-	out.Header.Set(header.LastModified, r.Arena.End(header.AppendDate(r.Arena.Begin(32), f.Modified)))
+	// From the date of an error page, caches would guess how long the error lasts.
+	if r.Status() == httpd.StatusOK {
+		out.Header.Set(header.LastModified, r.Arena.End(header.AppendDate(r.Arena.Begin(32), f.Modified)))
+	}
 	if s.etag {
 		tag := strconv.AppendInt(append(r.Arena.Begin(40), '"'), f.Modified, 16)
 		out.Header.Set(header.ETag, r.Arena.End(append(strconv.AppendInt(append(tag, '-'), f.Size, 16), '"')))
