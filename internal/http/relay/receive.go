@@ -21,8 +21,6 @@ var (
 )
 
 const (
-	// maxInterim limits the 1xx responses before the real one.
-	maxInterim = 32
 	// A request on a connection that was idle for suspectAge is checked for
 	// acknowledgement, in case a firewall has forgotten the flow.
 	suspectAge      = 500 * time.Millisecond
@@ -111,7 +109,7 @@ func (x *Exchange) readHead() error {
 		return err
 	}
 	resp := &x.Response
-	for interim, limit := 0, x.firstRead(); ; limit = min(2*limit, chunkSize) {
+	for limit := x.firstRead(); ; limit = min(2*limit, chunkSize) {
 		silent := x.current().received == 0
 		if err := x.fill(limit); err != nil {
 			return err
@@ -131,9 +129,9 @@ func (x *Exchange) readHead() error {
 			if resp.Status >= 200 || resp.Status == httpd.StatusSwitchingProtocols {
 				return x.beginBody()
 			}
-			interim++
-			if interim > maxInterim {
-				return InvalidResponse{Message: "too many interim responses"}
+			x.R.Task.Spend(consumed)
+			if err := x.Cancelled(); err != nil {
+				return err // interim responses may come without end
 			}
 			x.passEarlyHints()
 			resp.Header = resp.Header[:0]

@@ -52,7 +52,7 @@ func ParseHead(text string, statusLine bool, list *header.List) (Head, error) {
 			h.Status, h.StatusText, text = line.Code, line.Text, rest
 		}
 	}
-	if http1.ParseFields(text, list) != nil {
+	if http1.ParseResponseFields(text, list) != nil {
 		return h, errors.New("invalid header")
 	}
 	var seen header.Mask

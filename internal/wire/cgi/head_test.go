@@ -17,7 +17,8 @@ func TestParseHead(t *testing.T) {
 		"Status: 099\n\n":        {},
 		"Status:\n\n":            {},
 		"Content-Length: -1\n\n": {},
-		"HTTP/1.1 OK\n\n":        {},
+		"HTTP/1.1 OK\n\n":        {200, "", -1},
+		"Content-Length\n\n":     {},
 		"Content-Length: 1\nTransfer-Encoding: chunked\n\n": {},
 	} {
 		got, err := ParseHead(text, true, new(header.List))

@@ -97,21 +97,6 @@ func ParseField(line string, f *header.Field) (Oddities, error) {
 	return odd, nil
 }
 
-// ParseFields appends the fields of text, up to its empty line, to list.
-func ParseFields(text string, list *header.List) error {
-	for {
-		line, rest, _ := CutLine(text)
-		if line == "" {
-			return nil
-		}
-		var f header.Field
-		if _, err := ParseField(line, &f); err != nil {
-			return err
-		}
-		*list, text = append(*list, f), rest
-	}
-}
-
 // AppendField appends one line of a head.
 func AppendField(dst []byte, name, value string) []byte {
 	dst = append(append(dst, name...), ':', ' ')

@@ -104,7 +104,7 @@ func FuzzRequest(f *testing.F) {
 		first, rest, _ := CutLine(data[:end])
 		var line RequestLine
 		var fields header.List
-		if ParseRequestLine(first, &line) != nil || ParseFields(rest, &fields) != nil {
+		if ParseRequestLine(first, &line) != nil || ParseResponseFields(rest, &fields) != nil {
 			return
 		}
 		if host, _, ok := SplitAuthority(fields.Get(header.Host)); ok && (strings.ContainsAny(host, "/\\ ") || strings.Contains(host, "..")) {
@@ -145,6 +145,38 @@ func FuzzStatusLine(f *testing.F) {
 		line, _, _ = CutLine(line)
 		if ParseStatusLine(line, &status) == nil && (status.Code < 100 || status.Code > 999 || !header.SafeValue(status.Text)) {
 			t.Fatalf("%q gave %+v", line, status)
+		}
+	})
+}
+
+func TestStatusLines(t *testing.T) {
+	for line, want := range map[string]StatusLine{
+		"HTTP/1.0 200":           {Version10, 200, "200"},
+		"HTTP/1.00  403.1 No":    {Version10, 403, "403.1 No"},
+		"HTTP/1.10 200 OK":       {Version11, 200, "200 OK"},
+		"HTTP/2.0 200 OK\x00 ok": {Version11, 200, "200 OK"},
+		"HTTP/2 200 OK":          {},
+		"HTTP/0.9 200 OK":        {},
+		"HTTP/1.1 2000":          {},
+		"HTTP/1.1 200 a\rb":      {},
+		"HTTP/1.1":               {},
+	} {
+		var got StatusLine
+		if err := ParseStatusLine(line, &got); got != want || (err != nil) != (want == StatusLine{}) {
+			t.Errorf("%q: got %+v, %v", line, got, err)
+		}
+	}
+}
+
+func FuzzResponseFields(f *testing.F) {
+	f.Add("A: b\r\r\nHTTP/1.1 200 OK\r\nWord\n\r\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		var fields header.List
+		_ = ParseResponseFields(text, &fields) // what came before an error must be sound too
+		for _, field := range fields {
+			if _, ok := CheckName(field.Name); !ok || !header.SafeValue(field.Value) {
+				t.Fatalf("accepted %q", field)
+			}
 		}
 	})
 }

@@ -3,6 +3,8 @@ package http1
 import (
 	"errors"
 	"strings"
+
+	"warmline/internal/wire/header"
 )
 
 // ErrStatusLine means that a response does not begin as HTTP/1 does.
@@ -16,30 +18,84 @@ type StatusLine struct {
 	Text string
 }
 
+const protocolPrefix = "HTTP/"
+
 // MayBeResponse tells whether data, however short, can be the start of a response.
 func MayBeResponse(data string) bool {
-	const start = "HTTP/1."
-	n := min(len(data), len(start))
-	return data[:n] == start[:n]
+	n := min(len(data), len(protocolPrefix))
+	return data[:n] == protocolPrefix[:n]
 }
 
-// ParseStatusLine reads a status line without its line end.
+// ParseStatusLine reads a status line without its line end. Like nginx, it takes any later version for 1.1.
 func ParseStatusLine(line string, s *StatusLine) error {
-	if len(line) < len("HTTP/1.1 200") || !MayBeResponse(line) || line[7]-'0' > 9 || line[8] != ' ' {
+	version, text, ok := cutVersion(line)
+	if !ok {
 		return ErrStatusLine
 	}
-	text := strings.TrimLeft(line[9:], " ")
+	text = strings.TrimLeft(text, " ")
 	if len(text) < 3 || !allDigits(text[:3]) || text[0] == '0' || len(text) > 3 && text[3] != ' ' && text[3] != '.' {
 		return ErrStatusLine
 	}
 	for i := 3; i < len(text); i++ {
-		if text[i] == '\r' || text[i] == 0 {
+		switch text[i] {
+		case '\r':
 			return ErrStatusLine
+		case 0:
+			text = text[:i]
 		}
 	}
-	s.Version, s.Text = min(Version10+Version(line[7]-'0'), Version11), text
+	s.Version = version
+	s.Text = text
 	s.Code = int(text[0]-'0')*100 + int(text[1]-'0')*10 + int(text[2]-'0')
 	return nil
+}
+
+// cutVersion splits a status line after its first word.
+func cutVersion(line string) (version Version, rest string, ok bool) {
+	if rest, ok := strings.CutPrefix(line, "HTTP/1.1 "); ok {
+		return Version11, rest, true
+	}
+	protocol, rest, _ := strings.Cut(line, " ")
+	number, named := strings.CutPrefix(protocol, protocolPrefix)
+	major, minor, _ := strings.Cut(number, ".")
+	switch {
+	case !named || !allDigits(major) || major[0] == '0' || !allDigits(minor):
+		return 0, "", false
+	case major == "1" && strings.Trim(minor, "0") == "":
+		return Version10, rest, true
+	}
+	return Version11, rest, true
+}
+
+// ParseResponseFields appends the fields of a backend's header or trailer, up to its empty line, to list.
+// Beyond [ParseField], it accepts the slips that nginx does: more than one CR at
+// a line's end, a name without a colon, and a repeated status line, which is skipped.
+func ParseResponseFields(text string, list *header.List) error {
+	for {
+		line, rest, _ := CutLine(text)
+		if line == "" {
+			return nil
+		}
+		text = rest
+		if strings.HasPrefix(line, protocolPrefix) {
+			continue
+		}
+		var f header.Field
+		if _, err := ParseField(line, &f); err != nil && !parseSloppyField(line, &f) {
+			return err
+		}
+		*list = append(*list, f)
+	}
+}
+
+func parseSloppyField(line string, f *header.Field) bool {
+	line = strings.TrimRight(line, "\r")
+	if _, isName := CheckName(line); isName {
+		*f = header.New(line, "")
+		return true
+	}
+	_, err := ParseField(line, f)
+	return err == nil
 }
 
 // StatusText returns a code with nginx's reason phrase, or "" for a code that has none.

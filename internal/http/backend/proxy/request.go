@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -27,19 +26,40 @@ type field struct {
 }
 
 func (m *Module) parseField(c *conf.Call) (f field, err error) {
-	if _, ok := http1.CheckName(c.Args[0]); !ok {
-		return f, c.Errorf(`invalid header name "%s"`, c.Args[0]).Hint("write the name without a colon or spaces")
-	}
-	if f.name, f.id = c.Args[0], header.Identify(c.Args[0]); f.id == header.Connection {
+	f.name = c.Args[0]
+	f.id = header.Identify(f.name)
+	if f.id == header.Connection {
 		f.at = c.String()
+	}
+	if err := checkFieldName(c); err != nil {
+		return f, err
 	}
 	f.value, err = m.b.Template(c, c.Args[1])
 	return f, err
 }
 
+// checkFieldName lets a slip such as "X-Real-IP:" through, as nginx does, unless it could hide where a request ends.
+func checkFieldName(c *conf.Call) error {
+	name, value := c.Args[0], c.Args[1]
+	if _, ok := http1.CheckName(name); ok {
+		return nil
+	}
+	problem := c.Errorf(`invalid header name "%s"`, name).Hint("write the name without a colon or spaces")
+	meant, _, _ := strings.Cut(name, ":")
+	id := header.Identify(strings.TrimSpace(meant))
+	frames := id == header.ContentLength || id == header.TransferEncoding
+	if value != "" && (frames || !header.SafeValue(name)) {
+		return problem
+	}
+	c.Warn(problem)
+	return nil
+}
+
 // A fieldPlan is how a location builds the request's header.
 type fieldPlan struct {
-	// set leaves out the fields that are always empty.
+	// host is the last Host that is written, or nil.
+	host *httpd.Template
+	// set leaves out Host, and the fields that are always empty.
 	set []field
 	// written has the known fields that proxy_set_header names.
 	written header.Mask
@@ -53,9 +73,14 @@ func newFieldPlan(s *settings) *fieldPlan {
 	names := []string{"Host", "Connection", "Proxy-Connection", "Content-Length", "Transfer-Encoding",
 		"TE", "Keep-Alive", "Expect", "Upgrade"}
 	for _, f := range s.fields {
-		names, plan.written = append(names, f.name), plan.written|header.MaskOf(f.id)
+		names = append(names, f.name)
+		plan.written |= header.MaskOf(f.id)
+		if f.id == header.Host {
+			plan.host = f.value
+		} else if f.value.Source != "" {
+			plan.set = append(plan.set, f)
+		}
 	}
-	plan.set = slices.DeleteFunc(slices.Clone(s.fields), func(f field) bool { return f.value.Source == "" })
 	plan.withheld = header.NewSet(names...)
 	return plan
 }
@@ -70,8 +95,10 @@ type codec struct {
 	// asksClose tells that the request did not ask for the connection to be kept.
 	asksClose bool
 	// unsafe tells that the backend may not read the request exactly to its end.
-	unsafe    bool
-	scanned   int
+	unsafe  bool
+	scanned int
+	// hinted counts the bytes of early hints.
+	hinted    int64
 	dechunker http1.Dechunker
 }
 
@@ -134,7 +161,7 @@ func (c *codec) AppendURL(dst []byte) []byte {
 		dst = append(dst, 's')
 	}
 	dst = append(dst, "://"...)
-	if strings.HasPrefix(c.target.address, "unix:") {
+	if header.HasPrefixFold(c.target.address, "unix:") {
 		return c.appendURI(append(append(dst, c.target.address...), ':'))
 	}
 	return c.appendURI(append(dst, c.target.host...))
@@ -175,8 +202,8 @@ func (c *codec) appendURI(dst []byte) []byte {
 func (c *codec) appendOwnFields(dst []byte, length int64) []byte {
 	r, plan, upload := c.x.R, c.route.plan, &c.x.Upload
 	upload.Framed = !upload.Omit && r.Body.Streaming() && r.Body.Unsized
-	if !plan.written.Has(header.Host) {
-		dst = http1.AppendField(dst, "Host", c.target.host)
+	if host := c.host(); host != "" {
+		dst = http1.AppendField(dst, "Host", host)
 	}
 	declared := int64(0)
 	for i := range plan.set {
@@ -202,6 +229,22 @@ func (c *codec) appendOwnFields(dst []byte, length int64) []byte {
 	c.unsafe = c.unsafe || declared != max(length, 0) || hasBody && (c.method == "GET" || c.method == "HEAD") ||
 		upload.Framed && plan.written.Has(header.TransferEncoding)
 	return dst
+}
+
+// host returns the value of Host. Only HTTP/1.0 may go without one.
+func (c *codec) host() string {
+	r, written := c.x.R, c.route.plan.host
+	if written == nil {
+		return c.target.host
+	}
+	host := written.Eval(r)
+	if host == "" && c.route.version != http1.Version10 {
+		return c.target.host
+	}
+	if !written.IsConstant() && !r.CheckValue("Host", host) {
+		return ""
+	}
+	return host
 }
 
 // notice notes what a field that is sent means for the connection.

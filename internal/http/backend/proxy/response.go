@@ -22,38 +22,69 @@ var errNotHTTP error = relay.InvalidResponse{Message: http1.ErrStatusLine.Error(
 // Rewind implements [relay.Codec].
 func (c *codec) Rewind() {
 	c.scanned = 0
+	c.hinted = 0
 	c.dechunker.Reset()
 }
 
 // ParseHead implements [relay.Codec].
 func (c *codec) ParseHead(data []byte) (consumed int, done bool, err error) {
-	if !http1.MayBeResponse(loop.View(data)) {
+	text := loop.View(data)
+	if !http1.MayBeResponse(text) {
 		return 0, false, errNotHTTP
 	}
-	end, limit := http1.HeadEnd(loop.View(data), c.scanned), int(c.x.Relay.BufferSize)
+	end := http1.HeadEnd(text, c.scanned)
+	limit := int(c.x.Relay.BufferSize)
 	if end > limit || end == 0 && len(data) >= limit {
 		return 0, false, relay.ErrHeaderTooBig
 	}
-	if c.scanned = len(data); end == 0 {
+	if end == 0 {
+		c.scanned = len(data)
 		return 0, false, nil
 	}
 	c.scanned = 0
+	return end, true, c.takeHead(text[:end])
+}
+
+// takeHead fills in the response from a head that is still in the input buffer.
+func (c *codec) takeHead(head string) error {
 	resp := &c.x.Response
-	first, fields, _ := http1.CutLine(c.x.R.Arena.Copy(data[:end]))
+	first, fields, _ := http1.CutLine(head)
 	var status http1.StatusLine
 	if http1.ParseStatusLine(first, &status) != nil {
-		return 0, false, errNotHTTP
+		return errNotHTTP
 	}
-	if http1.ParseFields(fields, &resp.Header) != nil {
-		return 0, false, invalid("invalid header")
+	if status.Code < httpd.StatusOK && !c.keepsInterim(status.Code, len(head)) {
+		resp.Status = statusProcessing
+		return nil
 	}
-	if resp.Status = status.Code; len(status.Text) > len("200") {
-		resp.StatusText = status.Text
+	resp.Status = status.Code
+	resp.StatusText = ""
+	if len(status.Text) > len("200") {
+		resp.StatusText = c.x.R.Arena.Copy(loop.Bytes(status.Text))
+	}
+	if http1.ParseResponseFields(c.x.R.Arena.Copy(loop.Bytes(fields)), &resp.Header) != nil {
+		return invalid("invalid header")
 	}
 	if resp.Status < httpd.StatusOK {
-		return end, true, nil
+		return nil
 	}
-	return end, true, c.findFraming(status.Version)
+	return c.findFraming(status.Version)
+}
+
+const (
+	// statusProcessing stands for any interim response that the client will not see.
+	statusProcessing = 102
+	statusEarlyHints = 103
+)
+
+// keepsInterim tells whether a 1xx response is of any use. The others take no memory, so a backend
+// may send them without end. As in nginx, early hints are used until together they fill proxy_buffer_size.
+func (c *codec) keepsInterim(status, size int) bool {
+	if status == statusEarlyHints {
+		c.hinted += int64(size)
+		return c.hinted <= c.x.Relay.BufferSize
+	}
+	return status == httpd.StatusSwitchingProtocols
 }
 
 func (c *codec) findFraming(version http1.Version) error {
@@ -77,7 +108,8 @@ func (c *codec) findFraming(version http1.Version) error {
 			if header.EqualFold(f.Value, "keep-alive") {
 				keep = true
 			} else {
-				keep, closes = keep || header.HasToken(f.Value, "keep-alive"), closes || header.HasToken(f.Value, "close")
+				keep = keep || header.HasToken(f.Value, "keep-alive")
+				closes = closes || header.IndexFold(f.Value, "close") >= 0 // "Closed" too, as in nginx
 			}
 		case header.KeepAlive:
 			c.x.Conn().Announce(parseKeepAlive(f.Value))
@@ -145,7 +177,7 @@ func (c *codec) Decode(data []byte) (payload []byte, consumed int, done bool, er
 	if err != nil {
 		return nil, 0, false, invalid("invalid chunked response")
 	}
-	if d.Done() && d.KeepTrailer && http1.ParseFields(c.x.R.Arena.Copy(d.Trailer), &c.x.Response.Trailer) != nil {
+	if d.Done() && d.KeepTrailer && http1.ParseResponseFields(c.x.R.Arena.Copy(d.Trailer), &c.x.Response.Trailer) != nil {
 		return nil, 0, false, invalid("invalid trailer")
 	}
 	return data[:n], consumed, d.Done(), nil

@@ -31,8 +31,9 @@ func parseTarget(url string) (target, error) {
 	default:
 		return t, errScheme
 	}
-	if path, ok := strings.CutPrefix(rest, "unix:"); ok {
-		path, t.uri, _ = strings.Cut(path, ":")
+	if header.HasPrefixFold(rest, "unix:") {
+		var path string
+		path, t.uri, _ = strings.Cut(rest[len("unix:"):], ":")
 		t.address, t.host, t.port = rest[:len("unix:")+len(path)], "localhost", ""
 		return t, nil
 	}
