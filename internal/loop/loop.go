@@ -60,6 +60,8 @@ type Loop struct {
 	heaviest int // the greatest weight since OnShrink
 	stopped  bool
 
+	awaitingThreads int // tasks whose work is in a queue
+
 	sockets    atomic.Int32
 	reclaimers [reserves]func() bool
 	tidiers    []func() bool

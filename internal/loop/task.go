@@ -15,15 +15,19 @@ func (f JobFunc) Run(t *Task) { f(t) }
 // is a loop that checks its own condition and then calls Park.
 type Task struct {
 	Loop *Loop
+	// Client, unless nil, is whom the task works for. Its offloaded work is dropped
+	// from a queue once that has left, and may be refused. Without one, all of it is done.
+	Client Canceller
 
-	job    Job
-	resume func() (struct{}, bool)
-	stop   func()
-	yield  func(struct{}) bool
-	timer  Timer
-	queued bool
-	work   int // bytes handled since it last waited
-	visit  *visit
+	job     Job
+	resume  func() (struct{}, bool)
+	stop    func()
+	yield   func(struct{}) bool
+	timer   Timer
+	queued  bool
+	work    int // bytes handled since it last waited
+	visit   *visit
+	offload *offload
 
 	footprint footprint
 }
@@ -58,7 +62,7 @@ func (t *Task) serve(yield func(struct{}) bool) {
 	for more := true; more; more = yield(struct{}{}) {
 		t.footprint.restart()
 		t.runJob()
-		t.job, t.work = nil, 0
+		t.job, t.work, t.Client = nil, 0, nil
 		t.timer.Set(Never)
 		t.Loop.tasks.idle.Put(t)
 	}
@@ -109,7 +113,8 @@ const fairShare = 1 << 20
 
 // Spend accounts for work done without waiting, and gives way after too much of it.
 func (t *Task) Spend(bytes int) {
-	if t.work += bytes; t.work >= fairShare {
+	t.work += bytes
+	if t.work >= fairShare {
 		t.Yield()
 	}
 }
@@ -153,13 +158,15 @@ func (l *Loop) runReady() {
 	for s.next < len(s.ready) {
 		t := s.ready[s.next]
 		s.ready[s.next] = nil
-		if s.next++; s.next == 1 {
+		s.next++
+		if s.next == 1 {
 			t.fetchFootprint()
 		}
 		if s.next < len(s.ready) {
 			s.ready[s.next].fetchFootprint()
 		}
-		if t.queued = false; t.job != nil {
+		t.queued = false
+		if t.job != nil {
 			t.resume()
 		}
 	}
