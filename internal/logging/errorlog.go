@@ -65,15 +65,28 @@ func (e ErrorLog) Write(lane int, level Level, message string) {
 	line = fmt.Appendf(line, " [%s] %d#%d: ", level, pid, lane)
 	line = append(escape.AppendPrintable(line, message[:min(len(message), longestMessage)]), '\n')
 	for _, t := range e {
-		if level <= t.Level {
+		if level <= t.Level && t.Sink.admits(lane) {
 			t.Sink.Append(lane, level, line)
 		}
 	}
 }
 
-// Flush writes what is waiting. It blocks.
+// Flush writes what is waiting. It blocks, but gives up on a log that takes nothing, so that the supervisor can go on.
 func (e ErrorLog) Flush() {
+	const patience = 5 * time.Second
+	deadline := time.After(patience)
+	flushed := make(chan struct{}, len(e))
 	for _, t := range e {
-		t.Sink.Flush()
+		go func() {
+			t.Sink.Flush()
+			flushed <- struct{}{}
+		}()
+	}
+	for range e {
+		select {
+		case <-flushed:
+		case <-deadline:
+			return
+		}
 	}
 }

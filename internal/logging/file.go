@@ -2,6 +2,7 @@
 //
 // A loop appends whole lines to its own buffer in a [File]; a goroutine writes
 // the buffers out. A quiet log is written at once, a busy one in batches.
+// No line is dropped for a log that is slow: the requests that write to it wait.
 package logging
 
 import (
@@ -13,11 +14,11 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
+
+	"warmline/internal/loop"
 )
 
 const (
-	// MaxBacklog is how much one loop may have waiting for a slow log before lines are dropped.
-	MaxBacklog = 16 << 20
 	// BatchDelay is the longest that a line of a busy, unbuffered log waits.
 	BatchDelay = 50 * time.Millisecond
 
@@ -29,13 +30,19 @@ const (
 	pipeAtom = 4096
 )
 
-// A Sink takes log lines. Any goroutine may call it, and it never blocks.
+// A Sink takes log lines. Any goroutine may call it.
 type Sink interface {
 	// Append copies a line, which ends in a newline. lane is the caller's loop, or 0.
-	// It tells whether the line is being written at once.
+	// It never blocks, and tells whether the line is being written at once.
 	Append(lane int, level Level, line []byte) bool
 	// Flush writes what is waiting. It blocks.
 	Flush()
+	// AwaitRoom parks a task while its loop has more than [MaxBacklog] waiting. A request that
+	// has logged calls it before it frees its connection, which is what bounds the backlog.
+	AwaitRoom(t *loop.Task)
+
+	// admits tells whether a message of the error log fits, and counts it as lost if not.
+	admits(lane int) bool
 }
 
 // Buffering holds the buffer=, flush= and gzip= parameters of a log.
@@ -46,40 +53,46 @@ type Buffering struct {
 	Gzip int
 }
 
-type lane struct {
-	mu      sync.Mutex
-	lines   []byte
-	dropped int
-	timed   bool      // a flush is on its way
-	urged   bool      // an immediate one is
-	spent   time.Time // the rate limit of immediate writes
-	_       [64]byte
-}
-
 // A File is a Sink that writes to an open file.
 type File struct {
 	Path string
 	// Trouble, if set, hears of failed writes and dropped lines, at most once a second.
 	Trouble func(path string, dropped int, err error)
 
+	backlog
+	writer
 	buffering atomic.Pointer[Buffering]
-	lanes     []lane
 
-	writing      sync.Mutex
+	// reopening guards reopens, and is held while lines are taken from the lanes.
+	reopening sync.Mutex
+	reopens   []reopen
+
+	// The rest is the writer's.
 	out          *os.File
 	isPipe       bool
-	spare        []byte
-	torn         []byte // the rest of a line that a full disk cut
+	spares       [][]byte // by lane
+	torn         []byte   // the rest of a line that a full disk cut
 	lost         int
+	failure      error
 	lastTrouble  time.Time
 	compressed   bytes.Buffer
 	compressor   *gzip.Writer
 	compressedAt int
 }
 
+// A reopen is a change of file that the writer has still to make.
+type reopen struct {
+	// before has each lane's lines for the file before.
+	before [][]byte
+	out    *os.File
+}
+
 // NewFile returns a log for the given number of loops. It discards lines until [File.Reopen].
 func NewFile(path string, lanes int) *File {
-	f := &File{Path: path, lanes: make([]lane, max(lanes, 1))}
+	f := &File{Path: path}
+	f.lanes = make([]lane, max(lanes, 1))
+	f.spares = make([][]byte, len(f.lanes))
+	f.pass = f.writeAll
 	f.SetBuffering(Buffering{})
 	return f
 }
@@ -89,14 +102,11 @@ func (f *File) SetBuffering(b Buffering) { f.buffering.Store(&b) }
 
 // Append implements [Sink].
 func (f *File) Append(laneID int, _ Level, line []byte) bool {
-	l, b := &f.lanes[laneID%len(f.lanes)], f.buffering.Load()
+	l, b := f.lane(laneID), f.buffering.Load()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.lines)+len(line) > MaxBacklog {
-		l.dropped++
-		return false
-	}
 	l.lines = append(l.lines, line...)
+	l.unwritten.Add(int64(len(line)))
 	full, delay := b.Size, b.Delay
 	if b.Size == 0 {
 		full, delay = batchSize, BatchDelay
@@ -104,17 +114,17 @@ func (f *File) Append(laneID int, _ Level, line []byte) bool {
 	switch {
 	case l.urged:
 		return b.Size == 0 && len(l.lines) < pipeAtom
-	case int64(len(l.lines)) >= min(full, MaxBacklog/2):
+	case int64(len(l.lines)) >= full, l.unwritten.Load() >= MaxBacklog/2:
 		l.urged = true
-		go f.Flush()
+		f.start()
 	case l.timed:
 	case b.Size == 0 && l.quiet():
 		l.urged = true
-		go f.Flush()
+		f.start()
 		return true
 	case delay > 0:
 		l.timed = true
-		time.AfterFunc(delay, f.Flush)
+		time.AfterFunc(delay, func() { f.start() })
 	}
 	return false
 }
@@ -133,68 +143,82 @@ func (l *lane) quiet() bool {
 	return true
 }
 
-// Flush implements [Sink].
-func (f *File) Flush() {
-	f.writing.Lock()
-	dropped, err := f.flush()
-	f.lost += dropped
-	lost, report := f.lost, f.lost > 0 && f.Trouble != nil && time.Since(f.lastTrouble) >= time.Second
-	if report {
-		f.lost, f.lastTrouble = 0, time.Now()
-	}
-	f.writing.Unlock()
-	if report {
-		f.Trouble(f.Path, lost, err)
-	}
-}
-
-func (f *File) flush() (dropped int, failure error) {
+// writeAll is the writer's pass.
+func (f *File) writeAll() {
+	f.reopening.Lock()
+	reopens := f.reopens
+	f.reopens = nil
+	batches := f.spares
 	for i := range f.lanes {
-		l := &f.lanes[i]
-		l.mu.Lock()
-		lines := l.lines
-		dropped += l.dropped
-		l.lines, l.dropped, l.timed, l.urged = f.spare[:0], 0, false, false
-		l.mu.Unlock()
-		if unwritten, err := f.write(lines); err != nil {
-			dropped, failure = dropped+bytes.Count(unwritten, []byte("\n")), err
-		}
-		if f.spare = lines; cap(lines) > 4*batchSize {
-			f.spare = nil
-		}
+		batches[i] = f.lanes[i].take(batches[i])
 	}
-	return dropped, failure
+	f.reopening.Unlock()
+	for _, r := range reopens {
+		f.writeBatches(r.before)
+		f.switchTo(r.out)
+	}
+	f.writeBatches(batches)
+	f.reportLosses()
 }
 
-func (f *File) write(lines []byte) (unwritten []byte, err error) {
-	if len(lines) == 0 || f.out == nil {
-		return nil, nil
+func (f *File) writeBatches(batches [][]byte) {
+	for i, lines := range batches {
+		for len(lines) > 0 {
+			n, err := f.write(lines)
+			if err != nil {
+				f.lost += bytes.Count(lines[n:], []byte("\n"))
+				f.failure = err
+				n = len(lines)
+			}
+			lines = lines[n:]
+			f.lanes[i].written(n)
+		}
+		batches[i] = reusable(batches[i])
+	}
+}
+
+func (f *File) reportLosses() {
+	f.lost += int(f.dropped.Swap(0))
+	if f.lost > 0 && f.Trouble != nil && time.Since(f.lastTrouble) >= time.Second {
+		f.Trouble(f.Path, f.lost, f.failure)
+		f.lost, f.failure = 0, nil
+		f.lastTrouble = time.Now()
+	}
+}
+
+// write writes some whole lines, and returns how many bytes it has dealt with.
+func (f *File) write(lines []byte) (int, error) {
+	if f.out == nil {
+		return len(lines), nil
 	}
 	if level := f.buffering.Load().Gzip; level > 0 {
-		return lines, f.writeCompressed(lines, level)
+		if err := f.writeCompressed(lines, level); err != nil {
+			return 0, err
+		}
+		return len(lines), nil
 	}
 	if len(f.torn) > 0 {
 		n, err := f.out.Write(f.torn)
-		if f.torn = f.torn[n:]; err != nil {
-			return lines, err
+		f.torn = f.torn[n:]
+		if err != nil {
+			return 0, err
 		}
 	}
-	for len(lines) > 0 {
-		n, err := f.out.Write(lines[:f.writeSize(lines)])
-		if err != nil && n > 0 && lines[n-1] != '\n' {
-			end := n + bytes.IndexByte(lines[n:], '\n') + 1
-			f.torn, n = bytes.Clone(lines[n:end]), end
-		}
-		if lines = lines[n:]; err != nil {
-			return lines, err
-		}
+	n, err := f.out.Write(lines[:f.writeSize(lines)])
+	if err != nil && n > 0 && lines[n-1] != '\n' {
+		end := n + bytes.IndexByte(lines[n:], '\n') + 1
+		f.torn = bytes.Clone(lines[n:end])
+		n = end
 	}
-	return nil, nil
+	return n, err
 }
 
 func (f *File) writeSize(lines []byte) int {
 	if f.isPipe && len(lines) > pipeAtom {
 		if end := bytes.LastIndexByte(lines[:pipeAtom], '\n'); end >= 0 {
+			return end + 1
+		}
+		if end := bytes.IndexByte(lines, '\n'); end >= 0 {
 			return end + 1
 		}
 	}
@@ -204,7 +228,8 @@ func (f *File) writeSize(lines []byte) int {
 // writeCompressed writes one whole gzip member, so that the file can be read at any time.
 func (f *File) writeCompressed(lines []byte, level int) (err error) {
 	if f.compressedAt != level {
-		if f.compressor, err = gzip.NewWriterLevel(io.Discard, level); err != nil {
+		f.compressor, err = gzip.NewWriterLevel(io.Discard, level)
+		if err != nil {
 			return err
 		}
 		f.compressedAt = level
@@ -217,18 +242,39 @@ func (f *File) writeCompressed(lines []byte, level int) (err error) {
 	return err
 }
 
-// Reopen writes what is waiting to the old file, closes it and goes on with out, which may be nil.
+// Reopen sends further lines to out, which may be nil. It does not block: the
+// writer closes the old file once that has taken the lines from before.
 func (f *File) Reopen(out *os.File) {
-	f.writing.Lock()
-	defer f.writing.Unlock()
-	if f.out != nil {
-		dropped, _ := f.flush()
-		if f.lost += dropped; f.out != os.Stderr {
-			_ = f.out.Close() // nothing is buffered in it
-		}
+	f.reopening.Lock()
+	defer f.reopening.Unlock()
+	r := reopen{before: make([][]byte, len(f.lanes)), out: out}
+	waiting := 0
+	for i := range f.lanes {
+		r.before[i] = f.lanes[i].take(nil)
+		waiting += len(r.before[i])
 	}
-	f.out, f.torn = out, nil
+	if last := len(f.reopens) - 1; last >= 0 && waiting == 0 {
+		// Reloads must not pile up descriptors behind a log that is blocked.
+		unused := f.reopens[last].out
+		f.reopens[last].out = out
+		go closeLog(unused)
+	} else {
+		f.reopens = append(f.reopens, r)
+	}
+	f.start()
+}
+
+func (f *File) switchTo(out *os.File) {
+	closeLog(f.out)
+	f.out = out
+	f.torn = nil
 	if info, err := out.Stat(); err == nil {
 		f.isPipe = !info.Mode().IsRegular()
+	}
+}
+
+func closeLog(file *os.File) {
+	if file != nil && file != os.Stderr {
+		_ = file.Close() // every write was checked
 	}
 }

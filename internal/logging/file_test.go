@@ -2,6 +2,7 @@ package logging
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,6 +34,7 @@ func TestRotationLosesAndSplitsNoLine(t *testing.T) {
 	}
 	writers.Wait()
 	f.Reopen(nil)
+	f.Flush()
 
 	var next [lanes]int
 	for i := range 10 {
@@ -62,5 +64,32 @@ func TestAFullDiskIsReported(t *testing.T) {
 	f.Append(0, Info, []byte("line\n"))
 	if n := <-lost; n != 1 {
 		t.Fatalf("%d lines reported lost", n)
+	}
+}
+
+func TestReopeningDoesNotWaitForABlockedLog(t *testing.T) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = reader.Close() }()
+	f := NewFile("pipe", 1)
+	f.Reopen(writer)
+	before := strings.Repeat("before\n", 100_000) // more than the pipe holds
+	f.Append(0, Info, []byte(before))
+	path := filepath.Join(t.TempDir(), "log")
+	for range 3 {
+		next, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+		if err != nil {
+			t.Fatal(err)
+		}
+		f.Reopen(next)
+	}
+	f.Append(0, Info, []byte("after\n"))
+	f.Reopen(nil)
+	piped, _ := io.ReadAll(reader)
+	Finish()
+	if stored, _ := os.ReadFile(path); string(piped) != before || string(stored) != "after\n" {
+		t.Errorf("%d bytes of %d in the pipe, and %q in the file", len(piped), len(before), stored)
 	}
 }

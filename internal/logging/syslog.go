@@ -2,9 +2,9 @@ package logging
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +18,8 @@ const (
 	longestDatagram = 64000
 	// syslogPause lets a busy log's lines gather, so that the sender is not woken for each.
 	syslogPause = 5 * time.Millisecond
+	// syslogPatience is how long a local server may take nothing before it counts as gone.
+	syslogPatience = 10 * time.Second
 	// A record in a lane is a level and a length, then the line.
 	recordHead = 3
 )
@@ -38,116 +40,115 @@ type Syslog struct {
 	Trouble func(error)
 
 	options SyslogOptions
-	lanes   []lane
-	running atomic.Bool
+	backlog
+	writer
+	// due tells that a pass will come for the lines in the lanes.
+	due    atomic.Bool
+	closed atomic.Bool
 
-	sending        sync.Mutex
+	// The rest is the writer's.
 	fd             int
 	spare, message []byte
 	failing        bool
+	// silent tells that the server has used up its patience, and has taken nothing since.
+	silent bool
 }
 
 // NewSyslog returns a sink for the given number of loops. It opens its socket when it first needs it.
 func NewSyslog(options SyslogOptions, lanes int) *Syslog {
-	return &Syslog{options: options, lanes: make([]lane, max(lanes, 1)), fd: -1}
+	s := &Syslog{options: options, fd: -1}
+	s.lanes = make([]lane, max(lanes, 1))
+	s.pass = s.sendAll
+	return s
 }
 
 // Append implements [Sink].
 func (s *Syslog) Append(laneID int, level Level, line []byte) bool {
 	line = bytes.TrimSuffix(line[:min(len(line), longestDatagram)], []byte("\n"))
-	l := &s.lanes[laneID%len(s.lanes)]
+	l := s.lane(laneID)
 	l.mu.Lock()
-	if len(l.lines)+len(line) > MaxBacklog {
-		l.dropped++
-	} else {
-		l.lines = append(binary.BigEndian.AppendUint16(append(l.lines, byte(level)), uint16(len(line))), line...)
-	}
+	l.lines = append(binary.BigEndian.AppendUint16(append(l.lines, byte(level)), uint16(len(line))), line...)
+	l.unwritten.Add(int64(recordHead + len(line)))
 	l.mu.Unlock()
-	if s.running.Load() || s.running.Swap(true) {
+	if s.due.Load() {
 		return false
 	}
-	go s.run()
+	s.due.Store(true)
+	s.start()
 	return true
 }
 
-func (s *Syslog) run() {
-	for s.flush() {
-		time.Sleep(syslogPause)
-	}
-	s.running.Store(false)
-	s.flush() // a line may have come just before
-}
-
-// Flush implements [Sink].
-func (s *Syslog) Flush() { s.flush() }
-
-// flush tells whether there was anything to send.
-func (s *Syslog) flush() (busy bool) {
-	s.sending.Lock()
-	defer s.sending.Unlock()
+// sendAll is the writer's pass.
+func (s *Syslog) sendAll() {
+	s.due.Store(false)
 	var failure error
+	busy := false
 	for i := range s.lanes {
-		l := &s.lanes[i]
-		l.mu.Lock()
-		records, dropped := l.lines, l.dropped
-		l.lines, l.dropped = s.spare[:0], 0
-		l.mu.Unlock()
-		if busy = busy || len(records) > 0; dropped > 0 {
-			failure = unix.ENOBUFS
-		}
-		if err := s.send(records); err != nil {
-			failure = err
-		}
-		if s.spare = records; cap(records) > 4*batchSize {
-			s.spare = nil
-		}
+		records := s.lanes[i].take(s.spare)
+		busy = busy || len(records) > 0
+		failure = cmp.Or(s.sendRecords(&s.lanes[i], records), failure)
+		s.spare = reusable(records)
+	}
+	if s.dropped.Swap(0) > 0 {
+		failure = unix.ENOBUFS
 	}
 	// Once for each outage: the report may itself come here.
 	if failure != nil && !s.failing && s.Trouble != nil {
 		s.Trouble(failure)
 	}
+	if s.closed.Load() && s.fd >= 0 {
+		_ = unix.Close(s.fd) // nothing is buffered in it
+		s.fd = -1
+	}
 	if busy {
 		s.failing = failure != nil
 	}
-	return busy
+	if s.due.Load() {
+		time.Sleep(syslogPause)
+	}
 }
 
-// send gives up on the rest of the records at the first failure. The socket is
-// not connected, so a server that restarts is simply found again.
-func (s *Syslog) send(records []byte) (err error) {
-	if len(records) == 0 {
-		return nil
-	}
-	if s.fd < 0 {
-		if s.fd, err = unix.Socket(s.options.Server.Family(), unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0); err != nil {
-			return err
-		}
-		err = unix.SetsockoptTimeval(s.fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: 1})
-	}
+func (s *Syslog) sendRecords(l *lane, records []byte) (failure error) {
 	stamp, to := time.Now().Format(time.Stamp), s.options.Server.Sockaddr()
-	for len(records) > 0 && err == nil {
+	for len(records) > 0 {
 		level, end := Level(records[0]), recordHead+int(binary.BigEndian.Uint16(records[1:]))
 		if s.options.Severity != nil {
 			level = *s.options.Severity
 		}
 		s.message = fmt.Appendf(s.message[:0], "<%d>%s %s: ", s.options.Facility*8+int(level), stamp, s.options.Origin)
 		s.message = append(s.message, records[recordHead:end]...)
-		if err = unix.Sendto(s.fd, s.message, 0, to); err == unix.EINTR {
-			err = nil
-		} else {
-			records = records[end:]
-		}
+		failure = cmp.Or(s.send(to), failure)
+		records = records[end:]
+		l.written(end)
 	}
+	return failure
+}
+
+// send sends the message. The socket is not connected, so a server that restarts is simply found again.
+func (s *Syslog) send(to unix.Sockaddr) error {
+	if s.fd < 0 {
+		fd, err := unix.Socket(s.options.Server.Family(), unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		s.fd = fd
+		timeout := unix.NsecToTimeval(int64(syslogPatience))
+		_ = unix.SetsockoptTimeval(s.fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &timeout) // every socket has the option
+	}
+	flags := 0
+	if s.silent {
+		flags = unix.MSG_DONTWAIT
+	}
+	err := unix.Sendto(s.fd, s.message, flags, to)
+	for err == unix.EINTR {
+		err = unix.Sendto(s.fd, s.message, flags, to)
+	}
+	s.silent = err == unix.EAGAIN
 	return err
 }
 
-// Close sends what is waiting and closes the socket. A later line opens another.
+// Close has the socket closed once what is waiting is sent. It does not block.
 func (s *Syslog) Close() {
-	s.flush()
-	s.sending.Lock()
-	defer s.sending.Unlock()
-	if s.fd >= 0 {
-		_ = unix.Close(s.fd) // nothing is buffered in it
-		s.fd = -1
-	}
+	s.closed.Store(true)
+	s.start()
 }

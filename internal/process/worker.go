@@ -187,5 +187,6 @@ func (w *worker) stop() {
 	if w.serving() {
 		w.rt.ErrorLog().Printf(logging.Notice, "exiting")
 		w.rt.Stop()
+		logging.Finish()
 	}
 }
