@@ -33,8 +33,8 @@ func (r *Resolver) records(ctx context.Context, name string, kinds ...dnsmessage
 			all.services = append(all.services, one.services...)
 			if one.code == 0 {
 				all.ttl = min(all.ttl, one.ttl)
+				name = one.alias
 			}
-			name = cmp.Or(one.alias, name)
 		}
 		// Some name servers deny a name when asked for a kind of record that it lacks (RFC 4074),
 		// so "not found" counts only if no reply has anything.
@@ -92,11 +92,13 @@ func (r *Resolver) lookupService(ctx context.Context, name string) ([]Target, ti
 			<-places
 			mu.Lock()
 			defer mu.Unlock()
-			if found.ttl = min(found.ttl, ttl); err != nil {
+			found.ttl = min(found.ttl, ttl)
+			if err != nil {
 				found.ttl = min(found.ttl, longestRetry)
 			}
 			for _, i := range indexes {
-				targets[i].Addrs, targets[i].Err = addrs, err
+				targets[i].Addrs = addrs
+				targets[i].Err = err
 			}
 		})
 	}
