@@ -32,7 +32,8 @@ func (f files) Glob(mask string) ([]string, error) {
 func show(nodes []*Node) string {
 	var text strings.Builder
 	for _, n := range nodes {
-		if fmt.Fprintf(&text, "%s%q", n.Name, n.Args); n.IsBlock {
+		fmt.Fprintf(&text, "%s%q", n.Name, n.Args)
+		if n.IsBlock {
 			fmt.Fprintf(&text, "{%s}", show(n.Block))
 		}
 	}

@@ -42,7 +42,8 @@ func (l *lexer) statement() (words []string, start Pos, end byte, err error) {
 			l.at++
 			return words, start, c, nil
 		case '"', '\'':
-			if word, err = l.quoted(c); err != nil {
+			word, err = l.quoted(c)
+			if err != nil {
 				return nil, start, 0, err
 			}
 		default:
@@ -99,7 +100,8 @@ func (l *lexer) quoted(quote byte) (string, error) {
 	}
 	word := l.text[start:l.at]
 	l.line += strings.Count(word, "\n")
-	if l.at++; l.at < len(l.text) {
+	l.at++
+	if l.at < len(l.text) {
 		if c := l.text[l.at]; !isSpace(c) && c != ';' && c != '{' && c != ')' {
 			return "", l.pos().Errorf(`unexpected "%c"`, c).
 				Hint(`put a space or ";" after the quoted text that begins on line %d`, opened.Line)

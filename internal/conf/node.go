@@ -24,15 +24,15 @@ type Pos struct {
 	Line int
 }
 
-// CommandLine is the path of the pseudo-file that holds the -g directives.
-const CommandLine = "command line"
+// commandLine is the path of the pseudo-file that holds the -g directives.
+const commandLine = "command line"
 
 func (p Pos) String() string {
 	switch {
 	case p.File == nil:
 		return ""
-	case p.File.Path == CommandLine:
-		return CommandLine
+	case p.File.Path == commandLine:
+		return commandLine
 	}
 	return fmt.Sprintf("%s:%d", p.File.Path, p.Line)
 }
@@ -44,7 +44,8 @@ func (p Pos) Text() string {
 	}
 	n := 0
 	for line := range bytes.Lines(bytes.TrimPrefix(p.File.Text, byteOrderMark)) {
-		if n++; n == p.Line {
+		n++
+		if n == p.Line {
 			return strings.TrimSpace(string(line))
 		}
 	}

@@ -54,7 +54,7 @@ type parser struct {
 // directives of the -g flag. The tree has whatever could be read despite errors.
 func Parse(source Source, path, globals string) (*Tree, Errors) {
 	p := &parser{source: source, dir: filepath.Dir(path), parsed: map[string]*parsedFile{}}
-	p.Nodes = p.parseFile(&File{Path: CommandLine, Text: []byte(globals)}, 0)
+	p.Nodes = p.parseFile(&File{Path: commandLine, Text: []byte(globals)}, 0)
 	p.Nodes = append(p.Nodes, p.load(Pos{}, path, 0)...)
 	p.Malformed = p.Malformed || len(p.Files) == 0
 	return &p.Tree, p.errs
@@ -120,7 +120,8 @@ func (p *parser) reuse(from Pos, known *parsedFile, depth int) []*Node {
 	if p.repeated > MaxRepeated || p.tooDeep(from, depth+known.height) {
 		return nil
 	}
-	if p.repeated += known.size; p.repeated > MaxRepeated {
+	p.repeated += known.size
+	if p.repeated > MaxRepeated {
 		p.Malformed = true
 		p.errs.Add(from, from.Errorf("includes repeat more than %d directives", MaxRepeated).
 			Hint("include shared settings once, in an outer block"))
@@ -173,7 +174,8 @@ func (p *parser) parseBlock(l *lexer, parent *Node, depth int) ([]*Node, error) 
 			if p.tooDeep(start, depth+1) {
 				return nodes, p.errs[len(p.errs)-1]
 			}
-			if n.Block, err = p.parseBlock(l, n, depth+1); err != nil {
+			n.Block, err = p.parseBlock(l, n, depth+1)
+			if err != nil {
 				return append(nodes, n), err
 			}
 		}

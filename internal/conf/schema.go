@@ -105,7 +105,8 @@ func (s *Schema) applyBlock(scope *Scope, nodes []*Node) {
 	for _, inner := range scope.inner {
 		s.applyBlock(inner, inner.Node.Block)
 	}
-	scope.inner, scope.then = nil, nil
+	scope.inner = nil
+	scope.then = nil
 }
 
 // explain gives an error that has no hint the directive's syntax as one.
@@ -174,4 +175,7 @@ func (e *Entry) check(n *Node) error {
 }
 
 // Forget drops the declarations, which a loaded configuration does not need.
-func (s *Schema) Forget() { s.entries, s.byName = nil, nil }
+func (s *Schema) Forget() {
+	s.entries = nil
+	s.byName = nil
+}

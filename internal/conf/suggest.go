@@ -14,7 +14,8 @@ func Closest(word string, candidates iter.Seq[string]) string {
 			continue
 		}
 		if n := edits(word, candidate); n < fewest || n == fewest && best != "" && candidate < best {
-			best, fewest = candidate, n
+			best = candidate
+			fewest = n
 		}
 	}
 	return best

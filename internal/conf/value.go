@@ -29,7 +29,8 @@ func ParseSize(s string) (int64, bool) {
 	shift := 0
 	if s != "" {
 		if unit := strings.IndexByte("kKmMgG", s[len(s)-1]); unit >= 0 {
-			s, shift = s[:len(s)-1], 10*(unit/2+1)
+			s = s[:len(s)-1]
+			shift = 10 * (unit/2 + 1)
 		}
 	}
 	n, ok := parseDigits(s)
@@ -62,7 +63,8 @@ func ParseDuration(s string) (time.Duration, bool) {
 		n, ok := parseDigits(s[:len(s)-len(rest)])
 		s = strings.TrimLeft(rest, "yMwdhms")
 		suffix := rest[:len(rest)-len(s)]
-		if s = strings.TrimLeft(s, " "); suffix == "" && s == "" {
+		s = strings.TrimLeft(s, " ")
+		if suffix == "" && s == "" {
 			suffix = "s"
 		}
 		for len(units) > 0 && units[0].suffix != suffix {
@@ -120,7 +122,8 @@ func (c *Call) Params(args []string, params Params) error {
 	for _, arg := range args {
 		name, value := arg, ""
 		if i := strings.IndexByte(arg, '='); i >= 0 {
-			name, value = arg[:i+1], arg[i+1:]
+			name = arg[:i+1]
+			value = arg[i+1:]
 		}
 		read := params[name]
 		if read == nil {

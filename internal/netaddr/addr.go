@@ -94,7 +94,8 @@ func ParseEndpoint(s string) (Endpoint, error) {
 	host, port, hasPort := strings.Cut(s, ":")
 	if strings.HasPrefix(s, "[") {
 		literal, rest, closed := strings.Cut(s[1:], "]")
-		if port, hasPort = strings.CutPrefix(rest, ":"); !closed || !hasPort && rest != "" {
+		port, hasPort = strings.CutPrefix(rest, ":")
+		if !closed || !hasPort && rest != "" {
 			return Endpoint{}, ErrInvalidHost
 		}
 		if ip, ok := ParseIP(literal); !ok || ip.Is4() {
@@ -110,7 +111,8 @@ func ParseEndpoint(s string) (Endpoint, error) {
 		return e, ErrInvalidHost
 	case hasPort:
 		var ok bool
-		if e.Port, ok = ParsePort(port); !ok {
+		e.Port, ok = ParsePort(port)
+		if !ok {
 			return e, ErrInvalidPort
 		}
 	}

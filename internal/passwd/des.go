@@ -59,8 +59,8 @@ func roundKeys(password string) (keys [16]uint64) {
 	return keys
 }
 
-// scramble is DES's round function, with the bits in swaps exchanged between the halves of the expansion.
-func scramble(half uint32, key, swaps uint64) uint32 {
+// roundFunction is DES's round function, with the bits in swaps exchanged between the halves of the expansion.
+func roundFunction(half uint32, key, swaps uint64) uint32 {
 	var expanded, substituted uint64
 	for i := range boxes {
 		expanded = expanded<<6 | uint64(bits.RotateLeft32(half, 4*i+5)&63)
@@ -81,13 +81,14 @@ func desCrypt(password, salt string) string {
 	var left, right uint32
 	for range 25 {
 		for _, key := range keys {
-			left, right = right, left^scramble(right, key, swaps)
+			left, right = right, left^roundFunction(right, key, swaps)
 		}
 		left, right = right, left
 	}
 	hash, block := []byte(salt), permute(uint64(left)<<32|uint64(right), 64, finalPermutation)
 	for range 11 {
-		hash, block = append(hash, cryptAlphabet[block>>58]), block<<6
+		hash = append(hash, cryptAlphabet[block>>58])
+		block = block << 6
 	}
 	return string(hash)
 }

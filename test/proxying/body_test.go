@@ -110,7 +110,8 @@ func TestABodyThatIsCutNeverLooksComplete(t *testing.T) {
 	}
 	p := front(t, scenario.Listen(t, "", func(p *scenario.Peer) {
 		kind := p.ReadRequest().URL.RawQuery
-		if p.Send("HTTP/1.1 200 OK\r\n" + answers[kind]); kind == "reset" {
+		p.Send("HTTP/1.1 200 OK\r\n" + answers[kind])
+		if kind == "reset" {
 			_ = p.SetLinger(0)
 		}
 	}), bothWays)

@@ -1,6 +1,7 @@
 package proxying_test
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -69,10 +70,11 @@ func goWitness(t *testing.T) string {
 		mu.Lock()
 		if r.URL.Path == "/notes" {
 			fmt.Fprint(w, strings.Join(notes, " "))
-		} else if notes = append(notes, r.Header.Get("Seen")); notes[len(notes)-1] == "" {
-			notes[len(notes)-1] = "unseen:" + r.RequestURI
+		} else {
+			notes = append(notes, cmp.Or(r.Header.Get("Seen"), "unseen:"+r.RequestURI))
 		}
-		if mu.Unlock(); r.URL.RawQuery != "unread" {
+		mu.Unlock()
+		if r.URL.RawQuery != "unread" {
 			_, _ = io.Copy(io.Discard, r.Body)
 		}
 	}).Addr
@@ -110,7 +112,8 @@ func wantSameBoundaries(t *testing.T, witness string) {
 		}
 		seen[note] = true
 	}
-	if t.Logf("%d requests passed", len(notes)); len(notes) < connections/10 {
+	t.Logf("%d requests passed", len(notes))
+	if len(notes) < connections/10 {
 		t.Fatal("too few requests passed to show anything")
 	}
 }

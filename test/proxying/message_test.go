@@ -124,7 +124,8 @@ func TestEventsArriveAsTheyAreSent(t *testing.T) {
 		response, err := p.Dial().Send(scenario.Request("GET", target, "")).ReceiveHead("GET")
 		scenario.Must(t, err)
 		for i, event := 0, make([]byte, 9); i < 3; i++ {
-			if _, err = io.ReadFull(response.Body, event); string(event) != fmt.Sprintf("data: %d\n\n", i) {
+			_, err = io.ReadFull(response.Body, event)
+			if string(event) != fmt.Sprintf("data: %d\n\n", i) {
 				t.Fatalf("%s: event %d is %q, %v", target, i, event, err)
 			}
 			seen <- true

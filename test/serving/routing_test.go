@@ -134,7 +134,8 @@ func TestAccessLog(t *testing.T) {
 		server { listen {{listen}}; access_log combined.log; access_log json.log j buffer=64k; return 200 four; }`, scenario.None)
 	p.Get("/a?b", "User-Agent: x\"\ty")
 	p.WaitFor("combined.log", `^127\.0\.0\.1 - - \[\d\d/\w{3}/\d{4}(:\d\d){3} [+-]\d{4}\] "GET /a\?b HTTP/1\.1" 200 4 "-" "x\\x22\\x09y"\n$`)
-	if p.Stop(); p.File("json.log") != `{"agent":"x\"\ty"}`+"\n" {
+	p.Stop()
+	if p.File("json.log") != `{"agent":"x\"\ty"}`+"\n" {
 		t.Fatalf("after a stop the buffered log has %q", p.File("json.log"))
 	}
 }

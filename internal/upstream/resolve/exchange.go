@@ -34,7 +34,8 @@ func (r *Resolver) ask(ctx context.Context, name string, kinds ...dnsmessage.Typ
 	queries := make([]query, len(kinds))
 	for i, kind := range kinds {
 		var err error
-		if queries[i], err = newQuery(name, kind); err != nil {
+		queries[i], err = newQuery(name, kind)
+		if err != nil {
 			return nil, ErrNotFound // no such name can exist
 		}
 	}
@@ -100,13 +101,15 @@ func askServer(ctx context.Context, server netip.AddrPort, queries []query) ([]r
 			if answered[i] {
 				continue
 			}
-			if replies[i], err = queries[i].parse(buffer[:n]); err == errUnrelated {
+			replies[i], err = queries[i].parse(buffer[:n])
+			if err == errUnrelated {
 				err = nil
 				continue
 			} else if err == errTruncated {
 				replies[i], err = askOverTCP(ctx, server, &queries[i])
 			}
-			answered[i], left = true, left-1
+			answered[i] = true
+			left--
 		}
 	}
 	if err != nil && ctx.Err() != nil {
@@ -120,15 +123,18 @@ func askOverTCP(ctx context.Context, server netip.AddrPort, q *query) (reply, er
 	if err != nil {
 		return reply{}, err
 	}
-	if _, err = conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(q.packet))), q.packet...)); err != nil {
+	_, err = conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(q.packet))), q.packet...))
+	if err != nil {
 		return reply{}, err
 	}
 	var size uint16
-	if err = binary.Read(conn, binary.BigEndian, &size); err != nil {
+	err = binary.Read(conn, binary.BigEndian, &size)
+	if err != nil {
 		return reply{}, err
 	}
 	packet := make([]byte, size)
-	if _, err = io.ReadFull(conn, packet); err != nil {
+	_, err = io.ReadFull(conn, packet)
+	if err != nil {
 		return reply{}, err
 	}
 	return q.parse(packet)

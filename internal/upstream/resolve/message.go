@@ -46,7 +46,8 @@ func newQuery(name string, kind dnsmessage.Type) (q query, err error) {
 	rand.Read(id[:])
 	q = query{id: binary.BigEndian.Uint16(id[:]), name: strings.TrimSuffix(header.Lower(name), ".") + ".", kind: kind}
 	question := dnsmessage.Question{Type: kind, Class: dnsmessage.ClassINET}
-	if question.Name, err = dnsmessage.NewName(q.name); err != nil {
+	question.Name, err = dnsmessage.NewName(q.name)
+	if err != nil {
 		return q, err
 	}
 	message := dnsmessage.Message{Header: dnsmessage.Header{ID: q.id, RecursionDesired: true}, Questions: []dnsmessage.Question{question}}
@@ -136,7 +137,8 @@ func (q *query) follow(records map[string][]record) reply {
 		delete(records, name)
 		name = ""
 		for _, record := range owned {
-			switch r.ttl = min(r.ttl, record.ttl); body := record.body.(type) {
+			r.ttl = min(r.ttl, record.ttl)
+			switch body := record.body.(type) {
 			case *dnsmessage.AResource:
 				r.addrs = append(r.addrs, netip.AddrFrom4(body.A))
 			case *dnsmessage.AAAAResource:

@@ -27,7 +27,8 @@ func alias(name, of string, ttl uint32) dns.Resource {
 }
 
 func answering(q dns.Message, answers ...dns.Resource) dns.Message {
-	q.Response, q.Answers = true, answers
+	q.Response = true
+	q.Answers = answers
 	return q
 }
 
@@ -77,7 +78,8 @@ func TestOnlyTheAnswerToTheQuestionCounts(t *testing.T) {
 			answering(q, address("C.test.", 3), address("unasked.test.", 66), alias("a.test.", "c.test.", 5), address("c.test.", 2))}
 	})
 	answer := lookup(r, "a.test", time.Minute)
-	if wantAddrs(t, answer, "[127.0.0.2 127.0.0.3]"); answer.Expires > loop.Clock()+5*time.Second {
+	wantAddrs(t, answer, "[127.0.0.2 127.0.0.3]")
+	if answer.Expires > loop.Clock()+5*time.Second {
 		t.Fatal("the answer outlives its CNAME")
 	}
 	name := Name{Text: "a.test"}
@@ -139,20 +141,20 @@ func TestASilentServerIsPassedOver(t *testing.T) {
 
 func TestLookupsAndAnswersAreLimited(t *testing.T) {
 	r := &Resolver{waiting: map[Name][]func(*Answer){}}
-	for i := range MaxLookups {
+	for i := range maxLookups {
 		r.waiting[Name{Text: fmt.Sprint(i)}] = []func(*Answer){nil}
 	}
-	if err := lookup(r, "another", time.Minute).Err; err != ErrBusy {
+	if err := lookup(r, "another", time.Minute).Err; err != errBusy {
 		t.Fatal(err)
 	}
-	for i := range 2 * MaxCached {
+	for i := range 2 * maxCached {
 		r.finish(Name{Text: fmt.Sprint(i)}, &Answer{Expires: loop.Clock() + time.Hour})
 	}
 	kept := 0
 	for range r.cache.Range {
 		kept++
 	}
-	if kept != r.cached || kept > MaxCached || kept < MaxCached/2 {
+	if kept != r.cached || kept > maxCached || kept < maxCached/2 {
 		t.Fatalf("%d answers are kept, and %d counted", kept, r.cached)
 	}
 }

@@ -19,14 +19,14 @@ import (
 
 // Names can come from clients, so both are limited.
 const (
-	// MaxLookups is how many different names a resolver looks up at once.
-	MaxLookups = 512
-	// MaxCached is how many answers it keeps.
-	MaxCached = 16384
+	// maxLookups is how many different names a resolver looks up at once.
+	maxLookups = 512
+	// maxCached is how many answers it keeps.
+	maxCached = 16384
 )
 
-// ErrBusy means that MaxLookups others are under way.
-var ErrBusy = errors.New("too many names are being looked up")
+// errBusy means that maxLookups others are under way.
+var errBusy = errors.New("too many names are being looked up")
 
 // A Resolver is a set of name servers and what they have said. Any goroutine may use it.
 type Resolver struct {
@@ -93,8 +93,8 @@ func (r *Resolver) join(name Name, timeout time.Duration, done func(*Answer)) *A
 		r.waiting = map[Name][]func(*Answer){}
 	}
 	if r.waiting[name] == nil {
-		if len(r.waiting) >= MaxLookups {
-			return &Answer{Err: ErrBusy}
+		if len(r.waiting) >= maxLookups {
+			return &Answer{Err: errBusy}
 		}
 		go r.run(name, timeout)
 	}
@@ -126,7 +126,7 @@ func (r *Resolver) finish(name Name, answer *Answer) (waiting []func(*Answer)) {
 		if _, replaced := r.cache.Swap(name, answer); !replaced {
 			r.cached++
 		}
-		if r.cached > MaxCached {
+		if r.cached > maxCached {
 			r.evict()
 		}
 	}
@@ -140,7 +140,7 @@ func (r *Resolver) evict() {
 	now := loop.Clock()
 	for _, expiredOnly := range []bool{true, false} {
 		for name, value := range r.cache.Range {
-			if value.(*Answer).Expires <= now || !expiredOnly && r.cached > MaxCached*3/4 {
+			if value.(*Answer).Expires <= now || !expiredOnly && r.cached > maxCached*3/4 {
 				r.cache.Delete(name)
 				r.cached--
 			}

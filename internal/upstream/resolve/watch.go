@@ -28,7 +28,8 @@ func (r *Resolver) Watch(ctx context.Context, name Name, timeout time.Duration, 
 		report(answer)
 		due := answer.Expires
 		if answer.Err != nil {
-			due, retry = began+retry, min(2*retry, cmp.Or(r.Valid, longestRetry), longestRetry)
+			due = began + retry
+			retry = min(2*retry, cmp.Or(r.Valid, longestRetry), longestRetry)
 		} else {
 			retry = shortestRefresh
 		}

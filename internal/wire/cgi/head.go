@@ -49,7 +49,9 @@ func ParseHead(text string, statusLine bool, list *header.List) (Head, error) {
 	if first, rest, _ := http1.CutLine(text); statusLine && http1.MayBeResponse(first) {
 		var line http1.StatusLine
 		if http1.ParseStatusLine(first, &line) == nil {
-			h.Status, h.StatusText, text = line.Code, line.Text, rest
+			h.Status = line.Code
+			h.StatusText = line.Text
+			text = rest
 		}
 	}
 	if http1.ParseResponseFields(text, list) != nil {
@@ -59,10 +61,12 @@ func ParseHead(text string, statusLine bool, list *header.List) (Head, error) {
 	for i := range *list {
 		var ok bool
 		f := &(*list)[i]
-		switch seen |= 1 << f.ID; {
+		seen |= 1 << f.ID
+		switch {
 		case f.ID == header.ContentLength:
 			earlier := h.Length
-			if h.Length, ok = header.ParseLength(f.Value); !ok || earlier >= 0 {
+			h.Length, ok = header.ParseLength(f.Value)
+			if !ok || earlier >= 0 {
 				return h, fmt.Errorf(`invalid or duplicate "Content-Length" header: "%s"`, f.Value)
 			}
 		case f.ID == header.Status && h.Status == 0:
@@ -70,7 +74,8 @@ func ParseHead(text string, statusLine bool, list *header.List) (Head, error) {
 			if !ok || code < 100 || len(f.Value) > 3 && f.Value[3]-'0' < 10 {
 				return h, fmt.Errorf(`invalid status "%s"`, f.Value)
 			}
-			h.Status, h.StatusText = int(code), f.Value
+			h.Status = int(code)
+			h.StatusText = f.Value
 		}
 	}
 	switch {

@@ -85,7 +85,8 @@ func Percent(text string) (byte, bool) {
 func AppendDecoded(dst []byte, text string) []byte {
 	for i := 0; i < len(text); i++ {
 		if b, ok := Percent(text[i:]); ok {
-			dst, i = append(dst, b), i+2
+			dst = append(dst, b)
+			i += 2
 		} else {
 			dst = append(dst, text[i])
 		}

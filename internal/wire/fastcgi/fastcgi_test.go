@@ -27,7 +27,8 @@ func decode(stream []byte, cuts ...int) (got transcript) {
 			var n int
 			var err error
 			event, content, n, err = d.Next(stream[at:end])
-			switch at += n; {
+			at += n
+			switch {
 			case err != nil:
 				got.failed = true
 				return got
@@ -36,7 +37,8 @@ func decode(stream []byte, cuts ...int) (got transcript) {
 			case event == Stderr:
 				got.stderr += string(content) + "|"
 			case event == End:
-				got.ended, got.left = true, len(stream)-at
+				got.ended = true
+				got.left = len(stream) - at
 				return got
 			}
 		}
@@ -56,7 +58,8 @@ func TestAResponseReadsTheSameHoweverItIsCut(t *testing.T) {
 		padding := rapid.IntRange(0, 9)
 		for _, content := range rapid.SliceOfN(rapid.StringN(0, 12, -1), 0, 6).Draw(t, "contents") {
 			kind := rapid.SampledFrom([]byte{typeStdout, typeStderr}).Draw(t, "type")
-			if stream = appendRecord(stream, kind, content, padding.Draw(t, "padding")); kind == typeStdout {
+			stream = appendRecord(stream, kind, content, padding.Draw(t, "padding"))
+			if kind == typeStdout {
 				want.stdout += content
 			} else if content != "" {
 				want.stderr += content + "|"
@@ -85,7 +88,8 @@ func TestABodyIsFramedWhole(t *testing.T) {
 		var got []byte
 		for stream, length := AppendStdin(nil, body, true), -1; length != 0; {
 			length = int(binary.BigEndian.Uint16(stream[4:]))
-			got, stream = append(got, stream[headerSize:][:length]...), stream[headerSize+length+int(stream[6]):]
+			got = append(got, stream[headerSize:][:length]...)
+			stream = stream[headerSize+length+int(stream[6]):]
 			if len(stream)%8 != 0 || length == 0 && len(stream) > 0 {
 				t.Fatalf("%d bytes: %d are left after a record of %d", size, len(stream), length)
 			}

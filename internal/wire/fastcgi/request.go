@@ -68,7 +68,8 @@ func AppendStdin(dst, p []byte, last bool) []byte {
 	const mostPerRecord = 32 << 10
 	for len(p) > 0 {
 		n := min(len(p), mostPerRecord)
-		dst, p = appendPadding(append(appendHeader(dst, typeStdin, n), p[:n]...), n), p[n:]
+		dst = appendPadding(append(appendHeader(dst, typeStdin, n), p[:n]...), n)
+		p = p[n:]
 	}
 	if last {
 		dst = appendHeader(dst, typeStdin, 0)

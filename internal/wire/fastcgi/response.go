@@ -33,7 +33,8 @@ type Decoder struct {
 func (d *Decoder) Next(data []byte) (event Event, content []byte, n int, err error) {
 	for d.stdout == 0 {
 		skipped := min(d.padding, len(data)-n)
-		d.padding, n = d.padding-skipped, n+skipped
+		d.padding -= skipped
+		n += skipped
 		record := data[n:]
 		if err := checkHeader(record); err != nil || len(record) < headerSize {
 			return NeedMore, nil, n, err
@@ -42,7 +43,9 @@ func (d *Decoder) Next(data []byte) (event Event, content []byte, n int, err err
 		whole := headerSize + length + padding
 		switch {
 		case record[1] == typeStdout && length > 0:
-			d.stdout, d.padding, n = length, padding, n+headerSize
+			d.stdout = length
+			d.padding = padding
+			n += headerSize
 		case len(record) < whole:
 			return NeedMore, nil, n, nil
 		case record[1] == typeStdout:
@@ -55,7 +58,8 @@ func (d *Decoder) Next(data []byte) (event Event, content []byte, n int, err err
 			n += whole
 		}
 	}
-	if content = data[n:min(n+d.stdout, len(data))]; len(content) == 0 {
+	content = data[n:min(n+d.stdout, len(data))]
+	if len(content) == 0 {
 		return NeedMore, nil, n, nil
 	}
 	d.stdout -= len(content)

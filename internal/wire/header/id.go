@@ -116,7 +116,8 @@ var byShape, sameShape = func() (first [20][32]ID, next [len(names)]ID) {
 	for id, name := range names {
 		if name != "" {
 			cell := &first[len(name)][name[0]%32]
-			next[id], *cell = *cell, ID(id)
+			next[id] = *cell
+			*cell = ID(id)
 		}
 	}
 	return first, next

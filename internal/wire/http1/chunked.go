@@ -10,8 +10,8 @@ import (
 // ErrChunk is any break in chunked framing.
 var ErrChunk = errors.New("invalid chunked body")
 
-// MaxChunkOverhead limits a chunk's size line, and the trailer.
-const MaxChunkOverhead = 32 << 10
+// maxChunkOverhead limits a chunk's size line, and the trailer.
+const maxChunkOverhead = 32 << 10
 
 type chunkState uint8
 
@@ -62,9 +62,12 @@ func (d *Dechunker) Decode(dst, src []byte) (written, consumed int, err error) {
 		if n == 0 {
 			break
 		}
-		written, consumed = written+n, consumed+n
-		if d.left -= int64(n); d.left == 0 {
-			d.state, d.overhead = afterData, 0
+		written += n
+		consumed += n
+		d.left -= int64(n)
+		if d.left == 0 {
+			d.state = afterData
+			d.overhead = 0
 		}
 	}
 	return written, consumed, nil
@@ -73,13 +76,15 @@ func (d *Dechunker) Decode(dst, src []byte) (written, consumed int, err error) {
 // frame takes one byte that is not payload. Lines must end in CRLF: servers
 // disagree on a bare LF, which is how requests get smuggled.
 func (d *Dechunker) frame(c byte) bool {
-	if d.overhead++; d.overhead > MaxChunkOverhead || d.sawCR != (c == '\n') || c == 0 {
+	d.overhead++
+	if d.overhead > maxChunkOverhead || d.sawCR != (c == '\n') || c == 0 {
 		return false
 	}
 	if d.KeepTrailer && d.state >= beforeTrailerLine {
 		d.Trailer = append(d.Trailer, c)
 	}
-	if d.sawCR = c == '\r'; d.sawCR {
+	d.sawCR = c == '\r'
+	if d.sawCR {
 		return d.state != beforeSize
 	}
 	if c == '\n' {
@@ -88,7 +93,8 @@ func (d *Dechunker) frame(c byte) bool {
 	}
 	switch digit, isDigit := escape.Unhex(c); {
 	case d.state <= inSize && isDigit:
-		d.state, d.left = inSize, d.left<<4|int64(digit)
+		d.state = inSize
+		d.left = d.left<<4 | int64(digit)
 		return d.left < 1<<58
 	case d.state == inSize:
 		d.state = inExtension

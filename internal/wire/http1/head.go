@@ -9,8 +9,8 @@ import (
 	"warmline/internal/wire/header"
 )
 
-// ErrField is a line that is not a header field.
-var ErrField = errors.New("invalid header line")
+// errField is a line that is not a header field.
+var errField = errors.New("invalid header line")
 
 // HeadEnd returns the length of the head at the start of data, through its
 // empty line, or 0 if that has not arrived. The first scanned bytes were
@@ -21,7 +21,8 @@ func HeadEnd(data string, scanned int) int {
 		if i < 0 {
 			return 0
 		}
-		switch at += i + 1; {
+		at += i + 1
+		switch {
 		case at < len(data) && data[at] == '\n':
 			return at + 1
 		case at+1 < len(data) && data[at] == '\r' && data[at+1] == '\n':
@@ -81,7 +82,7 @@ func ParseField(line string, f *header.Field) (Oddities, error) {
 		colon++
 	}
 	if colon == 0 || colon == len(line) || line[colon] != ':' {
-		return 0, ErrField
+		return 0, errField
 	}
 	value := line[colon+1:]
 	for value != "" && (value[0] == ' ' || value[0] == '\t') {
@@ -91,9 +92,9 @@ func ParseField(line string, f *header.Field) (Oddities, error) {
 		value = value[:len(value)-1]
 	}
 	if !header.SafeValue(value) {
-		return 0, ErrField
+		return 0, errField
 	}
-	f.Name, f.Value, f.ID = line[:colon], value, header.Identify(line[:colon])
+	*f = header.New(line[:colon], value)
 	return odd, nil
 }
 

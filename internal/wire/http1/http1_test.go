@@ -50,7 +50,7 @@ func TestAmbiguousFieldsAreRefused(t *testing.T) {
 
 func TestBadChunksAreRefused(t *testing.T) {
 	for _, body := range []string{"1\na\r\n", "1\r\na\n", "1\r\nab\r\n", "\r\n", "+1\r\n", "0x1\r\n", "1;a\nb\r\n", "1\rx",
-		"10000000000000000\r\n", "0\r\nA: b\n", "1;" + strings.Repeat("x", MaxChunkOverhead)} {
+		"10000000000000000\r\n", "0\r\nA: b\n", "1;" + strings.Repeat("x", maxChunkOverhead)} {
 		if _, _, err := new(Dechunker).Decode(make([]byte, len(body)), []byte(body)); err == nil {
 			t.Errorf("%.20q was accepted", body)
 		}
@@ -61,7 +61,8 @@ func TestChunksSurviveAnySplit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var wire, want, got []byte
 		for _, chunk := range rapid.SliceOf(rapid.SliceOfN(rapid.Byte(), 1, 40)).Draw(t, "chunks") {
-			wire, want = append(append(AppendChunkSize(wire, int64(len(chunk))), chunk...), "\r\n"...), append(want, chunk...)
+			wire = append(append(AppendChunkSize(wire, int64(len(chunk))), chunk...), "\r\n"...)
+			want = append(want, chunk...)
 		}
 		wire = append(wire, "0;x=y\r\nA: b\r\n\r\nNEXT"...)
 		d := Dechunker{KeepTrailer: true}
@@ -71,7 +72,8 @@ func TestChunksSurviveAnySplit(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			got, wire = append(got, piece[:n]...), wire[consumed:]
+			got = append(got, piece[:n]...)
+			wire = wire[consumed:]
 		}
 		if !bytes.Equal(got, want) || string(wire) != "NEXT" || string(d.Trailer) != "A: b\r\n\r\n" {
 			t.Fatalf("got %q, trailer %q, rest %q", got, d.Trailer, wire)

@@ -36,9 +36,11 @@ func AppendNormalPath(dst []byte, path string, mergeSlashes bool) ([]byte, bool)
 	for i := 1; i <= len(path); i++ {
 		c, last := byte('/'), i == len(path)
 		if !last {
-			if c = path[i]; c == '%' {
+			c = path[i]
+			if c == '%' {
 				var ok bool
-				if c, ok = escape.Percent(path[i:]); !ok || c == 0 {
+				c, ok = escape.Percent(path[i:])
+				if !ok || c == 0 {
 					return dst, false
 				}
 				i += 2

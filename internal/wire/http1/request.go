@@ -68,12 +68,14 @@ func ParseRequestLine(line string, r *RequestLine) error {
 
 func (r *RequestLine) parseTarget(target string) error {
 	if r.Method == "CONNECT" {
-		if r.Authority = target; target == "" || strings.ContainsAny(target, "/?#") {
+		r.Authority = target
+		if target == "" || strings.ContainsAny(target, "/?#") {
 			return ErrRequest
 		}
 		return nil
 	}
-	if r.Target = target; strings.HasPrefix(target, "/") {
+	r.Target = target
+	if strings.HasPrefix(target, "/") {
 		return nil
 	}
 	scheme, rest, _ := strings.Cut(target, "://")
@@ -81,7 +83,9 @@ func (r *RequestLine) parseTarget(target string) error {
 	if end < 0 {
 		end = len(rest)
 	}
-	if r.Authority, r.Target = rest[:end], rest[end:]; r.Authority == "" || !ValidScheme(scheme) {
+	r.Authority = rest[:end]
+	r.Target = rest[end:]
+	if r.Authority == "" || !ValidScheme(scheme) {
 		return ErrRequest
 	}
 	return nil
@@ -98,12 +102,14 @@ func ValidScheme(scheme string) bool {
 }
 
 func (r *RequestLine) parseProtocol(protocol string) error {
-	switch r.Protocol = protocol; protocol {
+	r.Protocol = protocol
+	switch protocol {
 	case "HTTP/1.1":
 		r.Version = Version11
 		return nil
 	case "":
-		if r.Version = Version09; r.Method != "GET" {
+		r.Version = Version09
+		if r.Method != "GET" {
 			return ErrRequest
 		}
 		return nil
@@ -151,7 +157,8 @@ func SplitAuthority(authority string) (host, port string, ok bool) {
 	}
 	host = strings.TrimSuffix(authority[:end], ".")
 	if end < len(authority) {
-		if port = authority[end+1:]; authority[end] != ':' || !validPort(port) {
+		port = authority[end+1:]
+		if authority[end] != ':' || !validPort(port) {
 			return "", "", false
 		}
 	}
@@ -161,7 +168,8 @@ func SplitAuthority(authority string) (host, port string, ok bool) {
 func validPort(port string) bool {
 	n := 0
 	for i := range len(port) {
-		if n = n*10 + int(port[i]-'0'); port[i]-'0' > 9 || n > 65535 {
+		n = n*10 + int(port[i]-'0')
+		if port[i]-'0' > 9 || n > 65535 {
 			return false
 		}
 	}

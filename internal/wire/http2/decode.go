@@ -66,7 +66,8 @@ func (d *Decoder) Decode(list header.List, block []byte, memory Memory, limits L
 	}
 	for total := 0; len(c.rest) > 0; {
 		f := c.field()
-		if total += len(f.Name) + len(f.Value); total > limits.Total {
+		total += len(f.Name) + len(f.Value)
+		if total > limits.Total {
 			c.fail(ErrLongBlock)
 		}
 		if len(list) < limits.Count {
@@ -86,7 +87,8 @@ type cursor struct {
 }
 
 func (c *cursor) fail(v *Violation) {
-	if c.rest = nil; c.err == nil {
+	c.rest = nil
+	if c.err == nil {
 		c.err = v
 	}
 }
@@ -173,7 +175,8 @@ func (c *cursor) text() string {
 		return ""
 	}
 	raw := c.rest[:n]
-	if c.rest = c.rest[n:]; !coded {
+	c.rest = c.rest[n:]
+	if !coded {
 		return c.copy(raw)
 	}
 	c.expanded = c.memory.Begin(n * 8 / 5) // the shortest code has five bits

@@ -71,7 +71,8 @@ func AppendKnown(dst []byte, id header.ID, value string) []byte {
 // AppendField appends a field, with its name in lower case.
 func AppendField(dst []byte, f header.Field) []byte {
 	index := staticIndex[f.ID]
-	if dst = appendInteger(dst, 0, 4, int(index)); index == 0 {
+	dst = appendInteger(dst, 0, 4, int(index))
+	if index == 0 {
 		dst = append(appendInteger(dst, 0, 7, len(f.Name)), f.Name...)
 		name := dst[len(dst)-len(f.Name):]
 		for i, c := range name {

@@ -44,7 +44,8 @@ func TestDecoderFollowsAnotherEncodersTable(t *testing.T) {
 		encoder := hpack.NewEncoder(&block)
 		pool := rapid.SliceOfN(anyField, 1, 30).Draw(t, "pool")
 		for range 60 {
-			if block.Reset(); rapid.IntRange(0, 20).Draw(t, "resize") == 0 {
+			block.Reset()
+			if rapid.IntRange(0, 20).Draw(t, "resize") == 0 {
 				encoder.SetMaxDynamicTableSize(rapid.Uint32Range(0, http2.TableSize).Draw(t, "size"))
 			}
 			sent := header.List(rapid.SliceOfN(rapid.SampledFrom(pool), 1, 12).Draw(t, "fields"))

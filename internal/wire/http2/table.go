@@ -58,18 +58,21 @@ func (t *dynamicTable) shrinkTo(size int) {
 
 func (t *dynamicTable) add(f header.Field) {
 	cost, limit := len(f.Name)+len(f.Value)+entryOverhead, TableSize-t.reduced
-	if t.shrinkTo(limit - cost); cost > limit {
+	t.shrinkTo(limit - cost)
+	if cost > limit {
 		return
 	}
 	if len(t.text) >= TableSize || t.evicted >= TableSize/entryOverhead {
 		t.compact()
 	}
 	t.entries = append(t.entries, entry{uint16(len(t.text)), uint16(len(f.Name)), uint16(len(f.Value)), f.ID})
-	t.text, t.size = append(append(t.text, f.Name...), f.Value...), t.size+cost
+	t.text = append(append(t.text, f.Name...), f.Value...)
+	t.size += cost
 }
 
 func (t *dynamicTable) compact() {
-	t.entries, t.evicted = append(t.entries[:0], t.entries[t.evicted:]...), 0
+	t.entries = append(t.entries[:0], t.entries[t.evicted:]...)
+	t.evicted = 0
 	dead := uint16(len(t.text))
 	if len(t.entries) > 0 {
 		dead = t.entries[0].start

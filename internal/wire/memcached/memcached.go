@@ -35,7 +35,8 @@ type Reply struct {
 
 // ParseReply reads the reply for a key. It returns the line's length, or 0 if that has not all arrived.
 func ParseReply(data, key string) (reply Reply, n int, err error) {
-	if n = strings.IndexByte(data, '\n') + 1; n == 0 {
+	n = strings.IndexByte(data, '\n') + 1
+	if n == 0 {
 		return reply, 0, nil
 	}
 	line, ended := strings.CutSuffix(data[:n], "\r\n")
@@ -66,8 +67,8 @@ func ParseReply(data, key string) (reply Reply, n int, err error) {
 
 const trailer = "\r\nEND\r\n"
 
-// ErrTrailer means that a value does not end where its length says.
-var ErrTrailer = errors.New("invalid trailer")
+// errTrailer means that a value does not end where its length says.
+var errTrailer = errors.New("invalid trailer")
 
 // A Value reads the bytes that follow a reply. It is how many are still to come.
 type Value int64
@@ -78,7 +79,7 @@ func (left *Value) Decode(data []byte) (payload []byte, consumed int, done bool,
 	if n := int64(*left); int64(len(data)) > n {
 		seen := data[n:min(n+int64(len(trailer)), int64(len(data)))]
 		if string(seen) != trailer[:len(seen)] {
-			return nil, 0, false, ErrTrailer
+			return nil, 0, false, errTrailer
 		}
 		if len(seen) == len(trailer) {
 			*left = 0

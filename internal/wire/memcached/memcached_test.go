@@ -22,13 +22,15 @@ func read(stream string, cuts ...int) (got transcript) {
 		var err error
 		if at == 0 {
 			got.reply, at, err = ParseReply(stream[:end], "k")
-			value, got.done = Value(got.reply.Length), at > 0 && !got.reply.Found
+			value = Value(got.reply.Length)
+			got.done = at > 0 && !got.reply.Found
 		}
 		if got.reply.Found {
 			var part []byte
 			var n int
 			part, n, got.done, err = value.Decode([]byte(stream[at:end]))
-			got.value, at = got.value+string(part), at+n
+			got.value += string(part)
+			at += n
 		}
 		if err != nil {
 			return transcript{failed: true}

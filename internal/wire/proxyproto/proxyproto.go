@@ -63,7 +63,8 @@ func parseText(data []byte) (h Header, size int, err error) {
 	case len(words) != 6 || words[1] != "TCP4" && words[1] != "TCP6":
 		return h, 0, ErrBroken
 	default:
-		h.Source, h.Destination = parseEndpoint(words[2], words[4]), parseEndpoint(words[3], words[5])
+		h.Source = parseEndpoint(words[2], words[4])
+		h.Destination = parseEndpoint(words[3], words[5])
 		if !h.Source.IsValid() || !h.Destination.IsValid() {
 			return Header{}, 0, ErrBroken
 		}
