@@ -19,6 +19,8 @@ const (
 	ServerIf
 	LocationIf
 	LimitExcept
+	Stream
+	StreamServer
 
 	// AnyLevel is where most HTTP directives may stand.
 	AnyLevel = HTTP | Server | Location
@@ -27,7 +29,7 @@ const (
 func (c Context) String() string {
 	var names []string
 	for i, name := range []string{"main", "events", "http", "server", "location", "upstream",
-		"if in server", "if in location", "limit_except"} {
+		"if in server", "if in location", "limit_except", "stream", "server in stream"} {
 		if c&(1<<i) != 0 {
 			names = append(names, name)
 		}

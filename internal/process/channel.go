@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"warmline/internal/netaddr"
+	"warmline/internal/engine"
 )
 
 type orderKind int
@@ -30,7 +30,7 @@ type order struct {
 	Kind      orderKind
 	Worker    workerSpec
 	Snapshot  *snapshot
-	Listeners []netaddr.Addr
+	Listeners []engine.SocketID
 	Logs      []string
 	// Grace is how long a draining worker waits for an idle client's next request.
 	Grace time.Duration

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/logging"
 )
 
@@ -16,7 +16,7 @@ import (
 // addresses. With dump set it is -T. It returns the exit status.
 func Test(o *Options, quiet bool, dump io.Writer) int {
 	out := startupLog(o)
-	l, errs := loadFromDisk(httpd.NewRuntime(nil), o)
+	l, errs := loadFromDisk(engine.NewRuntime(nil), o)
 	out.report(logging.Warn, l.warnings)
 	say := func(format string) { fmt.Fprintf(os.Stderr, "%s: "+format+"\n", out.name, l.snapshot.Paths.ConfFile) }
 	if errs == nil {
@@ -51,7 +51,7 @@ var Signals = map[string]unix.Signal{"stop": unix.SIGTERM, "quit": unix.SIGQUIT,
 // Signal is -s. A reload is not asked for if the configuration is invalid; a stop always is.
 func Signal(o *Options, sig unix.Signal) int {
 	out := startupLog(o)
-	l, errs := loadFromDisk(httpd.NewRuntime(nil), o)
+	l, errs := loadFromDisk(engine.NewRuntime(nil), o)
 	if out.report(logging.Emerg, errs); errs != nil && sig == unix.SIGHUP {
 		return 1
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/logging"
 	"warmline/internal/netaddr"
 	"warmline/internal/status/control"
@@ -53,7 +54,7 @@ func (s *supervisor) offerControl(l *loaded, c *child) {
 		}
 	}
 	// The worker logs a failure, or its death is logged.
-	_ = c.command(&order{Kind: orderControl, Listeners: []netaddr.Addr{{Path: s.control.Path}}}, []int{s.control.FD})
+	_ = c.command(&order{Kind: orderControl, Listeners: []engine.SocketID{{Addr: netaddr.Addr{Path: s.control.Path}}}}, []int{s.control.FD})
 }
 
 // serveControl takes over the descriptor of the control socket.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/logging"
 )
 
@@ -37,7 +37,7 @@ func daemonize(startup reporter) int {
 func detach(l *loaded) {
 	if null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0); err == nil {
 		_ = unix.Dup3(int(null.Fd()), unix.Stdout, 0)
-		if l.Logs[httpd.Stderr] == nil {
+		if l.Logs[engine.Stderr] == nil {
 			_ = unix.Dup3(int(null.Fd()), unix.Stderr, 0)
 		}
 		_ = null.Close()
@@ -48,7 +48,7 @@ func detach(l *loaded) {
 
 // crashLog returns the worker's standard error, where Go reports a crash. A daemon's is its error log.
 func (s *supervisor) crashLog(l *loaded, logs logFiles) *os.File {
-	if !s.detached || l.Logs[httpd.Stderr] != nil {
+	if !s.detached || l.Logs[engine.Stderr] != nil {
 		return os.Stderr
 	}
 	for _, target := range l.ErrorLog {

@@ -11,27 +11,27 @@ import (
 	"golang.org/x/sys/unix"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/netaddr"
 )
 
 const defaultBacklog = 511
 
-// listeners are the listening sockets, by address.
-type listeners map[netaddr.Addr]int
+// listeners are the listening sockets, by network and address.
+type listeners map[engine.SocketID]int
 
 // bindAll returns the sockets for a configuration, taking over those of current that it still wants.
-func bindAll(sockets []*httpd.Socket, current listeners) (listeners, conf.Errors) {
+func bindAll(sockets []*engine.Socket, current listeners) (listeners, conf.Errors) {
 	next := listeners{}
 	var errs conf.Errors
 	for _, s := range sockets {
-		fd, open := current[s.Addr]
+		fd, open := current[s.SocketID]
 		var err error
 		if !open {
 			fd, err = bind(s)
 		}
 		if err == nil {
-			next[s.Addr], err = fd, configure(fd, s)
+			next[s.SocketID], err = fd, configure(fd, s)
 		}
 		errs.Add(s.Pos, listenError(s, err))
 	}
@@ -42,7 +42,7 @@ func bindAll(sockets []*httpd.Socket, current listeners) (listeners, conf.Errors
 	return next, nil
 }
 
-func listenError(s *httpd.Socket, err error) error {
+func listenError(s *engine.Socket, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -56,7 +56,7 @@ func listenError(s *httpd.Socket, err error) error {
 	return e.Hint("check that this machine has the address")
 }
 
-func bind(s *httpd.Socket) (int, error) {
+func bind(s *engine.Socket) (int, error) {
 	protocol := 0
 	if s.Options.Multipath && !s.Addr.IsUnix() {
 		protocol = unix.IPPROTO_MPTCP
@@ -107,7 +107,7 @@ func flag(on bool) int {
 }
 
 // configure applies the options that may change at a reload. Accepted sockets inherit them, which saves system calls.
-func configure(fd int, s *httpd.Socket) error {
+func configure(fd int, s *engine.Socket) error {
 	o := s.Options
 	var errs []error
 	set := func(level, name, value int, wanted bool) {
@@ -129,17 +129,18 @@ func configure(fd int, s *httpd.Socket) error {
 
 // closeExcept closes the sockets that are not in kept.
 func (ls listeners) closeExcept(kept listeners) {
-	for addr, fd := range ls.without(kept) {
-		if _ = unix.Close(fd); addr.IsUnix() {
-			_ = os.Remove(addr.Path) // the next start removes it otherwise
+	for id, fd := range ls.without(kept) {
+		_ = unix.Close(fd)
+		if id.Addr.IsUnix() {
+			_ = os.Remove(id.Addr.Path) // the next start removes it otherwise
 		}
 	}
 }
 
 func (ls listeners) without(others listeners) listeners {
 	rest := maps.Clone(ls)
-	for addr := range others {
-		delete(rest, addr)
+	for id := range others {
+		delete(rest, id)
 	}
 	return rest
 }
@@ -148,7 +149,7 @@ func (ls listeners) without(others listeners) listeners {
 func (ls listeners) leave() { closeAll(slices.Collect(maps.Values(ls))) }
 
 // checkBindable is for -t. An address in use is fine: it is probably the running server's.
-func checkBindable(sockets []*httpd.Socket) (errs conf.Errors) {
+func checkBindable(sockets []*engine.Socket) (errs conf.Errors) {
 	for _, s := range sockets {
 		if s.Addr.IsUnix() {
 			continue

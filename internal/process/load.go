@@ -7,29 +7,42 @@ import (
 	"path/filepath"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/shared/syslog"
+	"warmline/internal/stream"
 	"warmline/internal/wire/escape"
 )
 
 // A loaded configuration is ready to be served, or to be sent to a worker.
 type loaded struct {
-	*httpd.Config
+	*engine.Config
 	settings
 	snapshot *snapshot
 	warnings conf.Errors
 }
 
-// NewBuilder returns a builder that knows every directive.
-func NewBuilder(rt *httpd.Runtime, env httpd.Env) *httpd.Builder {
+// A Builder is one load, which knows every directive.
+type Builder struct {
+	*engine.Builder
+	HTTP   *httpd.Builder
+	Stream *stream.Builder
+}
+
+// NewBuilder returns a builder with every module declared.
+func NewBuilder(rt *engine.Runtime, env engine.Env) *Builder {
 	b, _ := newBuilder(rt, env)
 	return b
 }
 
-func newBuilder(rt *httpd.Runtime, env httpd.Env) (*httpd.Builder, *conf.Section[settings]) {
-	b := httpd.NewBuilder(rt, env)
-	section := declareSettings(b)
-	declareModules(b)
+func newBuilder(rt *engine.Runtime, env engine.Env) (*Builder, *conf.Section[settings]) {
+	core := engine.NewBuilder(rt, env)
+	section := declareSettings(core)
+	b := &Builder{Builder: core, HTTP: httpd.NewBuilder(core), Stream: stream.NewBuilder(core)}
+	syslog.Declare(core)
+	declareHTTPModules(b.HTTP)
+	declareStreamModules(b.Stream)
 	b.Finish(func() error {
 		if section.At(b.Schema.Root).events == nil {
 			return conf.Pos{}.Errorf(`no "events" section in configuration`).Hint("add: events {}")
@@ -39,7 +52,7 @@ func newBuilder(rt *httpd.Runtime, env httpd.Env) (*httpd.Builder, *conf.Section
 	return b, section
 }
 
-func load(rt *httpd.Runtime, s *snapshot, host httpd.Host) (*loaded, conf.Errors) {
+func load(rt *engine.Runtime, s *snapshot, host engine.Host) (*loaded, conf.Errors) {
 	b, section := newBuilder(rt, s.env(host))
 	config, errs := b.Build()
 	l := &loaded{Config: config, snapshot: s, warnings: b.Schema.Warnings}
@@ -62,7 +75,7 @@ func defaultPidFile(s *snapshot) string {
 }
 
 // loadFromDisk reads the configuration afresh, recording what it reads.
-func loadFromDisk(rt *httpd.Runtime, o *Options) (*loaded, conf.Errors) {
+func loadFromDisk(rt *engine.Runtime, o *Options) (*loaded, conf.Errors) {
 	s := newSnapshot(o)
 	return load(rt, s, recorder{s})
 }

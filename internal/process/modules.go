@@ -1,6 +1,7 @@
 package process
 
 import (
+	"warmline/internal/compat"
 	"warmline/internal/http/backend/cache"
 	"warmline/internal/http/backend/fastcgi"
 	"warmline/internal/http/backend/grpc"
@@ -24,6 +25,7 @@ import (
 	"warmline/internal/http/filter/ssi"
 	"warmline/internal/http/filter/subfilter"
 	"warmline/internal/http/filter/userid"
+	"warmline/internal/http/front"
 	"warmline/internal/http/guard/authbasic"
 	"warmline/internal/http/guard/authrequest"
 	"warmline/internal/http/guard/limit"
@@ -39,41 +41,41 @@ import (
 	"warmline/internal/http/routing/rewrite"
 	"warmline/internal/shared/access"
 	"warmline/internal/shared/accesslog"
-	"warmline/internal/shared/compat"
 	"warmline/internal/shared/geo"
 	"warmline/internal/shared/mapping"
 	"warmline/internal/shared/proxyprotocol"
 	"warmline/internal/shared/realip"
 	"warmline/internal/shared/splitclients"
 	"warmline/internal/shared/ssl"
-	"warmline/internal/shared/syslog"
 	"warmline/internal/shared/upstreams"
 	"warmline/internal/status/statuspage"
+	"warmline/internal/stream"
 )
 
-// declareModules is the list of modules. Within a phase, and among filters,
+// declareHTTPModules is the list of the http block's modules. Within a phase, and among filters,
 // they run in this order, which is nginx's.
-func declareModules(b *httpd.Builder) {
+func declareHTTPModules(b *httpd.Builder) {
+	front.Declare(b)
+
 	// Variables and logs.
-	mapping.Declare(b)
-	geo.Declare(b)
-	splitclients.Declare(b)
+	mapping.Declare(b.Builder)
+	geo.Declare(b.Builder)
+	splitclients.Declare(b.Builder)
 	referer.Declare(b)
 	securelink.Declare(b)
 	browser.Declare(b)
 	requestid.Declare(b)
-	accesslog.Declare(b)
-	syslog.Declare(b)
+	accesslog.Declare(b.Builder)
 	trace.Declare(b)
 
 	// Before HTTP.
-	proxyprotocol.Declare(b)
+	proxyprotocol.Declare(b.Builder)
 	ssl.Declare(b)
 
 	// Before the content: the client's address, limits, access, try_files.
-	realip.Declare(b)
+	realip.Declare(b.Builder)
 	limit.Declare(b)
-	access.Declare(b)
+	access.Declare(b.Builder)
 	authbasic.Declare(b)
 	authrequest.Declare(b)
 	listing.DeclareRandomIndex(b)
@@ -116,4 +118,13 @@ func declareModules(b *httpd.Builder) {
 	ranges.Declare(b)      // the last: it counts the bytes that the client gets
 
 	compat.Declare(b)
+}
+
+// declareStreamModules is the list of the stream block's modules, in nginx's order.
+func declareStreamModules(b *stream.Builder) {
+	mapping.Declare(b.Builder)
+	geo.Declare(b.Builder)
+	splitclients.Declare(b.Builder)
+	accesslog.Declare(b.Builder)
+	access.Declare(b.Builder)
 }

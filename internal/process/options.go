@@ -11,7 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 )
 
 // Version is set when a release is built.
@@ -39,17 +39,17 @@ type Options struct {
 }
 
 // Identity returns the server's name: nginx's if it was started under that, for the tools that parse it.
-func (o *Options) Identity() httpd.Identity {
+func (o *Options) Identity() engine.Identity {
 	if filepath.Base(o.Program) == "nginx" {
-		return httpd.Identity{Name: "nginx", Version: NginxVersion, NginxVersion: NginxVersion}
+		return engine.Identity{Name: "nginx", Version: NginxVersion, NginxVersion: NginxVersion}
 	}
-	return httpd.Identity{Name: "warmline", Version: Version, NginxVersion: NginxVersion}
+	return engine.Identity{Name: "warmline", Version: Version, NginxVersion: NginxVersion}
 }
 
 // Paths returns where things are. With -p they are under the prefix, as in
 // nginx. Without it they are in the system's places, apart from nginx's own.
-func (o *Options) Paths() httpd.Paths {
-	p := httpd.Paths{Prefix: DefaultPrefix, ConfFile: cmp.Or(o.ConfFile, DefaultConfFile), ErrorLog: o.ErrorLog}
+func (o *Options) Paths() engine.Paths {
+	p := engine.Paths{Prefix: DefaultPrefix, ConfFile: cmp.Or(o.ConfFile, DefaultConfFile), ErrorLog: o.ErrorLog}
 	switch cache, err := os.UserCacheDir(); {
 	case o.Prefix != "":
 		p.Prefix = absolute(o.Prefix)

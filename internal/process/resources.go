@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/logging"
 )
 
@@ -87,7 +87,7 @@ func (l *loaded) openLogs() (logFiles, conf.Errors) {
 func startupLog(o *Options) reporter {
 	r := reporter{name: o.Identity().Name, terminal: os.Stderr}
 	path := o.ErrorLog
-	if path == "" || path == httpd.Stderr || strings.HasPrefix(path, "/dev/std") {
+	if path == "" || path == engine.Stderr || strings.HasPrefix(path, "/dev/std") {
 		return r
 	}
 	if !filepath.IsAbs(path) {

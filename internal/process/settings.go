@@ -12,7 +12,7 @@ import (
 	"go.uber.org/automaxprocs/maxprocs"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 )
 
 // maxLoops limits worker_processes.
@@ -23,7 +23,7 @@ type settings struct {
 	daemon  bool
 	pidFile string
 	watch   time.Duration
-	limits  httpd.Limits
+	limits  engine.Limits
 	worker  workerSpec
 	events  *conf.Scope
 }
@@ -45,7 +45,7 @@ type account struct {
 	UID, GID int
 }
 
-func declareSettings(b *httpd.Builder) *conf.Section[settings] {
+func declareSettings(b *engine.Builder) *conf.Section[settings] {
 	type S = settings
 	return conf.Declare(b.Schema, "ngx_core_module", []conf.Directive[S]{{
 		Name: "daemon", In: conf.Main, Default: "on",
@@ -154,10 +154,10 @@ func setAffinity(s *settings, c *conf.Call) error {
 	return nil
 }
 
-func (s *settings) setUser(b *httpd.Builder, c *conf.Call) (err error) {
+func (s *settings) setUser(b *engine.Builder, c *conf.Call) (err error) {
 	if !b.Privileged {
 		c.Warn(c.Errorf(`the "user" directive makes sense only if the master process runs with super-user privileges, ignored`))
-	} else if len(b.Runtime.Workers) == 0 { // the worker already is that user
+	} else if len(b.Runtime.Shards) == 0 { // the worker already is that user
 		s.worker.User, err = findAccount(c.Args[0], strings.Join(c.Args[1:], ""))
 	}
 	return err

@@ -13,17 +13,17 @@ import (
 	"slices"
 	"strings"
 
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 )
 
 // maxFileSize limits a file that the configuration names, so that a device cannot fill the memory.
 const maxFileSize = 1 << 30
 
 // A snapshot is everything that a load learned of the machine. It is the
-// worker's [httpd.Host], so both processes build the same configuration.
+// worker's [engine.Host], so both processes build the same configuration.
 type snapshot struct {
-	Paths      httpd.Paths
-	Identity   httpd.Identity
+	Paths      engine.Paths
+	Identity   engine.Identity
 	Globals    string
 	Privileged bool
 
@@ -46,8 +46,8 @@ func newSnapshot(o *Options) *snapshot {
 	return s
 }
 
-func (s *snapshot) env(host httpd.Host) httpd.Env {
-	return httpd.Env{Host: host, Paths: s.Paths, Identity: s.Identity, Globals: s.Globals, Privileged: s.Privileged}
+func (s *snapshot) env(host engine.Host) engine.Env {
+	return engine.Env{Host: host, Paths: s.Paths, Identity: s.Identity, Globals: s.Globals, Privileged: s.Privileged}
 }
 
 func recalled[T any](known map[string]T, key string) (T, error) {
@@ -62,7 +62,7 @@ func (s *snapshot) ReadFile(path string) ([]byte, error)         { return recall
 func (s *snapshot) Glob(mask string) ([]string, error)           { return s.Globs[mask], nil }
 func (s *snapshot) LookupHost(name string) ([]netip.Addr, error) { return recalled(s.Hosts, name) }
 
-// A recorder is the supervisor's [httpd.Host]: it asks the machine once, and fills a snapshot.
+// A recorder is the supervisor's [engine.Host]: it asks the machine once, and fills a snapshot.
 type recorder struct{ *snapshot }
 
 func recorded[T any](known map[string]T, key string, ask func(string) (T, error)) (T, error) {

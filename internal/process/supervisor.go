@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/logging"
 	"warmline/internal/status/control"
 )
@@ -25,7 +25,7 @@ const (
 
 type supervisor struct {
 	options *Options
-	rt      *httpd.Runtime // without loops: it keeps the supervisor's own logs
+	rt      *engine.Runtime // without loops: it keeps the supervisor's own logs
 	current *loaded
 	sockets listeners
 	logs    logFiles
@@ -57,7 +57,7 @@ func Run(o *Options) int {
 	signal.Ignore(unix.SIGPIPE)
 	followCPULimit()
 	startup := startupLog(o)
-	s := &supervisor{options: o, rt: httpd.NewRuntime(nil), exited: make(chan *child), returnMemory: startReturningMemory()}
+	s := &supervisor{options: o, rt: engine.NewRuntime(nil), exited: make(chan *child), returnMemory: startReturningMemory()}
 	s.sockets, s.inherited = inheritListeners()
 	l, errs := loadFromDisk(s.rt, o)
 	if errs == nil && l.daemon && !isDaemon() && !s.inherited {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 )
@@ -56,12 +56,13 @@ func inheritListeners() (listeners, bool) {
 		if name, _ := unix.Getsockname(fd); addr.IsUnix() {
 			addr.Path = name.(*unix.SockaddrUnix).Name
 		}
-		if _, twice := inherited[addr]; twice { // nginx has a socket for each worker under reuseport
+		id := engine.SocketID{Network: engine.TCP, Addr: addr}
+		if _, twice := inherited[id]; twice { // nginx has a socket for each worker under reuseport
 			_ = unix.Close(fd)
 			continue
 		}
 		unix.CloseOnExec(fd)
-		inherited[addr] = fd
+		inherited[id] = fd
 	}
 	return inherited, true
 }
@@ -153,7 +154,7 @@ func (s *supervisor) resume() {
 // Upgrade replaces the running server with the binary now at its path. It returns the exit status.
 func Upgrade(o *Options) int {
 	out := startupLog(o)
-	l, errs := loadFromDisk(httpd.NewRuntime(nil), o)
+	l, errs := loadFromDisk(engine.NewRuntime(nil), o)
 	if errs != nil {
 		out.report(logging.Emerg, errs)
 		return 1

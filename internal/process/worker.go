@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 )
@@ -27,7 +27,7 @@ const inheritedFD = 3
 func IsWorker() bool { return os.Getenv(roleVariable) == "worker" }
 
 type worker struct {
-	rt        *httpd.Runtime
+	rt        *engine.Runtime
 	listeners []int
 	control   net.Listener
 	drained   <-chan struct{}
@@ -126,7 +126,7 @@ func (w *worker) start(spec workerSpec) error {
 		loops[i].OnShrink = returnMemory
 		go loops[i].Run()
 	}
-	w.rt = httpd.NewRuntime(loops)
+	w.rt = engine.NewRuntime(loops)
 	w.rt.OnRetired = func(generation int) {
 		// nginx's wording, which scripts wait for after a reload.
 		w.rt.ErrorLog().Printf(logging.Notice, "configuration %d has drained and exited with code 0", generation)

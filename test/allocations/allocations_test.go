@@ -19,9 +19,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/loop"
-	"warmline/internal/netaddr"
 	"warmline/internal/process"
 	"warmline/test/scenario"
 )
@@ -40,7 +39,7 @@ func serve(t *testing.T, block string) net.Conn {
 	scenario.Must(t, err)
 	scenario.Must(t, unix.SetsockoptInt(int(socket.Fd()), unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)) // as the supervisor does
 	dir := t.TempDir()
-	paths := httpd.Paths{Prefix: dir, ConfFile: dir + "/nginx.conf", LogDir: dir, RunDir: dir, StateDir: dir}
+	paths := engine.Paths{Prefix: dir, ConfFile: dir + "/nginx.conf", LogDir: dir, RunDir: dir, StateDir: dir}
 	text := "events {} http {" + strings.ReplaceAll(block, "LISTEN", listener.Addr().String()) + "}"
 	scenario.Must(t, os.WriteFile(paths.ConfFile, []byte(text), 0o644))
 	scenario.Must(t, os.WriteFile(dir+"/file.txt", make([]byte, 7834), 0o644))
@@ -48,12 +47,12 @@ func serve(t *testing.T, block string) net.Conn {
 	l, err := loop.New(0)
 	scenario.Must(t, err)
 	go l.Run()
-	rt := httpd.NewRuntime([]*loop.Loop{l})
-	config, errs := process.NewBuilder(rt, httpd.Env{Host: disk{}, Paths: paths, Identity: httpd.Identity{Name: "warmline"}}).Build()
+	rt := engine.NewRuntime([]*loop.Loop{l})
+	config, errs := process.NewBuilder(rt, engine.Env{Host: disk{}, Paths: paths, Identity: engine.Identity{Name: "warmline"}}).Build()
 	if errs != nil {
 		t.Fatal(errs)
 	}
-	rt.Start(config, map[netaddr.Addr]int{config.Sockets[0].Addr: int(socket.Fd())}, httpd.Limits{})
+	rt.Start(config, map[engine.SocketID]int{config.Sockets[0].SocketID: int(socket.Fd())}, engine.Limits{})
 	conn, err := net.Dial("tcp", listener.Addr().String())
 	scenario.Must(t, err)
 	t.Cleanup(func() {

@@ -12,8 +12,11 @@ var layers = [][]string{
 	{"tools"},
 	{"process"},
 	{"status"},
-	{"http", "shared"},
-	{"upstream", "mux"},
+	{"compat"},
+	{"http", "stream", "shared"},
+	{"session"},
+	{"engine"},
+	{"upstream", "h2conn"},
 }
 
 func depth(path string) int {

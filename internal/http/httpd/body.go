@@ -24,11 +24,16 @@ const (
 // ErrBodyTooLarge means that a body has outgrown client_max_body_size.
 var ErrBodyTooLarge = errors.New("client intended to send too large body")
 
+// ErrBodyLength is for a [Stream] whose own framing ends the body.
+var ErrBodyLength = errors.New(`client sent a body that differs in length from its "Content-Length" header`)
+
 // A Body is a request's body.
 type Body struct {
 	// Declared is the Content-Length, or -1. Unsized tells a body without one.
 	Declared int64
 	Unsized  bool
+	// Announced is how many more bytes the framing has promised, as a chunk's size does.
+	Announced int64
 	// File holds the whole of a stored body that is not in memory.
 	File TempFile
 
@@ -39,12 +44,23 @@ type Body struct {
 	ended     bool
 	continued bool
 	removes   bool
-	// storing tells that the body is taken as fast as it comes.
-	storing bool
+	storing   bool
 }
 
 // Streaming tells that the body is still arriving, and must be taken with [Request.TryReadBody].
 func (b *Body) Streaming() bool { return b.state == bodyStreaming }
+
+// Pending tells that some of the body has yet to be read.
+func (b *Body) Pending() bool { return b.state == bodyUnread || b.state == bodyStreaming }
+
+// Storing tells that the body is taken as fast as it comes.
+func (b *Body) Storing() bool { return b.storing }
+
+// Discard tells that nobody will read the body.
+func (b *Body) Discard() { b.state = bodyDiscarded }
+
+// Discarded tells that nobody will read the body.
+func (b *Body) Discarded() bool { return b.state == bodyDiscarded }
 
 // Size returns the length of a stored body.
 func (b *Body) Size() int64 {
@@ -80,7 +96,8 @@ func (r *Request) sendContinue() {
 	if r.Body.continued || !r.Main.Has(header.Expect) {
 		return
 	}
-	if r.Body.continued = true; header.EqualFold(r.Main.In.Get(header.Expect), "100-continue") {
+	r.Body.continued = true
+	if header.EqualFold(r.Main.In.Get(header.Expect), "100-continue") {
 		_ = r.stream.WriteInterim(100, nil) // the next write fails too
 	}
 }
@@ -93,8 +110,9 @@ func (r *Request) TryReadBody(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := r.stream.TryReadBody(p)
-	b.received, b.ended = b.received+int64(n), err == io.EOF
-	announced := b.received + r.http1.dechunker.Announced()
+	b.received = b.received + int64(n)
+	b.ended = err == io.EOF
+	announced := b.received + b.Announced
 	if limit := r.Core().MaxBodySize; limit > 0 && announced > limit {
 		return 0, ErrBodyTooLarge
 	}
@@ -102,19 +120,20 @@ func (r *Request) TryReadBody(p []byte) (int, error) {
 }
 
 // KeepBody adds a part of a streaming body to [Body.Memory], so that it can be sent again.
-func (r *Request) KeepBody(part []byte) { r.Body.memory.Append(r.Worker.Loop, part) }
+func (r *Request) KeepBody(part []byte) { r.Body.memory.Append(r.Loop, part) }
 
 // BodyFailure logs an error of TryReadBody, or loop.ErrTimeout, and returns the answer to it.
 func (r *Request) BodyFailure(err error) Result {
-	r.closeAfter, r.Body.state = true, bodyDiscarded
+	r.CloseAfter()
+	r.Body.state = bodyDiscarded
 	switch err {
 	case loop.ErrTimeout:
-		r.timedOut = true
+		r.TimeOut()
 		return r.Refuse(StatusRequestTimeout, "client timed out (%s) while reading client request body", conf.Cause(err))
 	case ErrBodyTooLarge:
 		r.Logf(logging.Error, "client intended to send too large chunked body: %d bytes", r.Body.received)
 		return StatusTooLarge
-	case errBodyLength:
+	case ErrBodyLength:
 		return r.Refuse(StatusBadRequest, "%v", err)
 	case http1.ErrChunk:
 		r.Logf(logging.Error, "client sent invalid chunked body")
@@ -127,20 +146,21 @@ func (r *Request) BodyFailure(err error) Result {
 // stream set it reads only what has arrived and fits in memory; if that is not
 // all, the body is left [Body.Streaming].
 func (r *Request) ReadBody(stream bool) Result {
-	b, core, l := &r.Body, r.Core(), r.Worker.Loop
+	b, core, l := &r.Body, r.Core(), r.Loop
 	if b.state == bodyStreaming {
 		b.state = bodyDiscarded // an earlier handler has used part of it
-		r.closeAfter = true
+		r.CloseAfter()
 	}
 	if r.Parent != nil || b.state == bodyDiscarded {
 		return Next
 	}
-	if r.sendContinue(); b.state != bodyUnread {
+	r.sendContinue()
+	if b.state != bodyUnread {
 		return Next
 	}
 	limit := core.BodyBufferSize
 	b.storing = !stream
-	if b.Declared >= 0 && (b.Declared <= limit || b.Declared < limit+limit/4 && r.CanHijack()) { // nginx stretches for HTTP/1 only
+	if b.Declared >= 0 && (b.Declared <= limit || b.Declared < limit+limit/4 && r.soleStream() != nil) { // nginx stretches for HTTP/1 only
 		limit = b.Declared
 	}
 	for deadline := l.After(core.BodyTimeout); !b.ended; {
@@ -149,12 +169,13 @@ func (r *Request) ReadBody(stream bool) Result {
 				b.state = bodyStreaming
 				return Next
 			}
-			if limit = max(limit, 4*fileChunk); !r.storeBody() { // larger writes, now that it goes to disk
+			limit = max(limit, 4*FileChunk)
+			if !r.storeBody() { // larger writes, now that it goes to disk
 				return StatusInternalServerError
 			}
 		}
 		want := int(limit) + 1 - b.memory.Len()
-		room := b.memory.Room(l, min(want, max(b.memory.Len(), 4*readSize)))
+		room := b.memory.Room(l, min(want, max(b.memory.Len(), 16<<10)))
 		n, err := r.TryReadBody(room[:min(want, len(room))])
 		b.memory.Grew(n)
 		switch {
@@ -190,8 +211,11 @@ func (r *Request) storeBody() bool {
 	if err == nil {
 		err = b.File.WriteAt(r, b.memory.Bytes(), b.received-int64(b.memory.Len()))
 	}
-	if b.memory.Release(r.Worker.Loop); err != nil {
-		b.state, b.removes, r.closeAfter = bodyDiscarded, core.BodyInFile != bodyFileOff, true
+	b.memory.Release(r.Loop)
+	if err != nil {
+		b.state = bodyDiscarded
+		b.removes = core.BodyInFile != bodyFileOff
+		r.CloseAfter()
 	}
 	return err == nil
 }
@@ -203,22 +227,23 @@ func (r *Request) DiscardBody() Result {
 	}
 	r.sendContinue()
 	r.Body.state = bodyDiscarded
-	if _, err := r.dropBody(); err == http1.ErrChunk {
+	if _, err := r.DropBody(); err == http1.ErrChunk {
 		return r.BodyFailure(err)
 	}
 	return Next
 }
 
-// dropBody throws away what has arrived, and returns the error that stopped it.
-func (r *Request) dropBody() (dropped int, err error) {
+// DropBody throws away what has arrived, and returns the error that stopped it.
+func (r *Request) DropBody() (dropped int, err error) {
 	const mostAtOnce = 256 << 10
-	l := r.Worker.Loop
+	l := r.Loop
 	var scratch loop.Buffer
 	defer scratch.Release(l)
 	for err == nil {
 		var n int
-		n, err = r.stream.TryReadBody(scratch.Room(l, fileChunk))
-		if dropped += n; err == nil && dropped >= mostAtOnce {
+		n, err = r.stream.TryReadBody(scratch.Room(l, FileChunk))
+		dropped += n
+		if err == nil && dropped >= mostAtOnce {
 			r.Task.WakeSoon()
 			return dropped, loop.ErrAgain
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"warmline/internal/conf"
+	"warmline/internal/session"
 )
 
 // Core holds the settings of ngx_http_core_module that the server itself applies.
@@ -38,7 +39,7 @@ type Core struct {
 	Types                     map[string]string
 	DefaultType               string
 	ErrorPages                []ErrorPage
-	LimitRate, LimitRateAfter SizeValue
+	LimitRate, LimitRateAfter session.SizeValue
 	SubrequestBufferSize      int64
 	AuthDelay                 time.Duration
 
@@ -61,15 +62,17 @@ const (
 	bodyFileClean
 )
 
+// The values of lingering_close.
 const (
-	lingerOff lingerMode = iota
-	lingerOn
-	lingerAlways
+	LingerOff lingerMode = iota
+	LingerOn
+	LingerAlways
 )
 
+// The values of keepalive_disable.
 const (
-	browserMSIE6 browsers = 1 << iota
-	browserSafari
+	BrowserMSIE6 browsers = 1 << iota
+	BrowserSafari
 )
 
 // CoreModule is the name under which nginx's manual lists the core directives.
@@ -80,24 +83,9 @@ type structure struct{}
 
 func (b *Builder) declareCore() {
 	conf.Declare(b.Schema, CoreModule, []conf.Directive[structure]{{
-		Name: "http", In: conf.Main,
-		Set: conf.Func("", 0, 0, func(_ *structure, c *conf.Call) error {
-			b.http = c.Enter(conf.HTTP)
-			return nil
-		}).Block(),
-		Doc: "Holds everything about HTTP.",
-	}, {
 		Name: "server", In: conf.HTTP,
 		Set: conf.Each("", 0, 0, b.openServer).Block(),
 		Doc: "A virtual server.",
-	}, {
-		Name: "listen", In: conf.Server,
-		Set: conf.Each("address[:port] | port | unix:path [parameter ...]", 1, conf.Many, b.addListen),
-		Doc: "An address to serve, with `default_server` and socket options such as `backlog=`, `reuseport` and `so_keepalive=`.",
-	}, {
-		Name: "server_name", In: conf.Server,
-		Set: conf.Each("name ...", 1, conf.Many, b.addServerNames),
-		Doc: "Host names: exact, with a leading or trailing `*`, or `~` and a regular expression.",
 	}, {
 		Name: "location", In: conf.Server | conf.Location,
 		Set: conf.Each("[ = | ~ | ~* | ^~ ] uri | @name", 1, 2, b.openLocation).Block(),
@@ -109,7 +97,7 @@ func (b *Builder) declareCore() {
 	}})
 	b.core = conf.Declare(b.Schema, CoreModule, slices.Concat(b.requestDirectives(), connectionDirectives(), b.responseDirectives()))
 	defaults := b.core.At(nil)
-	defaults.Root.Dir = &Template{Source: b.Path("html")}
+	defaults.Root.Dir = &session.Template{Source: b.Path("html")}
 	defaults.Types = map[string]string{"html": "text/html", "gif": "image/gif", "jpg": "image/jpeg"}
 }
 
@@ -117,7 +105,8 @@ func (b *Builder) declareCore() {
 func (b *Builder) Core(scope *conf.Scope) *Core { return b.core.At(scope) }
 
 func setKeepaliveTimeout(s *Core, c *conf.Call) (err error) {
-	if s.KeepaliveTimeout, err = c.Duration(c.Args[0]); err == nil && len(c.Args) == 2 {
+	s.KeepaliveTimeout, err = c.Duration(c.Args[0])
+	if err == nil && len(c.Args) == 2 {
 		s.KeepaliveHeader, err = c.Duration(c.Args[1])
 	}
 	return err

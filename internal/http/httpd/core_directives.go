@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"warmline/internal/conf"
+	"warmline/internal/session"
 )
 
 func (b *Builder) requestDirectives() []conf.Directive[Core] {
@@ -79,7 +80,7 @@ func connectionDirectives() []conf.Directive[Core] {
 	}, {
 		Name: "keepalive_disable", In: conf.AnyLevel, Default: "msie6",
 		Set: conf.Bits(func(s *Core) *browsers { return &s.KeepaliveDisable },
-			map[string]browsers{"none": 0, "msie6": browserMSIE6, "safari": browserSafari}),
+			map[string]browsers{"none": 0, "msie6": BrowserMSIE6, "safari": BrowserSafari}),
 		Doc: "Browsers whose connections are not kept.",
 	}, {
 		Name: "send_timeout", In: conf.AnyLevel, Default: "60s",
@@ -88,7 +89,7 @@ func connectionDirectives() []conf.Directive[Core] {
 	}, {
 		Name: "lingering_close", In: conf.AnyLevel, Default: "on",
 		Set: conf.Enum(func(s *Core) *lingerMode { return &s.LingeringClose },
-			map[string]lingerMode{"off": lingerOff, "on": lingerOn, "always": lingerAlways}),
+			map[string]lingerMode{"off": LingerOff, "on": LingerOn, "always": LingerAlways}),
 		Doc: "Reads what a client still sends before closing, so that it gets the whole response.",
 	}, {
 		Name: "lingering_time", In: conf.AnyLevel, Default: "30s",
@@ -164,11 +165,11 @@ func (b *Builder) responseDirectives() []conf.Directive[Core] {
 		Doc: "Lets an error page have error pages.",
 	}, {
 		Name: "limit_rate", In: conf.AnyLevel | conf.LocationIf,
-		Set: conf.Value("rate", func(s *Core) *SizeValue { return &s.LimitRate }, b.SizeValue),
+		Set: conf.Value("rate", func(s *Core) *session.SizeValue { return &s.LimitRate }, b.SizeValue),
 		Doc: "Bytes a second for each response. It may hold variables.",
 	}, {
 		Name: "limit_rate_after", In: conf.AnyLevel | conf.LocationIf,
-		Set: conf.Value("size", func(s *Core) *SizeValue { return &s.LimitRateAfter }, b.SizeValue),
+		Set: conf.Value("size", func(s *Core) *session.SizeValue { return &s.LimitRateAfter }, b.SizeValue),
 		Doc: "Bytes sent before that limit applies.",
 	}, {
 		Name: "chunked_transfer_encoding", In: conf.AnyLevel, Default: "on",

@@ -6,6 +6,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/loop"
+	"warmline/internal/session"
 	"warmline/internal/wire/escape"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http1"
@@ -16,7 +17,17 @@ type ErrorPage struct {
 	Status int
 	// Becomes is the status that the page is sent with, or 0 for the page's own.
 	Becomes int
-	Target  *Template
+	Target  *session.Template
+}
+
+// errorState is what a request remembers of the errors that it has answered.
+type errorState struct {
+	// status replaces that of the response, which is an error page.
+	status int
+	// paged tells that error_page has been used, and may not be again.
+	paged bool
+	// refusals counts the responses that a filter has refused.
+	refusals uint8
 }
 
 func (b *Builder) setErrorPage(s *Core, c *conf.Call) error {
@@ -27,7 +38,8 @@ func (b *Builder) setErrorPage(s *Core, c *conf.Call) error {
 	}
 	becomes := -1
 	if text, ok := strings.CutPrefix(codes[len(codes)-1], "="); ok {
-		if becomes, ok = conf.ParseNumber("0" + text); !ok || becomes > 999 || len(codes) == 1 {
+		becomes, ok = conf.ParseNumber("0" + text)
+		if !ok || becomes > 999 || len(codes) == 1 {
 			return c.Errorf(`invalid value "=%s"`, text)
 		}
 		codes = codes[:len(codes)-1]
@@ -36,7 +48,8 @@ func (b *Builder) setErrorPage(s *Core, c *conf.Call) error {
 	for _, code := range codes {
 		page := ErrorPage{Target: target, Becomes: becomes}
 		var ok bool
-		if page.Status, ok = conf.ParseNumber(code); !ok || page.Status == StatusClientClosed {
+		page.Status, ok = conf.ParseNumber(code)
+		if !ok || page.Status == StatusClientClosed {
 			return c.Errorf(`invalid value "%s"`, code)
 		} else if page.Status < 300 || page.Status > 599 {
 			return c.Errorf(`value "%s" must be between 300 and 599`, code)
@@ -74,22 +87,28 @@ func IsRedirect(status int) bool {
 
 // respondWith answers a status that a handler returned.
 func (r *Request) respondWith(status int) Result {
-	r.faulty = false
+	r.ClearFailure()
 	switch {
-	case r.headerSent:
+	case r.HeaderSent():
 		return Abort
 	case status == StatusClose, status == StatusClientClosed, status == StatusRequestTimeout:
-		r.Out.Status, r.errorStatus = status, 0
-		r.timedOut = r.timedOut || status == StatusClose
+		r.Out.Status = status
+		r.errors.status = 0
+		if status == StatusClose {
+			r.TimeOut()
+		}
 		return Abort
 	}
 	switch publicStatus(status) {
 	case StatusBadRequest, StatusTooLarge, StatusURITooLong, StatusInternalServerError, StatusNotImplemented:
-		r.closeAfter = r.closeAfter || r.Parent == nil
+		if r.Parent == nil {
+			r.CloseAfter()
+		}
 	}
-	r.errorStatus, r.Out.ContentType = status, ""
-	if !r.errorPaged && r.redirects <= MaxRedirects && len(r.Core().ErrorPages) > 0 {
-		r.errorPaged = !r.Core().RecursiveErrorPages
+	r.errors.status = status
+	r.Out.ContentType = ""
+	if !r.errors.paged && r.redirects <= MaxRedirects && len(r.Core().ErrorPages) > 0 {
+		r.errors.paged = !r.Core().RecursiveErrorPages
 		if page := r.ErrorPage(status); page != nil {
 			return r.followErrorPage(page)
 		}
@@ -98,10 +117,11 @@ func (r *Request) respondWith(status int) Result {
 }
 
 func (r *Request) followErrorPage(page *ErrorPage) Result {
-	if r.errorStatus = page.Becomes; page.Becomes != 0 && page.Becomes != StatusOK {
+	r.errors.status = page.Becomes
+	if page.Becomes != 0 && page.Becomes != StatusOK {
 		r.Body.continued = true // the client is not to be asked for its body
 	}
-	target := page.Target.Eval(r)
+	target := r.Expand(page.Target)
 	switch {
 	case strings.HasPrefix(target, "/"):
 		if r.Method != "HEAD" {
@@ -129,19 +149,23 @@ var pagePadding = strings.Repeat("<!-- a padding to disable MSIE and Chrome frie
 
 func (r *Request) sendBuiltinPage(status int) Result {
 	if r.Parent == nil {
-		if r.Body.continued = true; r.DiscardBody() != Next {
-			r.closeAfter = true
+		r.Body.continued = true
+		if r.DiscardBody() != Next {
+			r.CloseAfter()
 		}
 	}
 	out := &r.Out
 	page := r.builtinPage(status)
-	if r.errorStatus = publicStatus(status); r.wantsRefreshPage(status) {
+	r.errors.status = publicStatus(status)
+	if r.wantsRefreshPage(status) {
 		page = r.Arena.Join(`<html><head><meta http-equiv="Refresh" content="0; URL=`,
 			r.Escape(refreshEscapes, out.Location), `"></head><body></body></html>`+"\r\n")
-		r.errorStatus, out.Location = StatusOK, ""
+		r.errors.status = StatusOK
+		out.Location = ""
 	}
 	out.ClearValidators()
-	if out.Length = int64(len(page)); page != "" {
+	out.Length = int64(len(page))
+	if page != "" {
 		out.ContentType = "text/html"
 	}
 	if res := r.SendHeader(); res != Next {

@@ -6,6 +6,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/logging"
+	"warmline/internal/session"
 )
 
 // A LocationKind says how a location is chosen.
@@ -32,7 +33,6 @@ type Location struct {
 	phases  [phaseCount][]Handler
 	filters []Handler
 	loggers []func(*Request)
-	http2   *http2Settings
 	limited *Location
 	statics []staticEntry
 	regexes []*Location
@@ -44,13 +44,15 @@ type Location struct {
 	// Name is the path, pattern or "@name". A Conditional has its parent's.
 	Name string
 	Kind LocationKind
+	// Index numbers the locations from 0, so that a module can keep more about each.
+	Index int
 	// AutoRedirect sends a request for the name without its final slash to the name.
 	AutoRedirect bool
-	// Epilogue, if set, is where a request runs once more after its response, before it is logged.
-	Epilogue string
+	// PostAction, if set, is where a request runs once more after its response, before it is logged.
+	PostAction string
 
 	children    []*Location
-	regex       *Regex
+	regex       *session.Regex
 	skipsRegex  bool
 	allowed     []string // methods, for limit_except
 	bodyTempDir TempDir
@@ -70,7 +72,9 @@ func (loc *Location) OnLog(log func(*Request)) { loc.loggers = append(loc.logger
 func (b *Builder) Location(scope *conf.Scope) *Location { return b.locations[scope] }
 
 func (b *Builder) addLocation(loc *Location) *Location {
-	b.locations[loc.Scope], b.inOrder = loc, append(b.inOrder, loc)
+	loc.Index = len(b.inOrder)
+	b.locations[loc.Scope] = loc
+	b.inOrder = append(b.inOrder, loc)
 	return loc
 }
 
@@ -115,7 +119,8 @@ func (b *Builder) openLocation(_ *structure, c *conf.Call) (err error) {
 		modifier = ""
 		for _, joined := range []string{"=", "~*", "~", "^~"} {
 			if name, ok := strings.CutPrefix(loc.Name, joined); ok {
-				modifier, loc.Name = joined, name
+				modifier = joined
+				loc.Name = name
 				break
 			}
 		}
@@ -181,7 +186,8 @@ func (b *Builder) openLimitExcept(_ *structure, c *conf.Call) error {
 		if !slices.Contains(limitableMethods, method) {
 			return c.Errorf(`invalid method "%s"`, arg).Hint("write any of: %s", strings.Join(limitableMethods, " "))
 		}
-		if loc.allowed = append(loc.allowed, method); method == "GET" {
+		loc.allowed = append(loc.allowed, method)
+		if method == "GET" {
 			loc.allowed = append(loc.allowed, "HEAD")
 		}
 	}

@@ -34,7 +34,8 @@ func (loc *Location) indexChildren() (err error) {
 		*place = child
 		entries[child.Name] = entry
 		if bare, ok := strings.CutSuffix(child.Name, "/"); ok && child.AutoRedirect {
-			if entry = entries[bare]; entry.withSlash == nil || child.Kind == Exact {
+			entry = entries[bare]
+			if entry.withSlash == nil || child.Kind == Exact {
 				entry.withSlash = child
 			}
 			entries[bare] = entry
@@ -70,7 +71,8 @@ const (
 func (loc *Location) find(r *Request) match {
 	child, found := loc.findStatic(r.URI)
 	if child != nil {
-		if r.Loc = child; found == matchedLoosely {
+		r.Loc = child
+		if found == matchedLoosely {
 			found = child.find(r)
 		}
 		if found != matchedLoosely || child.skipsRegex {

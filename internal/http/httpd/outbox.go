@@ -1,8 +1,6 @@
 package httpd
 
 import (
-	"time"
-
 	"warmline/internal/conf"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
@@ -16,6 +14,12 @@ type Sink interface {
 	Flush() error
 }
 
+// A sharedSink takes turns with other responses on one connection.
+type sharedSink interface {
+	// AwaitsTurn tells that the connection has moved since then, though this response has not.
+	AwaitsTurn(since loop.Instant) bool
+}
+
 // ReadAhead is how far a handler may run ahead of a slow client.
 type ReadAhead struct {
 	Memory int64
@@ -25,8 +29,8 @@ type ReadAhead struct {
 }
 
 const (
-	// copyLimit is the size up to which copying is cheaper than a gathering write.
-	copyLimit = 8 << 10
+	// CopyLimit is the size up to which copying is cheaper than a gathering write.
+	CopyLimit = 8 << 10
 	// holdLimit is how much is collected under the More mode before it is sent.
 	holdLimit = 32 << 10
 )
@@ -36,6 +40,9 @@ const (
 // so a handler can go on reading from a backend meanwhile. It also applies
 // limit_rate and send_timeout.
 type Outbox struct {
+	// HeadBytes counts the bytes of the response's header, and of interim responses.
+	HeadBytes int64
+
 	r      *Request
 	sink   Sink
 	queue  loop.Buffer
@@ -44,6 +51,7 @@ type Outbox struct {
 	timer  loop.Timer
 	err    error
 	sent   int64
+	rate   rateOverride
 	pace   pace
 	stuck  loop.Instant // since when the sink has been full, or Never
 	corked bool
@@ -60,10 +68,10 @@ func (o *Outbox) Err() error { return o.err }
 func (o *Outbox) AllowReadAhead(ahead ReadAhead) { o.ahead = ahead }
 
 // Begin returns a slice to append framing to, for [Outbox.End].
-func (o *Outbox) Begin(n int) []byte { return o.queue.Begin(o.r.Worker.Loop, n) }
+func (o *Outbox) Begin(n int) []byte { return o.queue.Begin(o.r.Loop, n) }
 
 // End queues what was appended since Begin. It is sent with the next Put.
-func (o *Outbox) End(p []byte) { o.queue.End(o.r.Worker.Loop, p) }
+func (o *Outbox) End(p []byte) { o.queue.End(o.r.Loop, p) }
 
 // direct tells whether new bytes may go straight to the sink.
 func (o *Outbox) direct() bool {
@@ -72,7 +80,7 @@ func (o *Outbox) direct() bool {
 
 // Put sends or queues p, and parks while more is queued than allowed.
 func (o *Outbox) Put(p []byte, mode Mode) error {
-	if len(p) > copyLimit && o.direct() {
+	if len(p) > CopyLimit && o.direct() {
 		queued := o.queue.Len()
 		n, _ := o.send(o.queue.Bytes(), p, false)
 		o.queue.Consume(min(n, queued))
@@ -81,12 +89,24 @@ func (o *Outbox) Put(p []byte, mode Mode) error {
 	if o.err != nil {
 		return o.err
 	}
-	o.queue.Append(o.r.Worker.Loop, p)
+	o.queue.Append(o.r.Loop, p)
 	if mode != More || o.queue.Len() >= holdLimit {
 		o.pump()
 	}
 	return o.relieve()
 }
+
+// Bypass sends what it can of p without copying it, if nothing is queued. It returns the rest.
+func (o *Outbox) Bypass(p []byte) []byte {
+	if o.queue.Len() > 0 || !o.direct() {
+		return p
+	}
+	n, _ := o.send(p, nil, false) // a failure stays in o.err
+	return p[n:]
+}
+
+// HoldForClose lets the next bytes wait for the close, to share a packet with it.
+func (o *Outbox) HoldForClose(hold bool) { o.corked = hold }
 
 func (o *Outbox) putSpliced(to *loop.Conn, n int) error {
 	// Whatever was held must go first, and the pipe must be emptied before anything parks.
@@ -94,17 +114,19 @@ func (o *Outbox) putSpliced(to *loop.Conn, n int) error {
 		sent, _ := o.send(o.queue.Bytes(), nil, true)
 		o.queue.Consume(sent)
 	}
-	_, _ = o.account(to.SpliceOut(n, o.queue.Len() == 0, &o.queue)) // a failure stays in o.err
+	_, _ = o.Account(to.SpliceOut(n, o.queue.Len() == 0, &o.queue)) // a failure stays in o.err
 	o.pump()
 	return o.relieve()
 }
 
 func (o *Outbox) send(a, b []byte, more bool) (int, error) {
-	return o.account(o.sink.TryWrite(a, b, more || o.corked && !o.prompt))
+	return o.Account(o.sink.TryWrite(a, b, more || o.corked && !o.prompt))
 }
 
-func (o *Outbox) account(n int, err error) (int, error) {
-	if o.sent += int64(n); n > 0 {
+// Account counts what a write to the sink has taken, and times a sink that is full.
+func (o *Outbox) Account(n int, err error) (int, error) {
+	o.sent += int64(n)
+	if n > 0 {
 		o.stuck = loop.Never
 	}
 	switch {
@@ -112,7 +134,7 @@ func (o *Outbox) account(n int, err error) (int, error) {
 	case err != loop.ErrAgain:
 		o.fail(err)
 	case o.stuck == loop.Never:
-		o.stuck = o.r.Worker.Now()
+		o.stuck = o.r.Loop.Now()
 		fallthrough
 	default:
 		o.timer.Set(o.stuck + o.r.Core().SendTimeout)
@@ -138,7 +160,7 @@ func (o *Outbox) pump() {
 		switch {
 		case n == 0:
 			if o.queue.Len() == 0 {
-				o.queue.Release(o.r.Worker.Loop)
+				o.queue.Release(o.r.Loop)
 			}
 			return
 		case o.spill.pending() > 0:
@@ -167,7 +189,7 @@ func (o *Outbox) relieve() error {
 func (o *Outbox) Drain() error {
 	for o.pump(); o.err == nil; o.r.Task.Park(loop.Never) {
 		if o.queue.Len() == 0 && o.spill.pending() == 0 {
-			if _, err := o.account(0, o.sink.Flush()); err != loop.ErrAgain {
+			if _, err := o.Account(0, o.sink.Flush()); err != loop.ErrAgain {
 				o.stuck = loop.Never
 				break
 			}
@@ -180,12 +202,13 @@ func (o *Outbox) Drain() error {
 func (o *Outbox) OnEvent() {
 	r := o.r
 	if o.stuck != loop.Never || o.pace.rate > 0 {
-		if s, shared := o.sink.(*http2Stream); shared && o.stuck != loop.Never && s.AwaitsTurn(o.stuck) {
-			o.stuck = r.Worker.Now() // the client is taking other streams
+		if s, shared := o.sink.(sharedSink); shared && o.stuck != loop.Never && s.AwaitsTurn(o.stuck) {
+			o.stuck = r.Loop.Now() // the client is taking other streams
 		}
-		waited := r.Worker.Now() - o.stuck
+		waited := r.Loop.Now() - o.stuck
 		if o.stuck != loop.Never && waited >= r.Core().SendTimeout && o.err == nil {
-			o.err, r.timedOut = loop.ErrTimeout, true
+			o.err = loop.ErrTimeout
+			r.TimeOut()
 			r.Logf(logging.Info, "client timed out (%s) while sending to client", conf.Cause(o.err))
 		}
 		if o.pace.rate > 0 && o.err == nil {
@@ -198,29 +221,26 @@ func (o *Outbox) OnEvent() {
 	}
 }
 
-func (o *Outbox) release() {
-	o.queue.Release(o.r.Worker.Loop)
+func (o *Outbox) release(l *loop.Loop) {
+	o.queue.Release(l)
 	o.timer.Cancel()
 	o.spill.close()
 }
 
-// A pace is limit_rate and limit_rate_after.
-type pace struct{ rate, after int64 }
+// SendPromptly keeps a response's last bytes from waiting for the close, which may be long in coming.
+func (o *Outbox) SendPromptly() { o.prompt = true }
 
-// allowance returns how many of the pending bytes may be sent now, and sets the timer if that is none.
-func (o *Outbox) allowance(pending int64) int {
-	const mostAtOnce = 2 << 20
-	pending = min(pending, mostAtOnce)
-	if o.pace.rate == 0 || pending == 0 {
-		return int(pending)
+// Settle parks until the client has taken all but a few kilobytes.
+func (o *Outbox) Settle() error {
+	for o.err == nil && (o.spill.pending() > 0 || o.queue.Len() > holdLimit) {
+		o.r.Task.Park(loop.Never)
 	}
-	now, rate := o.r.Worker.Now(), float64(o.pace.rate)
-	allowed := rate*((now-o.r.Started).Seconds()+1) + float64(o.pace.after-o.sent)
-	worthSending := float64(min(pending, o.pace.rate/20+1))
-	if allowed >= worthSending {
-		return int(min(allowed, float64(pending)))
+	return o.err
+}
+
+// Retract drops a response that has failed, if none of it has been sent.
+func (o *Outbox) Retract() {
+	if o.sent == 0 && o.spill.pending() == 0 && o.r.soleStream() != nil {
+		o.queue.Release(o.r.Loop)
 	}
-	o.stuck = loop.Never
-	o.timer.Set(now + time.Duration((worthSending-allowed)/rate*float64(time.Second)) + time.Millisecond)
-	return 0
 }

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	fileChunk = 64 << 10
+	FileChunk = 64 << 10
 	// sendfileFrom is the size up to which a read, and one write with the head, cost less than sendfile.
 	sendfileFrom = 16 << 10
 )
@@ -31,37 +31,41 @@ func (o *Outbox) spillQueue() {
 	var err error
 	s.writing = true
 	if !s.file.IsOpen() {
-		if s.file, err = o.ahead.Dir.Create(r, false); err == nil {
+		s.file, err = o.ahead.Dir.Create(r, false)
+		if err == nil {
 			r.Logf(logging.Warn, "an upstream response is buffered to a temporary file %s", s.file.Path)
 		}
 	}
 	if err == nil {
 		err = s.file.WriteAt(r, o.queue.Bytes(), s.written)
 	}
-	if s.writing = false; err != nil {
+	s.writing = false
+	if err != nil {
 		o.err = err
 		return
 	}
 	s.written += int64(o.queue.Len())
-	o.queue.Release(r.Worker.Loop)
+	o.queue.Release(r.Loop)
 }
 
 func (o *Outbox) sendSpilled(n int) (err error) {
 	s := &o.spill
 	if socket := o.plainSocket(); socket != nil {
-		n, err = o.account(socket.TrySendFile(s.file.File, s.read, n))
+		n, err = o.Account(socket.TrySendFile(s.file.File, s.read, n))
 	} else {
-		l := o.r.Worker.Loop
+		l := o.r.Loop
 		var scratch loop.Buffer
 		defer scratch.Release(l)
-		chunk := scratch.Room(l, fileChunk)[:min(n, fileChunk)]
-		if n, err = s.file.ReadNow(chunk, s.read); err != nil {
+		chunk := scratch.Room(l, FileChunk)[:min(n, FileChunk)]
+		n, err = s.file.ReadNow(chunk, s.read)
+		if err != nil {
 			return o.failFile(err)
 		}
 		n, err = o.send(chunk[:n], nil, false)
 	}
 	// Rewriting the file from its start would change pages that sendfile has only lent to the socket.
-	if s.read += int64(n); s.pending() == 0 && !s.writing && s.written > o.ahead.File/2 {
+	s.read += int64(n)
+	if s.pending() == 0 && !s.writing && s.written > o.ahead.File/2 {
 		s.close()
 	}
 	return err
@@ -90,13 +94,15 @@ func (o *Outbox) PutFile(f loop.File, offset, n int64, mode Mode) error {
 	for n > 0 && o.err == nil {
 		// Reading may park, and the queue may be sent meanwhile, so it cannot be read into.
 		var chunk loop.Buffer
-		room := chunk.Room(r.Worker.Loop, int(min(n, fileChunk)))
+		room := chunk.Room(r.Loop, int(min(n, FileChunk)))
 		read, err := f.ReadAt(r.Task, room[:min(n, int64(len(room)))], offset)
-		if offset, n = offset+int64(read), n-int64(read); err != nil {
+		offset = offset + int64(read)
+		n = n - int64(read)
+		if err != nil {
 			_ = o.failFile(err)
 		}
 		_ = o.Put(room[:read], More) // a failure stays in o.err
-		chunk.Release(r.Worker.Loop)
+		chunk.Release(r.Loop)
 		r.Task.Spend(read)
 	}
 	return o.Put(nil, mode)
@@ -108,9 +114,10 @@ func (o *Outbox) sendFile(socket *loop.Conn, f loop.File, offset, n int64) error
 	for o.corked = false; n > 0 && err == nil; err = o.err {
 		sent, blocked := 0, loop.ErrAgain
 		if allowed := o.allowance(n); allowed > 0 {
-			sent, blocked = o.account(socket.TrySendFile(f, offset, allowed))
+			sent, blocked = o.Account(socket.TrySendFile(f, offset, allowed))
 		}
-		offset, n = offset+int64(sent), n-int64(sent)
+		offset = offset + int64(sent)
+		n = n - int64(sent)
 		if blocked == loop.ErrAgain {
 			o.r.Task.Park(loop.Never)
 		} else if n > 0 {

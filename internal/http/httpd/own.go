@@ -1,14 +1,18 @@
 package httpd
 
 import (
+	"warmline/internal/engine"
 	"warmline/internal/loop"
+	"warmline/internal/session"
+	"warmline/internal/shared/block"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http1"
 )
 
 // An OwnRequest is a request that the server makes by itself, as a health check does.
 type OwnRequest struct {
-	Config *Config
+	// Address is from [Builder.OwnAddress].
+	Address *Address
 	// Loc is where it is handled, without phases or filters.
 	Loc            *Location
 	Method, Target string
@@ -21,42 +25,51 @@ type OwnRequest struct {
 	}
 }
 
+// OwnAddress returns the address for a server's own requests, which nothing listens on.
+func (b *Builder) OwnAddress(s *Server) *Address {
+	return &Address{Listen: new(block.Address), Default: s, compiled: b.compiled}
+}
+
 // Begin returns the request, for the caller to pass to a handler and then
 // release. It returns nil if the loop does not serve the configuration.
-func (own *OwnRequest) Begin(w *Worker, t *loop.Task) *Request {
-	if w.config != own.Config || w.draining {
+func (own *OwnRequest) Begin(shard *engine.Shard, t *loop.Task) *Request {
+	c := shard.NoClient(own.Address.compiled.variables.Config())
+	if c == nil {
 		return nil
 	}
-	address := &Address{config: own.Config, Default: own.Loc.Server}
-	c := &Conn{Worker: w, acceptor: &acceptor{socket: &Socket{config: own.Config, address: address}}, Opened: w.Now()}
-	r := c.newRequestAt(address, t, w.Now())
-	r.Attach(ownStream{own: own, worker: w}, noClient{})
-	r.Loc, r.Method, r.Protocol, r.Version = own.Loc.WithoutFilters(), own.Method, "HTTP/1.1", http1.Version11
+	r := own.Address.newRequest(c, t, shard.Now())
+	r.Attach(ownStream{own: own, shard: shard}, noClient{})
+	r.Loc = own.Loc.WithoutFilters()
+	r.Method = own.Method
+	r.Protocol = "HTTP/1.1"
+	r.Version = http1.Version11
 	if r.SetTarget(own.Target) != Next {
 		r.Fail()
 	}
-	r.Line, r.LocationValid = r.Arena.Join(r.Method, " ", r.Target, " ", r.Protocol), false
+	r.Line = r.Arena.Join(r.Method, " ", r.Target, " ", r.Protocol)
+	r.LocationValid = false
 	for _, f := range own.Fields {
-		r.In, r.present = append(r.In, f), r.present|1<<f.ID
+		r.AppendField(f)
 	}
 	if own.Body != nil {
-		r.Body.memory.Append(w.Loop, own.Body)
-		r.Body.state, r.Body.received = bodyStored, int64(len(own.Body))
+		r.Body.memory.Append(shard.Loop, own.Body)
+		r.Body.state = bodyStored
+		r.Body.received = int64(len(own.Body))
 	}
 	return r
 }
 
 type ownStream struct {
 	noClient
-	own    *OwnRequest
-	worker *Worker
+	own   *OwnRequest
+	shard *engine.Shard
 }
 
 func (s ownStream) Write(p []byte, mode Mode) error { return s.own.Client.Write(p, mode) }
 
 func (s ownStream) Cancelled() error {
-	if s.worker.draining {
-		return ErrClientGone
+	if s.shard.Draining() {
+		return session.ErrClientGone
 	}
 	return s.own.Client.Cancelled()
 }

@@ -62,7 +62,7 @@ const (
 type Handler func(*Request) Result
 
 // A Phase is a stage of a request, as in nginx.
-type Phase int
+type Phase uint8
 
 // The phases, in order. The first two run on the server, before a location is chosen.
 const (
@@ -93,7 +93,9 @@ func (r *Request) Serve(verdict Result) {
 			verdict = r.respondWith(int(verdict))
 		}
 	}
-	r.ended = r.ended && verdict == Done
+	if verdict == Abort {
+		r.progress = min(r.progress, responseBegun)
+	}
 }
 
 func (r *Request) runPhases() Result {
@@ -110,7 +112,7 @@ func (r *Request) runPhases() Result {
 			res = r.run(r.Loc.phases[phase])
 		}
 		switch {
-		case r.faulty && res != Done && res != Abort:
+		case r.Failed() && res != Done && res != Abort:
 			return StatusInternalServerError
 		case res != Next:
 			return res
@@ -126,7 +128,7 @@ func (r *Request) runPhases() Result {
 
 func (r *Request) run(handlers []Handler) Result {
 	for _, handle := range handlers {
-		if res := handle(r); res != Next || r.faulty {
+		if res := handle(r); res != Next || r.Failed() {
 			return res
 		}
 	}
@@ -134,7 +136,8 @@ func (r *Request) run(handlers []Handler) Result {
 }
 
 func (r *Request) findLocation() Result {
-	r.URIChanged, r.Loc = false, &r.Server.Location
+	r.URIChanged = false
+	r.Loc = &r.Server.Location
 	found := r.Loc.find(r)
 	if r.Core().Internal && !r.Internal {
 		return StatusNotFound
@@ -162,7 +165,8 @@ func (r *Request) RedirectToDirectory(path string) Result {
 
 // Enter moves the request into a location, or into its limit_except block if that applies.
 func (r *Request) Enter(loc *Location) {
-	if r.Loc = loc; loc.limited != nil && loc.limitsMethod(r.Method) {
+	r.Loc = loc
+	if loc.limited != nil && loc.limitsMethod(r.Method) {
 		r.Loc = loc.limited
 	}
 }
@@ -195,7 +199,7 @@ func asksForCredentials(res Result) bool {
 
 func (r *Request) deny(res Result) Result {
 	if delay := r.Core().AuthDelay; delay > 0 && asksForCredentials(res) {
-		return r.Delay(r.Worker.After(delay), res)
+		return r.Delay(r.Loop.After(delay), res)
 	}
 	return res
 }
@@ -216,7 +220,8 @@ func (r *Request) generateContent() Result {
 }
 
 func (r *Request) countRedirect(action, to string) bool {
-	if r.redirects++; r.redirects <= MaxRedirects {
+	r.redirects++
+	if r.redirects <= MaxRedirects {
 		return true
 	}
 	r.Logf(logging.Error, `rewrite or internal redirection cycle while %s "%s"`, action, to)
@@ -228,8 +233,14 @@ func (r *Request) InternalRedirect(uri, args string) Result {
 	if !r.countRedirect("internally redirecting to", uri) {
 		return StatusInternalServerError
 	}
-	r.URI, r.Args, r.Loc, r.resumeAt = uri, args, &r.Server.Location, ServerRewrite
-	r.Internal, r.TargetValid, r.LocationValid, r.AppendURIToAlias = true, false, true, false
+	r.URI = uri
+	r.Args = args
+	r.Loc = &r.Server.Location
+	r.resumeAt = ServerRewrite
+	r.Internal = true
+	r.TargetValid = false
+	r.LocationValid = true
+	r.AppendURIToAlias = false
 	return restart
 }
 
@@ -244,7 +255,9 @@ func (r *Request) NamedLocation(name string) Result {
 		return StatusInternalServerError
 	}
 	r.Enter(loc)
-	r.Internal, r.URIChanged, r.resumeAt = true, false, Rewrite
+	r.Internal = true
+	r.URIChanged = false
+	r.resumeAt = Rewrite
 	return restart
 }
 

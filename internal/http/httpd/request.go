@@ -1,70 +1,49 @@
 package httpd
 
 import (
-	"errors"
-
-	"warmline/internal/logging"
+	"warmline/internal/engine"
 	"warmline/internal/loop"
-	"warmline/internal/netaddr"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http1"
 )
 
-// ErrClientGone means that the client closed its connection or its stream.
-var ErrClientGone = errors.New("client prematurely closed connection")
-
-// A Stream is the client's side of one request, whichever version of HTTP carries it.
-// Its events must reach [Outbox.OnEvent], which wakes the request's task.
-type Stream interface {
-	// TryReadBody returns what has arrived of the body, or loop.ErrAgain.
-	// It returns io.EOF with or after the last bytes.
-	TryReadBody(p []byte) (int, error)
-	// WriteInterim sends a 1xx response.
-	WriteInterim(status int, fields header.List) error
-	// WriteHead queues the response's header. A write with the Last mode always follows.
-	WriteHead() error
-	FileWriter
-	// Cancelled returns ErrClientGone if nobody waits for the response.
-	Cancelled() error
-}
-
-// Shared is what a request and its subrequests have in common.
+// Shared is what a request and its subrequests have in common, beyond their [session.Common].
 type Shared struct {
-	Task   *loop.Task
-	Worker *Worker
-	Conn   *Conn
 	Main   *Request
-	Arena  loop.Arena
 	Body   Body
 	Outbox Outbox
-	// Remote is the client's address, which the realip module may replace.
-	Remote  netaddr.Addr
-	Started loop.Instant
-	// Received counts the request's bytes; HeadBytes, those of the response's header.
-	Received, HeadBytes int64
-	// HeadSize is the size of the request's header.
-	HeadSize  int
-	Pipelined bool
+	// Received counts the request's bytes, and HeadSize those of its header.
+	Received int64
+	HeadSize int
 
-	config      *Config
-	address     *Address
-	stream      Stream
-	http1       http1Stream
-	hijacker    loop.Handler
-	values      []value
-	valuesUsed  bool
-	evaluating  int
-	rate        rateOverride
-	loggedError logging.ErrorLog
-	quietLogs   []logging.Sink
-	// faulty tells that something without a way to fail, such as a variable, has failed.
-	faulty                           bool
-	closeAfter, timedOut, settleLogs bool
+	address *Address
+	stream  Stream
+	ending  ending
 }
+
+// An ending is what a request asks of its connection afterwards. Each implies the one before.
+type ending uint8
+
+const (
+	keepConnection ending = iota
+	closeConnection
+	timedOut
+)
+
+// progress is how far a response has come.
+type progress uint8
+
+const (
+	responsePending progress = iota
+	responseBegun
+	responseComplete
+)
 
 // A Request is one request and its response. It belongs to one loop, and is
 // reused: nothing may refer to it, or to its strings, once it is released.
 type Request struct {
+	session.Session
 	*Shared
 	// Parent is set in a subrequest.
 	Parent *Request
@@ -80,10 +59,31 @@ type Request struct {
 
 	Server *Server
 	Loc    *Location
-	Out    Response
-
+	Route
+	Out Response
 	// HeaderOnly tells that the response has no body, as for HEAD.
 	HeaderOnly bool
+	// LogContext adds to the request's error log lines.
+	LogContext LogContext
+
+	present  header.Mask
+	filters  []BodyFilter
+	writer   BodyWriter
+	toParent parentWriter
+	errors   errorState
+	resumeAt Phase
+	depth    int
+	progress progress
+
+	// own is what a main request's two pointers point to.
+	own struct {
+		common session.Common
+		shared Shared
+	}
+}
+
+// A Route is how a request came to its location.
+type Route struct {
 	// Internal tells that the server, not the client, chose the URI.
 	Internal bool
 	// TargetValid tells that Target still stands for URI and Args.
@@ -96,86 +96,87 @@ type Request struct {
 	URIChanged bool
 	// AppendURIToAlias is set by try_files under a regular expression's alias.
 	AppendURIToAlias bool
-	// LogContext adds to the request's error log lines.
-	LogContext LogContext
 
-	present     header.Mask
-	captures    []int
-	spareSpans  []int
-	captured    string
-	filters     []BodyFilter
-	writer      BodyWriter
-	toParent    parentWriter
-	slots       []slotValue
-	usedSlots   []int
-	resumeAt    Phase
-	depth       int
-	redirects   int
-	errorStatus int
-	errorPaged  bool
-	headerSent  bool
-	ended       bool
-	refusals    uint8
-
-	own Shared
+	redirects uint8
 }
 
-// A LogContext describes what a request is busy with, such as its upstream.
-type LogContext interface{ AppendLogContext(dst []byte) []byte }
+// perLoop is what each loop keeps of requests.
+type perLoop struct {
+	counts Counts
+	spares loop.Spares[Request]
+}
 
-func (w *Worker) takeRequest() *Request {
-	r := w.requests.Take()
+// Counts are one loop's requests.
+type Counts struct {
+	Requests int64
+	// Responses counts by the first digit of the status.
+	Responses [10]int64
+}
+
+func (p *perLoop) Trim() bool { return p.spares.Trim(nil) }
+
+var perLoops = engine.NewLocal(func() *perLoop { return new(perLoop) })
+
+// CountsOn returns a loop's counts. Other loops read them through [engine.Runtime.Visit].
+func CountsOn(s *engine.Shard) *Counts { return &perLoops.On(s).counts }
+
+func takeRequest(s *engine.Shard) *Request {
+	r := perLoops.On(s).spares.Take()
 	if r == nil {
 		r = new(Request)
-		r.own.Arena.Init(w.Loop)
-		w.ExpectSurplus()
+		s.ExpectSurplus()
 	}
-	r.Out.Length, r.LocationValid = -1, true
+	r.Out.Length = -1
+	r.LocationValid = true
 	return r
 }
 
-// NewRequest begins a request on the connection. The protocol then calls
-// Attach, SetTarget, SetAuthority, AddField, EndHead, Serve, Log and Release.
-func (c *Conn) NewRequest(t *loop.Task, started loop.Instant) *Request {
+// NewRequest begins a client's request. The front end then calls Attach,
+// SetTarget, SetAuthority, AddField, EndHead, Serve, Log and Release.
+func (a *Address) NewRequest(c *engine.Client, t *loop.Task, started loop.Instant) *Request {
 	c.Requests++
-	c.Worker.Stats.Requests++
-	return c.newRequestAt(c.Address(), t, started)
+	CountsOn(c.Shard).Requests++
+	return a.newRequest(c, t, started)
 }
 
-func (c *Conn) newRequestAt(address *Address, t *loop.Task, started loop.Instant) *Request {
-	w := c.Worker
-	r := w.takeRequest()
-	s := &r.own
-	s.Task, s.Worker, s.Conn, s.Main, s.Remote, s.Started = t, w, c, r, c.Remote, started
-	s.address, s.config, s.Body.Declared = address, address.config, -1
-	s.config.hold(w)
+func (a *Address) newRequest(c *engine.Client, t *loop.Task, started loop.Instant) *Request {
+	r := takeRequest(c.Shard)
 	loop.Uses(t, r)
-	loop.Uses(t, c)
-	loop.UsesAll(t, r.slots)
-	loop.UsesAll(t, r.usedSlots)
 	loop.UsesAll(t, r.In)
 	loop.UsesAll(t, r.Out.Header)
-	r.Shared, r.Version = s, http1.Version10
-	r.useServer(address.Default)
+	r.own.common.Begin(a.compiled.variables, c, t, started)
+	r.Open(r, &r.own.common)
+	r.Shared = &r.own.shared
+	r.Main = r
+	r.address = a
+	r.Body.Declared = -1
+	r.Version = http1.Version10
+	r.UseServer(a.Default)
+	return r
+}
+
+// RequestOf returns the request that a session belongs to, or nil, as for a TLS handshake.
+func RequestOf(s *session.Session) *Request {
+	r, _ := s.Owner.(*Request)
 	return r
 }
 
 // Attach ties a new request to its stream, and its outbox to a sink.
 func (r *Request) Attach(stream Stream, sink Sink) {
-	r.stream, r.Outbox.r, r.Outbox.sink = stream, r, sink
-	r.Outbox.timer.Init(r.Worker.Loop, &r.Outbox)
+	r.stream = stream
+	r.Outbox.r = r
+	r.Outbox.sink = sink
+	r.Outbox.timer.Init(r.Loop, &r.Outbox)
 }
 
-// Stream returns the client's side of the request.
-func (r *Request) Stream() Stream { return r.stream }
-
-func (r *Request) useServer(s *Server) { r.Server, r.Loc = s, &s.Location }
+// UseServer puts the request at the start of a server.
+func (r *Request) UseServer(s *Server) {
+	r.Server = s
+	r.Loc = &s.Location
+}
 
 // Core returns the core settings of the current location.
 func (r *Request) Core() *Core { return r.Loc.Core }
-
-// Config returns the configuration that the request runs on.
-func (r *Request) Config() *Config { return r.config }
 
 // Address returns the listening address that the request came to.
 func (r *Request) Address() *Address { return r.address }
@@ -183,9 +184,20 @@ func (r *Request) Address() *Address { return r.address }
 // Has tells whether the client sent a field, faster than searching In.
 func (r *Request) Has(id header.ID) bool { return r.present.Has(id) }
 
+// RequestFields serves [session.Session.Fields].
+func (r *Request) RequestFields() header.List { return r.In }
+
+// ServerName implements [session.Owner].
+func (r *Request) ServerName() string { return r.Server.Name() }
+
+// WarnsOfUninitialized implements [session.Owner].
+func (r *Request) WarnsOfUninitialized() bool { return r.Core().WarnUninitialized }
+
 // Scheme returns "http" or "https".
-func (r *Request) Scheme() string {
-	if r.Conn.Layer != nil {
+func (r *Request) Scheme() string { return scheme(&r.Session) }
+
+func scheme(s *session.Session) string {
+	if s.Client.Secure() {
 		return "https"
 	}
 	return "http"
@@ -194,54 +206,52 @@ func (r *Request) Scheme() string {
 // Cancelled returns an error if nobody waits for the response.
 func (r *Request) Cancelled() error {
 	if r.Outbox.err != nil {
-		return ErrClientGone
+		return session.ErrClientGone
 	}
 	return r.stream.Cancelled()
 }
 
 // Complete tells whether the whole response has been written.
-func (r *Request) Complete() bool { return r.ended }
+func (r *Request) Complete() bool { return r.progress == responseComplete }
 
 // CloseAfter makes this the connection's last request.
-func (r *Request) CloseAfter() { r.closeAfter = true }
+func (r *Request) CloseAfter() { r.ending = max(r.ending, closeConnection) }
 
-// Fail makes the request end with 500, for code that cannot return a Result.
-func (r *Request) Fail() { r.faulty = true }
+// ClosesAfter tells that this is the connection's last request.
+func (r *Request) ClosesAfter() bool { return r.ending >= closeConnection }
 
-// Failed tells that Fail was called, so that values computed since are not to be trusted.
-func (r *Request) Failed() bool { return r.faulty }
+// TimeOut makes this the connection's last request, and applies reset_timedout_connection to it.
+func (r *Request) TimeOut() { r.ending = timedOut }
+
+// TimedOut tells that TimeOut was called.
+func (r *Request) TimedOut() bool { return r.ending == timedOut }
+
+// TypicalFields is the most fields for which a reused list keeps room.
+const TypicalFields = 128
 
 // Release ends the request's life.
 func (r *Request) Release() {
-	w := r.Worker
-	r.releaseSlots()
+	shard, in := r.Client.Shard, r.In
+	r.Session.Close()
 	if r.Parent == nil {
-		r.releaseShared()
+		r.Outbox.release(shard.Loop)
+		r.Body.release(shard.Loop)
+		r.own.common.End()
 	}
-	clear(r.filters)
-	in := r.In
-	if r.Parent != nil || cap(in) > typicalFields {
+	if r.Parent != nil || cap(in) > TypicalFields {
 		in = nil // a subrequest shares its parent's
 	}
-	captures, spareSpans, filters, slots, usedSlots := r.captures, r.spareSpans, r.filters, r.slots, r.usedSlots
-	fields, trailer, arena, values := r.Out.Header, r.Out.Trailer, r.own.Arena, r.own.values
+	clear(r.filters)
+	// Everything is cleared, apart from the memory that the next request can use.
+	kept, common, filters, fields, trailer := r.Session, r.own.common, r.filters, r.Out.Header, r.Out.Trailer
 	*r = Request{}
-	r.In, r.captures, r.spareSpans, r.filters = in[:0], captures[:0], spareSpans, filters[:0]
-	r.slots, r.usedSlots, r.Out.Header, r.Out.Trailer = slots, usedSlots[:0], fields[:0], trailer[:0]
-	r.own.Arena, r.own.values = arena, values
-	w.requests.Put(r)
-}
-
-const typicalFields = 128
-
-func (r *Request) releaseShared() {
-	r.Outbox.release()
-	r.Body.release(r.Worker.Loop)
-	if r.valuesUsed {
-		clear(r.values)
-	}
-	r.Arena.Reset()
-	r.config.release(r.Worker)
+	r.Session = kept
+	r.own.common = common
+	r.In = in[:0]
+	r.filters = filters[:0]
+	r.Out.Header = fields[:0]
+	r.Out.Trailer = trailer[:0]
+	perLoops.On(shard).spares.Put(r)
 }
 
 // Delay parks the request until the deadline and returns then, unless the client leaves first.

@@ -27,11 +27,15 @@ func (r *Request) SetTarget(target string) Result {
 	if !plain {
 		r.EncodedURI = r.EncodedURI || strings.IndexByte(path, '%') >= 0
 		normal, ok := http1.AppendNormalPath(r.Arena.Begin(len(path)), path, r.Core().MergeSlashes)
-		if path = r.Arena.End(normal); !ok {
+		path = r.Arena.End(normal)
+		if !ok {
 			return r.Refuse(StatusBadRequest, "client sent invalid request")
 		}
 	}
-	r.Target, r.URI, r.Args, r.TargetValid = target, path, query, true
+	r.Target = target
+	r.URI = path
+	r.Args = query
+	r.TargetValid = true
 	return Next
 }
 
@@ -44,13 +48,14 @@ func (r *Request) SetAuthority(authority string) Result {
 	if r.Host != "" {
 		return Next
 	}
-	r.Host, r.Port = r.Arena.Lower(host), port
+	r.Host = r.Arena.Lower(host)
+	r.Port = port
 	return r.chooseServer()
 }
 
 func (r *Request) chooseServer() Result {
-	r.useServer(r.address.FindServer(r.Host, r.Match))
-	if r.faulty {
+	r.UseServer(r.address.Server(r.address.Listen.FindServer(r.Host, r.Match)))
+	if r.Failed() {
 		return StatusInternalServerError
 	}
 	return Next
@@ -78,11 +83,17 @@ func (r *Request) AddField(f header.Field, odd http1.Oddities) Result {
 	case (r.present & uniqueFields).Has(f.ID):
 		return r.Refuse(StatusBadRequest, `client sent duplicate header line: "%s"`, f.Name)
 	}
-	r.In, r.present = append(r.In, f), r.present|1<<f.ID
+	r.AppendField(f)
 	if f.ID == header.Host {
 		return r.SetAuthority(f.Value)
 	}
 	return Next
+}
+
+// AppendField adds a field that needs no checks, as the client did not send it in this form.
+func (r *Request) AppendField(f header.Field) {
+	r.In = append(r.In, f)
+	r.present |= 1 << f.ID
 }
 
 // EndHead follows the last field. unsized tells that a body follows even without a Content-Length.
@@ -99,7 +110,8 @@ func (r *Request) EndHead(unsized bool) Result {
 		}
 		r.Body.Declared = length
 	}
-	if r.Body.Unsized = unsized && r.Body.Declared < 0; unsized || r.Body.Declared > 0 {
+	r.Body.Unsized = unsized && r.Body.Declared < 0
+	if unsized || r.Body.Declared > 0 {
 		r.Body.state = bodyUnread
 	}
 	switch {
@@ -109,4 +121,12 @@ func (r *Request) EndHead(unsized bool) Result {
 		return r.Refuse(StatusNotAllowed, "client sent %s method", r.Method)
 	}
 	return Next
+}
+
+// IsMSIE6 tells Internet Explorer 4 to 6, before Windows XP's second service pack.
+func (r *Request) IsMSIE6() bool {
+	agent := r.In.Get(header.UserAgent)
+	_, version, _ := strings.Cut(agent, "MSIE ")
+	return len(version) > 2 && version[1] == '.' && !strings.Contains(agent, "Opera") &&
+		(version[0] == '4' || version[0] == '5' || version[0] == '6' && !strings.Contains(version, "SV1"))
 }

@@ -54,7 +54,8 @@ func (out *Response) ClearValidators() {
 
 // ClearLength is for a filter that changes the body's size.
 func (out *Response) ClearLength() {
-	out.Length, out.AllowRanges = -1, false
+	out.Length = -1
+	out.AllowRanges = false
 	out.Header.Delete(header.AcceptRanges)
 }
 
@@ -111,34 +112,31 @@ func (r *Request) AddFilter(f BodyFilter) { r.filters = append(r.filters, f) }
 func (r *Request) Filtered() bool { return len(r.filters) > 0 }
 
 // HeaderSent tells that the response has begun, and can no longer be replaced.
-func (r *Request) HeaderSent() bool { return r.headerSent }
+func (r *Request) HeaderSent() bool { return r.progress >= responseBegun }
 
 // SendHeader runs the header filters and queues the header. On Next the
 // handler writes the body, ending with the Last mode, and returns [Outcome].
 // Anything else, such as Done for HEAD or 304, it must return.
 func (r *Request) SendHeader() Result {
 	out := &r.Out
-	if r.errorStatus != 0 {
-		out.Status, out.StatusText = r.errorStatus, ""
+	if r.errors.status != 0 {
+		out.Status = r.errors.status
+		out.StatusText = ""
 	}
 	for _, filter := range r.Loc.filters {
 		if res := filter(r); res != Next {
 			return r.replaceResponse(res)
 		}
 	}
-	if r.completeHeader(); r.faulty {
+	r.completeHeader()
+	if r.Failed() {
 		return r.replaceResponse(StatusInternalServerError)
 	}
-	r.headerSent = true
-	var last BodyWriter = r.stream
-	if r.Parent != nil {
-		if last = &r.toParent; r.toParent.begin() != nil {
-			return Abort
-		}
-	} else if r.limitRate(); r.stream.WriteHead() != nil {
+	r.progress = responseBegun
+	if err := r.writeHead(); err != nil {
 		return Abort
 	}
-	if r.writer = last; r.HeaderOnly {
+	if r.HeaderOnly {
 		return Outcome(r.Write(nil, Last))
 	}
 	for i := len(r.filters) - 1; i >= 0; i-- {
@@ -148,13 +146,26 @@ func (r *Request) SendHeader() Result {
 	return Next
 }
 
+// writeHead passes the header to the client or the parent request, which then gets the body too.
+func (r *Request) writeHead() error {
+	if r.Parent != nil {
+		r.writer = &r.toParent
+		return r.toParent.begin()
+	}
+	r.writer = r.stream
+	r.limitRate()
+	return r.stream.WriteHead()
+}
+
 // replaceResponse drops a response that a filter has refused.
 func (r *Request) replaceResponse(res Result) Result {
-	r.filters, r.HeaderOnly = r.filters[:0], false
+	r.filters = r.filters[:0]
+	r.HeaderOnly = false
 	if res != StatusRangeNotSatisfiable { // its Content-Range must stay
 		r.Out.Clear()
 	}
-	if r.refusals++; r.refusals > 2 {
+	r.errors.refusals++
+	if r.errors.refusals > 2 {
 		return Abort // the error pages fail too
 	}
 	return res
@@ -166,7 +177,8 @@ func (r *Request) completeHeader() {
 	bodiless := out.Status == StatusNoContent || out.Status == StatusNotModified || out.Status < StatusOK && !out.Tunnel
 	r.HeaderOnly = r.HeaderOnly || bodiless || r.Method == "HEAD"
 	if out.Status == StatusNoContent && out.StatusText == "" {
-		out.ContentType, out.Length = "", -1
+		out.ContentType = ""
+		out.Length = -1
 	}
 	if out.Location != "" {
 		out.Location = r.absolute(out.Location)
@@ -180,10 +192,10 @@ func (r *Request) absolute(location string) string {
 		return location
 	}
 	url := append(append(r.Arena.Begin(len(location)+len(r.Host)+64), r.Scheme()...), "://"...)
-	local := r.Conn.Local()
+	local := r.Client.Local()
 	switch {
 	case core.ServerNameInRedirect:
-		url = append(url, r.Server.Name...)
+		url = append(url, r.Server.Name()...)
 	case r.Host != "":
 		url = append(url, r.Host...)
 	case local.IP.Addr().Is6():
@@ -238,14 +250,21 @@ func (r *Request) Redirect(status Result, location string) Result {
 // Write sends part of the body through the filters.
 func (r *Request) Write(p []byte, mode Mode) error {
 	err := r.writer.Write(p, mode)
-	r.ended = mode == Last && err == nil
+	r.noteWrite(mode, err)
 	return err
+}
+
+func (r *Request) noteWrite(mode Mode, err error) {
+	r.progress = responseBegun
+	if mode == Last && err == nil {
+		r.progress = responseComplete
+	}
 }
 
 // WriteFile sends part of a file as part of the body.
 func (r *Request) WriteFile(f loop.File, offset, n int64, mode Mode) error {
 	err := r.CopyFile(r.writer, f, offset, n, mode)
-	r.ended = mode == Last && err == nil
+	r.noteWrite(mode, err)
 	return err
 }
 
@@ -255,17 +274,20 @@ func (r *Request) CopyFile(w BodyWriter, f loop.File, offset, n int64, mode Mode
 		return direct.WriteFile(f, offset, n, mode)
 	}
 	var chunk loop.Buffer
-	defer chunk.Release(r.Worker.Loop)
+	defer chunk.Release(r.Loop)
 	for n > 0 {
-		room := chunk.Room(r.Worker.Loop, int(min(n, fileChunk)))
+		room := chunk.Room(r.Loop, int(min(n, FileChunk)))
 		read, err := f.ReadAt(r.Task, room[:min(n, int64(len(room)))], offset)
 		if err != nil {
 			return r.Outbox.failFile(err)
 		}
-		if offset, n = offset+int64(read), n-int64(read); n == 0 {
+		offset = offset + int64(read)
+		n = n - int64(read)
+		if n == 0 {
 			return w.Write(room[:read], mode)
 		}
-		if err = w.Write(room[:read], More); err != nil {
+		err = w.Write(room[:read], More)
+		if err != nil {
 			return err
 		}
 		r.Task.Spend(read)
@@ -286,7 +308,9 @@ func (r *Request) Send(status int, contentType, body string) Result {
 	if res := r.DiscardBody(); res != Next {
 		return res
 	}
-	if r.Out.Status, r.Out.Length = status, int64(len(body)); contentType != "" {
+	r.Out.Status = status
+	r.Out.Length = int64(len(body))
+	if contentType != "" {
 		r.Out.ContentType = contentType
 	}
 	r.GuessContentType()
@@ -320,9 +344,9 @@ func (r *Request) FullContentType() string {
 // ServerToken returns the value of the Server field.
 func (r *Request) ServerToken() string {
 	if r.Core().ServerTokens {
-		return r.config.banner
+		return r.address.compiled.banner
 	}
-	return r.config.identity.Name
+	return r.Config().Identity.Name
 }
 
 // SendInterim sends a 1xx response, such as early hints.

@@ -5,12 +5,13 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/logging"
+	"warmline/internal/session"
 	"warmline/internal/wire/escape"
 )
 
 // A Root is a root or alias directive.
 type Root struct {
-	Dir *Template
+	Dir *session.Template
 	// Replaces is the start of the URI that an alias stands for.
 	Replaces string
 	// Whole tells an alias in a regular expression's location, which stands for the whole URI.
@@ -33,7 +34,9 @@ func (b *Builder) setRoot(s *Core, c *conf.Call) (err error) {
 		dir = strings.TrimSuffix(dir, "/")
 	} else if loc.Kind == Named {
 		return c.Errorf(`the "alias" directive cannot be used inside the named location`).Hint("use root")
-	} else if root.Whole = loc.Kind == Pattern; !root.Whole {
+	} else if loc.Kind == Pattern {
+		root.Whole = true
+	} else {
 		root.Replaces = loc.Name
 	}
 	if !strings.HasPrefix(c.Args[0], "$") && !strings.HasPrefix(c.Args[0], "/") {
@@ -47,7 +50,7 @@ func (b *Builder) setRoot(s *Core, c *conf.Call) (err error) {
 // DocumentRoot returns the folder of root or alias.
 func (r *Request) DocumentRoot() string {
 	root := &r.Core().Root
-	dir := root.Dir.Eval(r)
+	dir := r.Expand(root.Dir)
 	if !root.Dir.IsConstant() && !strings.HasPrefix(dir, "/") {
 		return r.Arena.Join(root.prefix, dir)
 	}

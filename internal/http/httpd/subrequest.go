@@ -51,13 +51,27 @@ func (r *Request) Subrequest(uri, args string, dest BodyWriter) *Request {
 		r.Logf(logging.Error, `subrequests cycle while processing "%s"`, uri)
 		return nil
 	}
-	sub := r.Worker.takeRequest()
-	sub.Shared, sub.Parent, sub.depth = r.Shared, r, r.depth+1
-	sub.Line, sub.Target, sub.Protocol, sub.Version = r.Line, r.Target, r.Protocol, r.Version
-	sub.Host, sub.Port, sub.In, sub.present = r.Host, r.Port, r.In[:len(r.In):len(r.In)], r.present
-	sub.Method, sub.URI, sub.Args, sub.Internal = "GET", uri, args, true
-	sub.toParent, sub.HeaderOnly, sub.resumeAt = parentWriter{sub, dest}, dest == nil, ServerRewrite
-	sub.useServer(r.Server)
+	sub := takeRequest(r.Client.Shard)
+	sub.Open(sub, r.Common)
+	sub.Shared = r.Shared
+	sub.Parent = r
+	sub.depth = r.depth + 1
+	sub.Line = r.Line
+	sub.Target = r.Target
+	sub.Protocol = r.Protocol
+	sub.Version = r.Version
+	sub.Host = r.Host
+	sub.Port = r.Port
+	sub.In = r.In[:len(r.In):len(r.In)]
+	sub.present = r.present
+	sub.Method = "GET"
+	sub.URI = uri
+	sub.Args = args
+	sub.Internal = true
+	sub.toParent = parentWriter{sub, dest}
+	sub.HeaderOnly = dest == nil
+	sub.resumeAt = ServerRewrite
+	sub.UseServer(r.Server)
 	return sub
 }
 
@@ -67,7 +81,7 @@ func (r *Request) Run() bool {
 	if r.Core().LogSubrequest {
 		r.Log()
 	}
-	return r.ended
+	return r.Complete()
 }
 
 // RunWithoutBody is Run for a subrequest that must neither send the client's body nor announce it.
@@ -82,11 +96,11 @@ func (r *Request) RunWithoutBody() bool {
 // has no client and so may outlive it. The copy has the request's head, stored
 // body and variables; work usually makes a subrequest of it.
 func (r *Request) Background(work func(copied *Request)) {
-	r.Conn.Local() // asked for now, as the socket may close first
-	copied := r.Conn.newRequestAt(r.address, nil, r.Started)
+	r.Client.Local() // asked for now, as the socket may close first
+	copied := r.address.newRequest(r.Client, nil, r.Started)
 	copied.Attach(noClient{}, noClient{})
 	copied.copyFrom(r)
-	r.Worker.Go(loop.JobFunc(func(t *loop.Task) {
+	r.Loop.Go(loop.JobFunc(func(t *loop.Task) {
 		defer copied.Release()
 		copied.Task = t
 		work(copied)
@@ -97,18 +111,18 @@ func (r *Request) copyFrom(from *Request) {
 	keep := func(s string) string { return r.Arena.Join(s) }
 	r.Line, r.Method, r.Target, r.Protocol = keep(from.Line), keep(from.Method), keep(from.Target), keep(from.Protocol)
 	r.URI, r.Args, r.Host, r.Port = keep(from.URI), keep(from.Args), keep(from.Host), keep(from.Port)
-	r.Version, r.present, r.Remote = from.Version, from.present, from.Remote
-	r.Server, r.Loc = from.Server, from.Loc
+	r.Version = from.Version
+	r.present = from.present
+	r.Remote = from.Remote
+	r.Server = from.Server
+	r.Loc = from.Loc
 	r.copyRoute(from)
 	for _, f := range from.In {
 		r.In = append(r.In, header.Field{Name: keep(f.Name), Value: keep(f.Value), ID: f.ID})
 	}
-	for slot, v := range from.values {
-		if v.known {
-			r.remember(slot, keep(v.text), v.found)
-		}
-	}
-	if r.Body.continued = true; from.Body.state != bodyStored {
+	r.CopyValues(&from.Session)
+	r.Body.continued = true
+	if from.Body.state != bodyStored {
 		return
 	}
 	if file := from.Body.File; file.IsOpen() {
@@ -119,8 +133,10 @@ func (r *Request) copyFrom(from *Request) {
 		}
 		r.Body.File = TempFile{loop.File(fd), strings.Clone(file.Path)}
 	}
-	r.Body.memory.Append(r.Worker.Loop, from.Body.Memory())
-	r.Body.state, r.Body.received, r.Body.Declared = bodyStored, from.Body.received, from.Body.Declared
+	r.Body.memory.Append(r.Loop, from.Body.Memory())
+	r.Body.state = bodyStored
+	r.Body.received = from.Body.received
+	r.Body.Declared = from.Body.Declared
 }
 
 // noClient is the Stream and Sink of a background request.
@@ -136,4 +152,4 @@ func (noClient) TryWrite(a, b []byte, _ bool) (int, error)     { return len(a) +
 func (noClient) Flush() error                                  { return nil }
 
 // AnswersError tells that the response is an error page in place of what was asked for.
-func (r *Request) AnswersError() bool { return r.errorStatus != 0 || r.errorPaged }
+func (r *Request) AnswersError() bool { return r.errors.status != 0 || r.errors.paged }

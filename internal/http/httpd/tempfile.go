@@ -31,7 +31,7 @@ func TempDirSetter[S any](b *Builder, field func(*S) *TempDir) conf.Setter[S] {
 // UseTempDir returns dir, or the default with the name, and has the supervisor create it.
 func (b *Builder) UseTempDir(dir TempDir, defaultName string) TempDir {
 	if dir == "" {
-		dir = TempDir(resolve(b.Paths.StateDir, defaultName))
+		dir = TempDir(b.StatePath(defaultName))
 	}
 	b.NeedDir(string(dir))
 	return dir

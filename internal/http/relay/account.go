@@ -3,7 +3,7 @@ package relay
 import "warmline/internal/upstream/pool"
 
 // account returns this loop's counters for the current server.
-func (x *Exchange) account() *pool.Counters { return x.member.Dest.Account(x.R.Worker.Loop) }
+func (x *Exchange) account() *pool.Counters { return x.member.Dest.Account(x.R.Loop) }
 
 // countFailure counts an attempt that has failed, and whether another follows.
 func (x *Exchange) countFailure(f failure, again bool) {

@@ -11,6 +11,7 @@ import (
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 	"warmline/internal/netaddr"
+	"warmline/internal/session"
 	"warmline/internal/shared/ssl"
 	"warmline/internal/upstream"
 	"warmline/internal/upstream/pool"
@@ -35,7 +36,7 @@ func (x *Exchange) current() *attempt { return &x.attempts[len(x.attempts)-1] }
 
 func (x *Exchange) record(address string, first bool) *attempt {
 	x.attempts = append(x.attempts, attempt{
-		address: address, began: x.R.Worker.Now(), connected: -1, answered: -1, ended: -1, startsGroup: first,
+		address: address, began: x.R.Loop.Now(), connected: -1, answered: -1, ended: -1, startsGroup: first,
 	})
 	return x.current()
 }
@@ -63,10 +64,10 @@ func (x *Exchange) Fetch() httpd.Result {
 	if res := x.prepare(); res != httpd.Next {
 		return res
 	}
-	r, began := x.R, x.R.Worker.Now()
+	r, began := x.R, x.R.Loop.Now()
 	var err error
 	x.member, err = x.pick.Await(r.Task, x)
-	x.queued = r.Worker.Now() - began
+	x.queued = r.Loop.Now() - began
 	if x.Relay.NextTries > 0 {
 		x.pick.Tries = min(x.pick.Tries, x.Relay.NextTries-1)
 	}
@@ -84,9 +85,9 @@ func (x *Exchange) Fetch() httpd.Result {
 		if res, final := x.judge(f, began); final {
 			return res
 		}
-		x.member = x.pick.Next(r.Worker.Now())
+		x.member = x.pick.Next(r.Loop.Now())
 	}
-	if err == httpd.ErrClientGone {
+	if err == session.ErrClientGone {
 		return httpd.StatusClientClosed
 	}
 	a := x.record(x.group.Name, err != nil)
@@ -110,7 +111,7 @@ func (x *Exchange) prepare() httpd.Result {
 	x.pick.Begin(x.group)
 	x.pick.Client = r.Remote.IP.Addr()
 	if x.block != nil && x.block.HashKey != nil {
-		x.pick.Key = x.block.HashKey.Eval(r)
+		x.pick.Key = r.Expand(x.block.HashKey)
 	}
 	if x.block != nil && x.block.Sticky != nil {
 		x.pick.Route = x.block.Sticky.Route(r)
@@ -119,7 +120,7 @@ func (x *Exchange) prepare() httpd.Result {
 		x.Want.Key.Location = rl.location
 	}
 	if rl.Bind != nil && !rl.Bind.IsConstant() {
-		text := rl.Bind.Eval(r)
+		text := r.Expand(rl.Bind)
 		var ok bool
 		x.Want.Key.Dial.Bind, ok = netaddr.ParseIPPort(text)
 		if !ok && text != "" {
@@ -147,7 +148,7 @@ func (x *Exchange) mayResend() bool {
 // judge settles an attempt. Unless the result is final, the next server is tried.
 func (x *Exchange) judge(f failure, began loop.Instant) (res httpd.Result, final bool) {
 	r, rl, a := x.R, x.Relay, x.current()
-	now := r.Worker.Now()
+	now := r.Loop.Now()
 	if f.verdict != httpd.Next {
 		x.endAttempt(pool.ClosedIncomplete)
 		return f.verdict, true
@@ -200,14 +201,14 @@ func (c Condition) name() string {
 func (x *Exchange) tryOnce(fresh bool) failure {
 	r, a := x.R, x.current()
 	x.Want.Fresh = fresh
-	x.Want.Deadline = r.Worker.After(x.Relay.ConnectTimeout)
+	x.Want.Deadline = r.Loop.After(x.Relay.ConnectTimeout)
 	x.Want.Key.Owner = x.ownerAt(x.member.Dest)
 	var err error
 	x.conn, err = x.member.Dest.Get(r.Task, &x.Want)
 	if err != nil {
 		return x.connectFailure(err)
 	}
-	a.connected = r.Worker.Now() - a.began
+	a.connected = r.Loop.Now() - a.began
 	a.reused = !x.conn.Fresh
 	a.connectionRequests = x.conn.Requests
 	x.rewind()
@@ -216,7 +217,7 @@ func (x *Exchange) tryOnce(fresh bool) failure {
 	loop.UsesAll(r.Task, x.attempts)
 	err = x.readHead()
 	if err == nil {
-		a.answered = r.Worker.Now() - a.began
+		a.answered = r.Loop.Now() - a.began
 		a.status = x.Response.Status
 		x.account().ResponseTime.Observe(a.answered)
 		return failure{}
@@ -231,7 +232,7 @@ func (x *Exchange) tryOnce(fresh bool) failure {
 func (x *Exchange) rewind() {
 	resp := &x.Response
 	*resp = Response{Header: resp.Header[:0], Trailer: resp.Trailer[:0], Length: -1}
-	x.in.Release(x.R.Worker.Loop)
+	x.in.Release(x.R.Loop)
 	x.ended = false
 	x.sender.rewind(x)
 	x.codec.Rewind()
@@ -248,7 +249,7 @@ func (x *Exchange) connectFailure(err error) failure {
 		return failure{condition: OnError}
 	}
 	switch {
-	case err == httpd.ErrClientGone:
+	case err == session.ErrClientGone:
 		return failure{verdict: r.Refuse(httpd.StatusClientClosed, "%v while connecting to upstream", err)}
 	case errors.Is(err, loop.ErrTimeout):
 		r.Logf(logging.Error, "upstream timed out (%s) while connecting to upstream", conf.Cause(err))
@@ -286,7 +287,7 @@ func (x *Exchange) exchangeFailure(err error) failure {
 	f := failure{condition: OnError, stale: !x.conn.Fresh && x.current().received == 0}
 	var what string
 	switch invalid, isInvalid := errors.AsType[InvalidResponse](err); {
-	case err == httpd.ErrClientGone:
+	case err == session.ErrClientGone:
 		return failure{verdict: r.Refuse(httpd.StatusClientClosed, "%v, so upstream connection is closed too %s", err, doing)}
 	case err == ErrUnprocessed:
 		return failure{condition: OnError, unprocessed: true}

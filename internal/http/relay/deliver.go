@@ -8,6 +8,7 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
@@ -142,7 +143,7 @@ func (x *Exchange) SendBody() httpd.Result {
 	buffers := x.Buffers()
 	if buffers {
 		r.Outbox.AllowReadAhead(rl.readAhead)
-		pace = readPace{rate: rl.LimitRate.Eval(r), began: r.Worker.Now()}
+		pace = readPace{rate: r.Size(rl.LimitRate), began: r.Loop.Now()}
 	}
 	if large := x.Response.Framing == Counted && x.left >= spliceFrom && r.CanSplice(); large != rl.lastWasLarge.Load() {
 		rl.lastWasLarge.Store(large)
@@ -212,11 +213,11 @@ func (x *Exchange) advance(pace *readPace, held bool) error {
 		return x.fill(limit)
 	}
 	r := x.R
-	for x.progress = r.Worker.Now(); x.left > 0 && r.CanSplice(); {
+	for x.progress = r.Loop.Now(); x.left > 0 && r.CanSplice(); {
 		n, err := x.conn.SpliceIn(int(min(x.left, loop.PipeSize)))
 		if err == loop.ErrAgain {
 			if held && r.Write(nil, httpd.Flush) != nil {
-				return httpd.ErrClientGone
+				return session.ErrClientGone
 			}
 			held = false
 			err = x.wait()
@@ -230,10 +231,10 @@ func (x *Exchange) advance(pace *readPace, held bool) error {
 			a.received += int64(n)
 			held = false
 			if r.Splice(n) != nil {
-				return httpd.ErrClientGone
+				return session.ErrClientGone
 			}
 			r.Task.Spend(n)
-			x.progress = r.Worker.Now()
+			x.progress = r.Loop.Now()
 		}
 	}
 	return nil
@@ -256,7 +257,7 @@ func (p *readPace) allowance(x *Exchange) (int, error) {
 	}
 	seconds := float64(x.current().received+step)/float64(p.rate) - 1
 	if x.R.Delay(p.began+time.Duration(seconds*float64(time.Second)), httpd.Next) != httpd.Next {
-		return 0, httpd.ErrClientGone
+		return 0, session.ErrClientGone
 	}
 	return int(step), nil
 }

@@ -8,6 +8,7 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
+	"warmline/internal/session"
 	"warmline/internal/shared/upstreams"
 	"warmline/internal/upstream"
 	"warmline/internal/upstream/pool"
@@ -147,7 +148,7 @@ func Unreplayable(method string) bool {
 	return method == "POST" || method == "PATCH" || method == "LOCK"
 }
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (x *Exchange) Reset() { x.clear(x.attempts[:0]) }
 
 func (x *Exchange) clear(attempts []attempt) {
@@ -180,7 +181,7 @@ func (x *Exchange) locate() httpd.Result {
 	switch err {
 	case nil:
 		return httpd.Next
-	case httpd.ErrClientGone:
+	case session.ErrClientGone:
 		return httpd.StatusClientClosed
 	case upstreams.ErrUnresolved:
 		x.Failure = OnError
@@ -198,7 +199,7 @@ func (x *Exchange) Member() *upstream.Member { return x.member }
 
 // Cancelled tells whether to stop waiting for the backend.
 func (x *Exchange) Cancelled() error {
-	if x.Relay.IgnoreAbort && !x.R.Conn.Closed() || x.Tee != nil {
+	if x.Relay.IgnoreAbort && !x.R.Client.Closed() || x.Tee != nil {
 		return nil
 	}
 	return x.R.Cancelled()
@@ -216,7 +217,7 @@ func (x *Exchange) AppendLogContext(dst []byte) []byte {
 func (x *Exchange) Hangup() {
 	if x.R != nil {
 		x.endAttempt(pool.ClosedIncomplete)
-		x.in.Release(x.R.Worker.Loop)
+		x.in.Release(x.R.Loop)
 	}
 }
 
@@ -224,7 +225,7 @@ func (x *Exchange) Hangup() {
 func (x *Exchange) endAttempt(reason pool.CloseReason) {
 	x.closeConn(reason)
 	if x.member != nil {
-		x.current().end(x.R.Worker.Now())
+		x.current().end(x.R.Loop.Now())
 		x.reportEnded()
 		x.member.Release()
 		x.member = nil
@@ -235,7 +236,7 @@ func (x *Exchange) closeConn(reason pool.CloseReason) {
 	if x.conn != nil {
 		x.conn.Discard(reason)
 		x.conn = nil
-		x.sender.queue.Release(x.R.Worker.Loop)
+		x.sender.queue.Release(x.R.Loop)
 	}
 }
 

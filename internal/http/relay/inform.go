@@ -14,7 +14,7 @@ type report struct {
 func (x *Exchange) reportBegun() {
 	if x.group.Timing.Until != upstream.Untimed {
 		x.report.timing = true
-		x.report.began = x.R.Worker.Now()
+		x.report.began = x.R.Loop.Now()
 		x.member.StartTiming(x.report.began)
 	}
 }
@@ -24,7 +24,7 @@ func (x *Exchange) reportAnswered() {
 	x.report.accepted = true
 	if x.report.timing && x.group.Timing.Until == upstream.Header {
 		x.report.timing = false
-		x.member.StopTiming(x.report.began, x.R.Worker.Now(), true)
+		x.member.StopTiming(x.report.began, x.R.Loop.Now(), true)
 	}
 	if x.block != nil && x.block.Sticky != nil {
 		x.block.Sticky.Answered(x.R, x.member)
@@ -34,7 +34,7 @@ func (x *Exchange) reportAnswered() {
 func (x *Exchange) reportEnded() {
 	if x.report.timing {
 		// A response that was passed over, for its status, says nothing of the time that a good one takes.
-		x.member.StopTiming(x.report.began, x.R.Worker.Now(), x.ended && x.report.accepted)
+		x.member.StopTiming(x.report.began, x.R.Loop.Now(), x.ended && x.report.accepted)
 	}
 	if x.report.accepted && x.block != nil && x.block.Sticky != nil {
 		x.block.Sticky.Ended(x.R, x.member)

@@ -3,7 +3,7 @@ package relay
 import (
 	"slices"
 
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/upstream"
 	"warmline/internal/upstream/pool"
 	"warmline/internal/wire/header"
@@ -19,7 +19,7 @@ func AuthenticatesConnection(credentials string) bool {
 
 // owners has, for each loop, the backend connections that clients own.
 type owners struct {
-	loops []map[*httpd.Conn][]possession
+	loops []map[*engine.Client][]possession
 }
 
 type possession struct {
@@ -30,7 +30,7 @@ type possession struct {
 func newOwners(loops int) *owners {
 	o := &owners{}
 	for range loops {
-		o.loops = append(o.loops, map[*httpd.Conn][]possession{})
+		o.loops = append(o.loops, map[*engine.Client][]possession{})
 	}
 	return o
 }
@@ -38,8 +38,8 @@ func newOwners(loops int) *owners {
 func (*owners) Close() {}
 
 func (x *Exchange) possessions() []possession {
-	if owned := x.Relay.hub.owners.loops[x.R.Worker.ID]; len(owned) > 0 {
-		return owned[x.R.Conn]
+	if owned := x.Relay.hub.owners.loops[x.R.Loop.ID]; len(owned) > 0 {
+		return owned[x.R.Client]
 	}
 	return nil
 }
@@ -57,7 +57,7 @@ func (x *Exchange) returnToOwnServer() {
 func (x *Exchange) ownerAt(dest *pool.Dest) uint64 {
 	for _, p := range x.possessions() {
 		if p.peer.Dest == dest {
-			return x.R.Conn.ID
+			return x.R.Client.ID
 		}
 	}
 	return 0
@@ -68,7 +68,7 @@ func (x *Exchange) claimForClient() bool {
 	if !x.Upload.Personal && x.Want.Key.Owner == 0 {
 		return true
 	}
-	client, l := x.R.Conn, x.R.Worker.Loop
+	client, l := x.R.Client, x.R.Loop
 	if client.Closed() {
 		x.Response.Spoil(pool.ClosedRetired)
 		return false

@@ -10,6 +10,7 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
+	"warmline/internal/session"
 	"warmline/internal/upstream/pool"
 	"warmline/internal/wire/header"
 )
@@ -34,7 +35,7 @@ func (x *Exchange) wait() error {
 	if err := x.Cancelled(); err != nil {
 		return err
 	}
-	x.in.Shrink(r.Worker.Loop)
+	x.in.Shrink(r.Loop)
 	deadline := x.progress + x.Relay.ReadTimeout
 	if s.awaitsClient {
 		deadline = x.progress + r.Core().BodyTimeout
@@ -43,7 +44,7 @@ func (x *Exchange) wait() error {
 	}
 	wake := deadline
 	if a := x.current(); x.conn.IdleAge >= suspectAge && a.received == 0 {
-		if check := a.began + a.connected + deadPathCheck; r.Worker.Now() < check {
+		if check := a.began + a.connected + deadPathCheck; r.Loop.Now() < check {
 			wake = min(wake, check)
 		} else if x.conn.Retransmits() >= deadRetransmits {
 			return errDeadPath
@@ -57,7 +58,7 @@ func (x *Exchange) wait() error {
 		}
 	}
 	r.Task.Park(wake)
-	if err := x.push(); err != nil || x.progress != before || r.Worker.Now() < deadline || x.conn.Readable() {
+	if err := x.push(); err != nil || x.progress != before || r.Loop.Now() < deadline || x.conn.Readable() {
 		return err
 	}
 	if s.awaitsClient {
@@ -68,7 +69,7 @@ func (x *Exchange) wait() error {
 
 // fill waits for bytes from the backend, and reads at most limit of them.
 func (x *Exchange) fill(limit int) error {
-	x.progress = x.R.Worker.Now()
+	x.progress = x.R.Loop.Now()
 	for {
 		if err := x.tryFill(limit); err != loop.ErrAgain {
 			return err
@@ -83,7 +84,7 @@ func (x *Exchange) tryFill(limit int) error {
 	if !x.conn.Readable() {
 		return loop.ErrAgain
 	}
-	n, err := x.conn.TryRead(x.in.Room(x.R.Worker.Loop, limit)[:limit])
+	n, err := x.conn.TryRead(x.in.Room(x.R.Loop, limit)[:limit])
 	x.in.Grew(n)
 	x.current().received += int64(n)
 	return err
@@ -92,7 +93,7 @@ func (x *Exchange) tryFill(limit int) error {
 // firstRead returns how much to read before the body's size is known. What is
 // read cannot be spliced, and cannot be held to a rate.
 func (x *Exchange) firstRead() int {
-	if rl := x.Relay; rl.lastWasLarge.Load() || rl.LimitRate != (httpd.SizeValue{}) {
+	if rl := x.Relay; rl.lastWasLarge.Load() || rl.LimitRate != (session.SizeValue{}) {
 		return 1024
 	}
 	return chunkSize
@@ -222,7 +223,7 @@ func (x *Exchange) bodyFailure(err error) {
 	reason := pool.ClosedFailed
 	_, fromClient := errors.AsType[clientError](err)
 	switch invalid, isInvalid := errors.AsType[InvalidResponse](err); {
-	case fromClient || err == httpd.ErrClientGone:
+	case fromClient || err == session.ErrClientGone:
 		reason = pool.ClosedIncomplete
 	case err == errTimedOut:
 		r.Logf(logging.Error, "upstream timed out (%s) %s", conf.Cause(loop.ErrTimeout), doing)

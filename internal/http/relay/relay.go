@@ -9,8 +9,10 @@ import (
 	"sync/atomic"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/netaddr"
+	"warmline/internal/session"
 	"warmline/internal/shared/ssl"
 	"warmline/internal/shared/upstreams"
 	"warmline/internal/upstream/pool"
@@ -79,7 +81,7 @@ type Relay struct {
 	// ceded has Date and Server where *_pass_header leaves them to the backend.
 	ceded      header.Mask
 	readAhead  httpd.ReadAhead
-	earlyHints []*httpd.Template
+	earlyHints []*session.Template
 	location   string
 	// lastWasLarge predicts that the next body is worth splicing.
 	lastWasLarge atomic.Bool
@@ -94,12 +96,12 @@ type Hub struct {
 	common *conf.Section[common]
 }
 
-type common struct{ earlyHints []*httpd.Template }
+type common struct{ earlyHints []*session.Template }
 
 // Declare adds what the protocols share to a load.
 func Declare(b *httpd.Builder, set *upstreams.Set) *Hub {
 	h := &Hub{relays: map[*httpd.Location]*Relay{}, Upstreams: set}
-	h.owners = httpd.Keep(b, "relay owners", func() *owners { return newOwners(len(b.Runtime.Loops)) })
+	h.owners = engine.Keep(b, "relay owners", func() *owners { return newOwners(len(b.Runtime.Loops)) })
 	h.common = conf.Declare(b.Schema, httpd.CoreModule, []conf.Directive[common]{{
 		Name: "early_hints", In: conf.AnyLevel,
 		Set: conf.Each("string ...", 1, conf.Many, func(s *common, c *conf.Call) error {

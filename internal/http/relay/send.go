@@ -50,7 +50,7 @@ func (s *sender) rewind(x *Exchange) {
 
 // push sends what it can. A failure to write is left in s.err, since the backend may have answered first.
 func (x *Exchange) push() error {
-	s, l := &x.sender, x.R.Worker.Loop
+	s, l := &x.sender, x.R.Loop
 	for s.awaitsClient = false; !s.done; {
 		var n int
 		var err error
@@ -104,7 +104,7 @@ func (s *sender) exhausted() bool {
 
 // refill queues the next part of the body, unless the kernel can send that from its file.
 func (x *Exchange) refill() error {
-	s, r, l := &x.sender, x.R, x.R.Worker.Loop
+	s, r, l := &x.sender, x.R, x.R.Loop
 	var scratch loop.Buffer
 	defer scratch.Release(l)
 	var part []byte

@@ -10,6 +10,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/netaddr"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
@@ -19,7 +20,7 @@ type Settings struct {
 	NextUpstream                             Condition
 	NextTries                                int
 	NextTimeout                              time.Duration
-	Bind                                     *httpd.Template
+	Bind                                     *session.Template
 	Transparent, SocketKeepalive             bool
 
 	Buffering, RequestBuffering             bool
@@ -27,7 +28,7 @@ type Settings struct {
 	Buffers                                 conf.Buffers
 	BusySize, TempWriteSize, MaxTempFile    int64
 	TempDir                                 httpd.TempDir
-	LimitRate                               httpd.SizeValue
+	LimitRate                               session.SizeValue
 	PassRequestHeaders, PassRequestBody     bool
 	InterceptErrors, IgnoreAbort, AllRanges bool
 	Hide, Pass                              []string
@@ -183,7 +184,7 @@ func bufferDirectives(b *httpd.Builder) []directive {
 		Doc:  "Folder for that file.",
 	}, {
 		Name: "limit_rate",
-		Set:  conf.Value("rate", func(s *Settings) *httpd.SizeValue { return &s.LimitRate }, b.SizeValue),
+		Set:  conf.Value("rate", func(s *Settings) *session.SizeValue { return &s.LimitRate }, b.SizeValue),
 		Doc:  "Bytes a second read from the backend, under buffering. It may hold variables.",
 	}}
 }

@@ -32,12 +32,12 @@ type flow struct {
 
 func (x *Exchange) upgrade() httpd.Result {
 	r := x.R
-	if r.CanHijack() && r.Has(header.Upgrade) {
+	if r.CanTunnel() && r.Has(header.Upgrade) {
 		return x.Tunnel()
 	}
 	r.Logf(logging.Error, "upstream switched protocols, which this request cannot do")
 	x.SkipBody()
-	if !r.CanHijack() {
+	if !r.CanTunnel() {
 		r.Out.Clear()
 		return httpd.StatusBadGateway
 	}
@@ -56,15 +56,16 @@ func (x *Exchange) Tunnel() httpd.Result {
 	if r.Outbox.Drain() != nil {
 		return httpd.Abort
 	}
-	t := &tunnel{x: x, active: r.Worker.Now()}
-	t.up = flow{from: &r.Conn.Conn, to: &x.conn.Conn}
-	t.down = flow{from: &x.conn.Conn, to: &r.Conn.Conn, pending: x.in}
-	t.timer.Init(r.Worker.Loop, t)
+	t := &tunnel{x: x, active: r.Loop.Now()}
+	client := r.BeginTunnel(t, &t.up.pending)
+	t.up.from = client
+	t.up.to = &x.conn.Conn
+	t.down = flow{from: &x.conn.Conn, to: client, pending: x.in}
+	t.timer.Init(r.Loop, t)
 	x.in = loop.Buffer{}
 	x.tunnel = t
 	x.conn.Handler = t
 	x.conn.SetNoDelay()
-	r.Hijack(t, &t.up.pending)
 	return httpd.Done
 }
 
@@ -102,7 +103,7 @@ func (t *tunnel) OnEvent() {
 	if t.over {
 		return
 	}
-	r, l := t.x.R, t.x.R.Worker.Loop
+	r, l := t.x.R, t.x.R.Loop
 	before := t.up.moved + t.down.moved
 	if moreUp, moreDown := t.up.pump(l), t.down.pump(l); moreUp || moreDown {
 		l.Post(t.OnEvent)
@@ -112,7 +113,7 @@ func (t *tunnel) OnEvent() {
 	}
 	deadline := t.active + t.timeout()
 	switch {
-	case t.up.finished() || t.down.finished() || r.Conn.Closed():
+	case t.up.finished() || t.down.finished() || t.up.from.Closed():
 		t.end()
 	case l.Now() >= deadline:
 		r.Logf(logging.Error, "upstream timed out (%s) while proxying upgraded connection", conf.Cause(loop.ErrTimeout))
@@ -133,7 +134,7 @@ func (t *tunnel) timeout() time.Duration {
 }
 
 func (t *tunnel) end() {
-	x, l := t.x, t.x.R.Worker.Loop
+	x, l := t.x, t.x.R.Loop
 	t.over = true
 	t.timer.Cancel()
 	t.up.pending.Release(l)
@@ -142,5 +143,5 @@ func (t *tunnel) end() {
 	a.sent += t.up.moved
 	a.received += t.down.moved
 	x.endAttempt(pool.ClosedUpgraded)
-	x.R.EndHijack(t.down.moved, t.up.moved)
+	x.R.EndTunnel(t.down.moved, t.up.moved)
 }

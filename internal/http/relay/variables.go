@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
 // perAttempt makes a variable with one value for each server tried: commas
 // between those of one group, and colons where an internal redirect led to another.
-func perAttempt(appendValue func(dst []byte, a *attempt) []byte) httpd.Getter {
-	return func(r *httpd.Request) (string, bool) {
+func perAttempt(appendValue func(dst []byte, a *attempt) []byte) session.Getter {
+	return httpd.OfRequest(func(r *httpd.Request) (string, bool) {
 		x := Of(r)
 		if x == nil || len(x.attempts) == 0 {
 			return "", false
@@ -27,20 +28,20 @@ func perAttempt(appendValue func(dst []byte, a *attempt) []byte) httpd.Getter {
 			text = appendValue(text, &x.attempts[i])
 		}
 		return r.Arena.End(text), true
-	}
+	})
 }
 
-func timing(field func(*attempt) time.Duration) httpd.Getter {
+func timing(field func(*attempt) time.Duration) session.Getter {
 	return perAttempt(func(dst []byte, a *attempt) []byte {
 		if field(a) < 0 {
 			return append(dst, '-')
 		}
-		return httpd.AppendSeconds(dst, field(a))
+		return session.AppendSeconds(dst, field(a))
 	})
 }
 
 // count shows a number, or "-" for a negative one.
-func count(field func(*attempt) int64) httpd.Getter {
+func count(field func(*attempt) int64) session.Getter {
 	return perAttempt(func(dst []byte, a *attempt) []byte {
 		if field(a) < 0 {
 			return append(dst, '-')
@@ -97,14 +98,14 @@ func declareVariables(b *httpd.Builder) {
 		}
 		return &noResponse
 	}
-	b.VariablePrefix("upstream_http_", func(name string) httpd.Getter {
+	b.VariablePrefix("upstream_http_", func(name string) session.Getter {
 		return httpd.HeaderGetter(name, func(r *httpd.Request) header.List { return response(r).Header })
 	})
-	b.VariablePrefix("upstream_trailer_", func(name string) httpd.Getter {
+	b.VariablePrefix("upstream_trailer_", func(name string) session.Getter {
 		return httpd.HeaderGetter(name, func(r *httpd.Request) header.List { return response(r).Trailer })
 	})
-	b.VariablePrefix("upstream_cookie_", func(name string) httpd.Getter {
-		return func(r *httpd.Request) (string, bool) { return response(r).Header.Cookie(header.SetCookie, name) }
+	b.VariablePrefix("upstream_cookie_", func(name string) session.Getter {
+		return httpd.OfRequest(func(r *httpd.Request) (string, bool) { return response(r).Header.Cookie(header.SetCookie, name) })
 	})
 }
 

@@ -3,9 +3,9 @@ package access
 
 import (
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
-	"warmline/internal/logging"
 	"warmline/internal/netaddr"
+	"warmline/internal/session"
+	"warmline/internal/shared/block"
 )
 
 type rule struct {
@@ -13,19 +13,21 @@ type rule struct {
 	all, allows bool
 }
 
+type rules []rule
+
 type settings struct{ rules []rule }
 
-// Declare adds the module to a load.
-func Declare(b *httpd.Builder) {
-	const in = conf.AnyLevel | conf.LimitExcept
+// Declare adds the module to a block.
+func Declare(b *block.Builder) {
+	in := b.Kind.AnyLevel | b.Kind.LimitExcept
 	set := conf.List("address | CIDR | unix: | all", 1, 1, func(s *settings) *[]rule { return &s.rules }, parseRule)
-	section := conf.Declare(b.Schema, "ngx_http_access_module", []conf.Directive[settings]{
+	section := conf.Declare(b.Schema, b.Kind.Module("access"), []conf.Directive[settings]{
 		{Name: "allow", In: in, Group: "allow", Set: set, Doc: "Lets these clients in. The first rule that matches decides."},
-		{Name: "deny", In: in, Group: "allow", Set: set, Doc: "Answers these clients with 403."},
+		{Name: "deny", In: in, Group: "allow", Set: set, Doc: "Refuses these clients, with status 403."},
 	})
-	b.EachLocation(func(loc *httpd.Location) error {
-		if s := section.At(loc.Scope); len(s.rules) > 0 {
-			loc.On(httpd.Access, s.check)
+	b.EachPlace(func(place block.Place) error {
+		if s := section.At(place.Block()); len(s.rules) > 0 {
+			place.AddCheck(block.Access, rules(s.rules).check)
 		}
 		return nil
 	})
@@ -42,18 +44,15 @@ func parseRule(c *conf.Call) (rule, error) {
 	return rule{network: network, all: !ok, allows: c.Name == "allow"}, nil
 }
 
-func (s *settings) check(r *httpd.Request) httpd.Result {
-	for i := range s.rules {
-		switch rule := &s.rules[i]; {
-		case !rule.all && !rule.network.Contains(r.Remote):
+func (list rules) check(s *session.Session) block.Verdict {
+	for i := range list {
+		switch rule := &list[i]; {
+		case !rule.all && !rule.network.Contains(s.Remote):
 		case rule.allows:
-			return httpd.Allow
+			return block.Allow
 		default:
-			if !r.Core().SatisfyAny {
-				r.Logf(logging.Error, "access forbidden by rule")
-			}
-			return httpd.StatusForbidden
+			return block.Deny
 		}
 	}
-	return httpd.Next
+	return block.Undecided
 }

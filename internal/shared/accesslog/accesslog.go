@@ -6,18 +6,19 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
+	"warmline/internal/session"
+	"warmline/internal/shared/block"
 )
 
 // A log is one access_log directive.
 type log struct {
 	// Either sink is set, or path has variables.
 	sink      logging.Sink
-	path      *httpd.Template
+	path      *session.Template
 	format    *format
-	condition *httpd.Template
+	condition *session.Template
 }
 
 type settings struct {
@@ -28,51 +29,50 @@ type settings struct {
 }
 
 type module struct {
-	b         *httpd.Builder
-	formats   map[string]*format
-	buffering map[*logging.File]logging.Buffering
+	b       *block.Builder
+	formats map[string]*format
 }
 
-// Declare adds the module to a load.
-func Declare(b *httpd.Builder) {
-	combined := escapings["default"]
-	combined.text = b.MustTemplate(Combined)
-	m := &module{b: b, formats: map[string]*format{"combined": &combined}, buffering: map[*logging.File]logging.Buffering{}}
-	section := conf.Declare(b.Schema, "ngx_http_log_module", []conf.Directive[settings]{{
-		Name: "access_log", In: conf.AnyLevel | conf.LocationIf | conf.LimitExcept,
+// Declare adds the module to a block.
+func Declare(b *block.Builder) {
+	m := &module{b: b, formats: map[string]*format{}}
+	if b.Kind == block.HTTP { // the stream block has no default format, and so no default log
+		combined := escapings["default"]
+		combined.text = b.MustTemplate(Combined)
+		m.formats["combined"] = &combined
+	}
+	section := conf.Declare(b.Schema, b.Kind.Module("log"), []conf.Directive[settings]{{
+		Name: "access_log", In: b.Kind.AnyLevel | b.Kind.LocationIf | b.Kind.LimitExcept,
 		Set: conf.Each("path [format [buffer=size] [gzip[=level]] [flush=time] [if=condition]] | off", 1, conf.Many, m.addLog),
-		Doc: "Logs requests, by default in the `combined` format to `logs/access.log`.",
+		Doc: "Logs requests or sessions. In `http` the default is the `combined` format, to `logs/access.log`.",
 	}, {
-		Name: "log_format", In: conf.HTTP,
+		Name: "log_format", In: b.Kind.Top,
 		Set: conf.Each("name [escape=default|json|none] string ...", 2, conf.Many, m.addFormat),
 		Doc: "Names a format for `access_log`.",
 	}, {
-		Name: "open_log_file_cache", In: conf.AnyLevel,
+		Name: "open_log_file_cache", In: b.Kind.AnyLevel,
 		Set: conf.Func("max=N [inactive=time] [min_uses=N] [valid=time] | off", 1, 4, m.setCache),
 		Doc: "Keeps logs whose paths have variables open.",
 	}})
-	logger := conf.Memo(func(s *settings) func(*httpd.Request) {
+	logger := conf.Memo(func(s *settings) func(*session.Session) {
 		if !s.written {
-			s = &settings{logs: []log{{sink: b.DefaultLog("access.log"), format: &combined}}}
+			s = &settings{logs: []log{{sink: b.DefaultLog("access.log"), format: m.formats["combined"]}}}
 		}
 		return s.write
 	})
-	b.EachLocation(func(loc *httpd.Location) error {
-		if s := section.At(loc.Scope); !s.off {
-			loc.OnLog(logger(s))
+	b.EachPlace(func(place block.Place) error {
+		if s := section.At(place.Block()); !s.off && (s.written || b.Kind == block.HTTP) {
+			place.AddLog(logger(s))
 		}
 		return nil
-	})
-	b.OnStart(func() {
-		for _, file := range b.Config().Logs {
-			file.SetBuffering(m.buffering[file])
-		}
 	})
 }
 
 func (m *module) addLog(s *settings, c *conf.Call) (err error) {
 	if c.First {
-		s.logs, s.off, s.written = nil, false, true
+		s.logs = nil
+		s.off = false
+		s.written = true
 	}
 	if c.Args[0] == "off" {
 		s.off = true
@@ -80,13 +80,17 @@ func (m *module) addLog(s *settings, c *conf.Call) (err error) {
 	}
 	added := log{format: m.formats["combined"]}
 	if len(c.Args) > 1 {
-		if added.format = m.formats[c.Args[1]]; added.format == nil {
+		added.format = m.formats[c.Args[1]]
+		if added.format == nil {
 			e := c.Errorf(`unknown log format "%s"`, c.Args[1]).Hint("define it with log_format, above this line")
 			if near := conf.Closest(c.Args[1], maps.Keys(m.formats)); near != "" {
 				e = e.Hint(`did you mean "%s"?`, near)
 			}
 			return e
 		}
+	}
+	if added.format == nil {
+		return c.Errorf("log format is not specified").Hint("define one with log_format, and name it after the path")
 	}
 	switch path := c.Args[0]; {
 	case strings.HasPrefix(path, "$"), strings.Contains(path, "$") && !strings.HasPrefix(path, "syslog:"):
@@ -127,34 +131,34 @@ func (m *module) parseParams(c *conf.Call, l *log) error {
 		buffering.Size = 64 << 10
 	}
 	file, isFile := l.sink.(*logging.File)
-	switch earlier, buffered := m.buffering[file]; {
+	switch {
 	case err != nil || buffering == logging.Buffering{}:
 		return err
 	case buffering.Size == 0:
 		return c.Errorf(`no buffer is defined for access_log "%s"`, c.Args[0]).Hint("flush= needs buffer=")
 	case !isFile:
 		return c.Errorf("buffered logs cannot have variables in name, or go to syslog").Hint("remove buffer= and gzip")
-	case buffered && earlier != buffering:
+	}
+	if agrees := m.b.BufferLog(file, buffering); !agrees {
 		return c.Errorf(`access_log "%s" already defined with conflicting parameters`, c.Args[0]).
 			Hint("write the same buffer=, gzip and flush= everywhere")
 	}
-	m.buffering[file] = buffering
 	return nil
 }
 
-func (s *settings) write(r *httpd.Request) {
+func (set *settings) write(s *session.Session) {
 	const typicalLine = 2048
 	var scratch loop.Buffer
-	defer scratch.Release(r.Worker.Loop)
-	for i := range s.logs {
-		l := &s.logs[i]
-		if l.condition != nil && !httpd.Truthy(l.condition.Eval(r)) {
+	defer scratch.Release(s.Loop)
+	for i := range set.logs {
+		l := &set.logs[i]
+		if l.condition != nil && !session.Truthy(s.Expand(l.condition)) {
 			continue
 		}
-		if line := l.format.appendLine(scratch.Begin(r.Worker.Loop, typicalLine), r); l.sink != nil {
-			r.WriteLog(l.sink, line)
+		if line := l.format.appendLine(scratch.Begin(s.Loop, typicalLine), s); l.sink != nil {
+			s.WriteLog(l.sink, line)
 		} else {
-			s.cache.write(r, l.path.Eval(r), line)
+			set.cache.write(s, s.Expand(l.path), line)
 		}
 	}
 }

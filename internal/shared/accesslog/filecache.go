@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
 	"warmline/internal/list"
 	"warmline/internal/logging"
+	"warmline/internal/session"
 )
 
 // A fileCache keeps open the logs whose paths come from variables. It is used off the loops.
@@ -33,7 +33,8 @@ type cachedFile struct {
 }
 
 func (m *module) setCache(s *settings, c *conf.Call) error {
-	if s.cache = nil; slices.Equal(c.Args, []string{"off"}) {
+	s.cache = nil
+	if slices.Equal(c.Args, []string{"off"}) {
 		return nil
 	}
 	cache := &fileCache{minUses: 1, inactive: 10 * time.Second, valid: time.Minute, byPath: map[string]*cachedFile{}}
@@ -52,21 +53,24 @@ func (m *module) setCache(s *settings, c *conf.Call) error {
 }
 
 // write appends a line to a log. A nil cache opens the file each time.
-func (c *fileCache) write(r *httpd.Request, path string, line []byte) {
+func (c *fileCache) write(s *session.Session, path string, line []byte) {
 	if slices.Contains(strings.Split(path, "/"), "..") {
-		r.Logf(logging.Error, `unsafe log path "%s" was detected`, path)
+		s.Logf(logging.Error, `unsafe log path "%s" was detected`, path)
 		return
 	}
-	root := r.DocumentRoot()
+	root := "/"
+	if site, ok := s.Owner.(interface{ DocumentRoot() string }); ok {
+		root = site.DocumentRoot()
+	}
 	var err error
-	r.Task.Offload(func() {
+	s.Task.Offload(func() {
 		// As in nginx, no log is made for a site whose root does not exist, so clients cannot invent files.
 		if _, missing := os.Stat(root); missing == nil {
 			err = c.appendTo(path, line)
 		}
 	})
 	if err != nil {
-		r.Logf(logging.Crit, `open() or write() "%s" failed (%s)`, path, conf.Cause(err))
+		s.Logf(logging.Crit, `open() or write() "%s" failed (%s)`, path, conf.Cause(err))
 	}
 }
 
@@ -75,17 +79,20 @@ func (c *fileCache) appendTo(path string, line []byte) (err error) {
 	if c != nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if entry = cmp.Or(c.byPath[path], entry); now.Sub(entry.opened) > c.valid {
+		entry = cmp.Or(c.byPath[path], entry)
+		if now.Sub(entry.opened) > c.valid {
 			entry.close()
 		}
 	}
 	if entry.file == nil {
-		if entry.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644); err != nil {
+		entry.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+		if err != nil {
 			return err
 		}
 		entry.opened = now
 	}
-	if _, err = entry.file.Write(line); c == nil || !c.keep(entry, now) {
+	_, err = entry.file.Write(line)
+	if c == nil || !c.keep(entry, now) {
 		entry.close()
 	}
 	return err
@@ -99,9 +106,11 @@ func (c *fileCache) keep(entry *cachedFile, now time.Time) bool {
 		c.byUse.Remove(&old.link)
 		delete(c.byPath, old.path)
 	}
-	entry.link.Item, c.byPath[entry.path] = entry, entry
+	entry.link.Item = entry
+	c.byPath[entry.path] = entry
 	c.byUse.Push(&entry.link)
-	entry.uses, entry.used = entry.uses+1, now
+	entry.uses = entry.uses + 1
+	entry.used = now
 	return entry.uses >= c.minUses && c.limit > 0
 }
 

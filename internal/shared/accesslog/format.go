@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 	"warmline/internal/wire/escape"
 )
 
@@ -12,7 +12,7 @@ import (
 const Combined = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"`
 
 type format struct {
-	text       *httpd.Template
+	text       *session.Template
 	appendText func(dst []byte, text string) []byte
 	// missing stands for a variable that has no value.
 	missing string
@@ -31,27 +31,29 @@ func (m *module) addFormat(_ *settings, c *conf.Call) (err error) {
 	}
 	m.formats[name] = &f
 	if escaping, ok := strings.CutPrefix(parts[0], "escape="); ok {
-		if f, ok = escapings[escaping]; !ok {
+		f, ok = escapings[escaping]
+		if !ok {
 			return c.Errorf(`unknown log format escaping "%s"`, escaping)
 		}
 		parts = parts[1:]
 	}
 	// A variable's name ends with its argument.
-	f.text = &httpd.Template{}
+	f.text = &session.Template{}
 	templates, err := m.b.Templates(c, parts)
 	for _, t := range templates {
-		if f.text.Parts = append(f.text.Parts, t.Parts...); t.IsConstant() {
-			f.text.Parts = append(f.text.Parts, httpd.Part{Text: t.Source})
+		f.text.Parts = append(f.text.Parts, t.Parts...)
+		if t.IsConstant() {
+			f.text.Parts = append(f.text.Parts, session.Part{Text: t.Source})
 		}
 	}
 	return err
 }
 
-func (f *format) appendLine(line []byte, r *httpd.Request) []byte {
+func (f *format) appendLine(line []byte, s *session.Session) []byte {
 	for i := range f.text.Parts {
 		if part := &f.text.Parts[i]; part.Text != "" {
 			line = append(line, part.Text...)
-		} else if text, found := part.Get(r); found {
+		} else if text, found := part.Get(s); found {
 			line = f.appendText(line, text)
 		} else {
 			line = append(line, f.missing...)

@@ -6,15 +6,16 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
 	"warmline/internal/netaddr"
+	"warmline/internal/session"
+	"warmline/internal/shared/block"
 	"warmline/internal/shared/realip"
 )
 
-// Declare adds the module to a load.
-func Declare(b *httpd.Builder) {
-	conf.Declare(b.Schema, "ngx_http_geo_module", []conf.Directive[struct{}]{{
-		Name: "geo", In: conf.HTTP,
+// Declare adds the module to a block.
+func Declare(b *block.Builder) {
+	conf.Declare(b.Schema, b.Kind.Module("geo"), []conf.Directive[struct{}]{{
+		Name: "geo", In: b.Kind.Top,
 		Set: conf.Each("[$address] $variable", 1, 2, func(_ *struct{}, c *conf.Call) error { return compile(b, c) }).Block(),
 		Doc: "Computes a variable from the client's address, by networks or ranges.",
 	}})
@@ -23,7 +24,7 @@ func Declare(b *httpd.Builder) {
 // A geo is one block, compiled.
 type geo struct {
 	// source is nil for the client's address.
-	source    *httpd.Variable
+	source    *session.Variable
 	proxies   []netaddr.Network
 	recursive bool
 	table     table
@@ -39,7 +40,7 @@ type draft struct {
 	spans            []span
 }
 
-func compile(b *httpd.Builder, c *conf.Call) error {
+func compile(b *block.Builder, c *conf.Call) error {
 	variable, err := b.Assigned(c, c.Args[len(c.Args)-1])
 	if err != nil {
 		return err
@@ -66,7 +67,8 @@ func compile(b *httpd.Builder, c *conf.Call) error {
 func (d *draft) add(n *conf.Node) error {
 	switch bare := len(n.Args) == 0 && !n.IsBlock; {
 	case bare && n.Name == "ranges":
-		if d.ranges = true; len(d.networks) > 0 {
+		d.ranges = true
+		if len(d.networks) > 0 {
 			return n.Errorf(`the "ranges" directive must be the first directive inside "geo" block`)
 		}
 	case bare && n.Name == "volatile":
@@ -115,7 +117,8 @@ func (d *draft) addNetwork(n *conf.Node) error {
 	case !deletes && known:
 		d.warnings.Add(n.Pos, n.Errorf(`duplicate network "%s", value: "%s", old value: "%s"`, text, n.Args[0], old))
 	}
-	if d.networks[prefix] = n.Args[0]; deletes {
+	d.networks[prefix] = n.Args[0]
+	if deletes {
 		delete(d.networks, prefix)
 	}
 	return nil
@@ -144,15 +147,15 @@ func subject(n *conf.Node) (text string, deletes bool) {
 // nowhere stands for whatever is not an IP address.
 var nowhere = netip.AddrFrom4([4]byte{255, 255, 255, 255})
 
-func (g *geo) lookup(r *httpd.Request) (string, bool) {
-	client := r.Remote
+func (g *geo) lookup(s *session.Session) (string, bool) {
+	client := s.Remote
 	if g.source != nil {
-		text, _ := g.source.Get(r)
+		text, _ := s.Value(g.source)
 		ip, _ := netaddr.ParseIP(text)
 		client = netaddr.Addr{IP: netip.AddrPortFrom(ip, 0)}
 	}
 	if g.proxies != nil {
-		client = realip.Forwarded(client, r.In, "X-Forwarded-For", g.proxies, g.recursive)
+		client = realip.Forwarded(client, s.Fields(), "X-Forwarded-For", g.proxies, g.recursive)
 	}
 	if ip := client.IP.Addr(); ip.IsValid() {
 		return g.table.find(ip), true

@@ -7,33 +7,34 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/hostname"
-	"warmline/internal/http/httpd"
+	"warmline/internal/session"
+	"warmline/internal/shared/block"
 	"warmline/internal/wire/header"
 )
 
 type pattern struct {
-	regex *httpd.Regex
-	value *httpd.Template
+	regex *session.Regex
+	value *session.Template
 }
 
 type table struct {
-	source              *httpd.Template
-	names               hostname.Table[*httpd.Template]
+	source              *session.Template
+	names               hostname.Table[*session.Template]
 	patterns            []pattern
-	fallback            *httpd.Template
+	fallback            *session.Template
 	hostnames, volatile bool
 }
 
-// Declare adds the module to a load.
-func Declare(b *httpd.Builder) {
-	conf.Declare(b.Schema, "ngx_http_map_module", []conf.Directive[struct{}]{{
-		Name: "map", In: conf.HTTP,
+// Declare adds the module to a block.
+func Declare(b *block.Builder) {
+	conf.Declare(b.Schema, b.Kind.Module("map"), []conf.Directive[struct{}]{{
+		Name: "map", In: b.Kind.Top,
 		Set: conf.Each("string $variable", 2, 2, func(_ *struct{}, c *conf.Call) error { return compile(b, c) }).Block(),
 		Doc: "Computes a variable from another: by text, host name or regular expression.",
 	}})
 }
 
-func compile(b *httpd.Builder, c *conf.Call) error {
+func compile(b *block.Builder, c *conf.Call) error {
 	variable, err := b.Assigned(c, c.Args[1])
 	if err != nil {
 		return err
@@ -47,7 +48,7 @@ func compile(b *httpd.Builder, c *conf.Call) error {
 	return err
 }
 
-func (t *table) add(b *httpd.Builder, n *conf.Node) error {
+func (t *table) add(b *block.Builder, n *conf.Node) error {
 	switch bare := len(n.Args) == 0 && !n.IsBlock; {
 	case bare && n.Name == "hostnames":
 		t.hostnames = true
@@ -78,7 +79,7 @@ func (t *table) add(b *httpd.Builder, n *conf.Node) error {
 	return t.addName(n, value)
 }
 
-func (t *table) addName(n *conf.Node, value *httpd.Template) error {
+func (t *table) addName(n *conf.Node, value *session.Template) error {
 	add := t.names.AddExact
 	if t.hostnames {
 		add = t.names.Add
@@ -92,21 +93,21 @@ func (t *table) addName(n *conf.Node, value *httpd.Template) error {
 	return nil
 }
 
-func (t *table) lookup(r *httpd.Request) (string, bool) {
-	key := t.source.Eval(r)
+func (t *table) lookup(s *session.Session) (string, bool) {
+	key := s.Expand(t.source)
 	if t.hostnames {
 		key = strings.TrimSuffix(key, ".")
 	}
-	if value, ok := t.names.Find(r.Arena.Lower(key)); ok {
-		return value.Eval(r), true
+	if value, ok := t.names.Find(s.Arena.Lower(key)); ok {
+		return s.Expand(value), true
 	}
 	for _, p := range t.patterns {
-		if key != "" && r.Match(p.regex, key) {
-			return p.value.Eval(r), true
+		if key != "" && s.Match(p.regex, key) {
+			return s.Expand(p.value), true
 		}
 	}
 	if t.fallback == nil {
 		return "", true
 	}
-	return t.fallback.Eval(r), true
+	return s.Expand(t.fallback), true
 }

@@ -8,22 +8,24 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 	"warmline/internal/netaddr"
+	"warmline/internal/session"
+	"warmline/internal/shared/block"
 	"warmline/internal/wire/proxyproto"
 )
 
 const flag = "proxy_protocol"
 
-// Declare adds the module to a load. It goes before ssl, as the header comes before the handshake.
-func Declare(b *httpd.Builder) {
+// Declare adds the module to a block. It goes before ssl, as the header comes before the handshake.
+func Declare(b *block.Builder) {
 	b.ListenFlag(flag)
 	b.Prepare(func() error {
 		for _, a := range b.Addresses() {
 			if a.Has(flag) {
-				a.Greet(readHeader)
+				a.AddGreeter(readHeader)
 			}
 		}
 		return nil
@@ -32,19 +34,20 @@ func Declare(b *httpd.Builder) {
 		"proxy_protocol_":        func(h *proxyproto.Header) netip.AddrPort { return h.Source },
 		"proxy_protocol_server_": func(h *proxyproto.Header) netip.AddrPort { return h.Destination },
 	} {
-		b.Variable(name+"addr", ofHeader(func(r *httpd.Request, h *proxyproto.Header) (string, bool) {
-			return r.HostText(netaddr.Addr{IP: end(h)}), true
+		b.Variable(name+"addr", ofHeader(func(s *session.Session, h *proxyproto.Header) (string, bool) {
+			return s.HostText(netaddr.Addr{IP: end(h)}), true
 		}))
-		b.Variable(name+"port", ofHeader(func(r *httpd.Request, h *proxyproto.Header) (string, bool) {
-			return r.PortText(netaddr.Addr{IP: end(h)}), true
+		b.Variable(name+"port", ofHeader(func(s *session.Session, h *proxyproto.Header) (string, bool) {
+			return s.PortText(netaddr.Addr{IP: end(h)}), true
 		}))
 	}
 	b.VariablePrefix("proxy_protocol_tlv_", tlvGetter)
 }
 
 // readHeader takes exactly the header from the socket, and leaves the rest to TLS or HTTP.
-func readHeader(t *loop.Task, c *httpd.Conn, deadline loop.Instant) bool {
+func readHeader(g *block.Greeting) bool {
 	const doing = "while reading PROXY protocol"
+	t, c := g.Task, g.Client
 	for {
 		var scratch loop.Buffer
 		data := scratch.Room(t.Loop, proxyproto.MaxSize)
@@ -53,25 +56,25 @@ func readHeader(t *loop.Task, c *httpd.Conn, deadline loop.Instant) bool {
 			err = takeHeader(c, data[:n])
 		}
 		if err == proxyproto.ErrBroken || err == proxyproto.ErrTooLarge {
-			c.LogGreeting(logging.Error, "%v: %.64q %s", err, data[:n], doing)
+			c.Logf(logging.Error, "%v: %.64q %s", err, data[:n], doing)
 		}
 		scratch.Release(t.Loop)
 		switch {
 		case err == nil:
 			return true
 		case err == io.EOF, err == proxyproto.ErrIncomplete && c.HungUp():
-			c.LogGreeting(logging.Info, "client closed connection %s", doing)
+			c.Logf(logging.Info, "client closed connection %s", doing)
 			return false
 		case err != loop.ErrAgain && err != proxyproto.ErrIncomplete:
 			return false
-		case !t.Park(deadline):
-			c.LogGreeting(logging.Info, "client timed out (%s) %s", conf.Cause(loop.ErrTimeout), doing)
+		case !t.Park(g.Deadline):
+			c.Logf(logging.Info, "client timed out (%s) %s", conf.Cause(loop.ErrTimeout), doing)
 			return false
 		}
 	}
 }
 
-func takeHeader(c *httpd.Conn, data []byte) error {
+func takeHeader(c *engine.Client, data []byte) error {
 	header, size, err := proxyproto.Parse(data)
 	if err != nil {
 		return err
@@ -83,12 +86,12 @@ func takeHeader(c *httpd.Conn, data []byte) error {
 	return err
 }
 
-func ofHeader(get func(*httpd.Request, *proxyproto.Header) (string, bool)) httpd.Getter {
-	return func(r *httpd.Request) (string, bool) {
-		if r.Conn.Proxied == nil {
+func ofHeader(get func(*session.Session, *proxyproto.Header) (string, bool)) session.Getter {
+	return func(s *session.Session) (string, bool) {
+		if s.Client.Proxied == nil {
 			return "", false
 		}
-		return get(r, r.Conn.Proxied)
+		return get(s, s.Client.Proxied)
 	}
 }
 
@@ -98,11 +101,11 @@ var (
 )
 
 // tlvGetter returns nil for a name that means nothing, which makes it an unknown variable.
-func tlvGetter(name string) httpd.Getter {
+func tlvGetter(name string) session.Getter {
 	if name == "ssl_verify" {
-		return ofHeader(func(r *httpd.Request, h *proxyproto.Header) (string, bool) {
+		return ofHeader(func(s *session.Session, h *proxyproto.Header) (string, bool) {
 			if verify, _, found := h.TLVs.SSL(); found {
-				return r.Arena.Int(int64(verify)), true
+				return s.Arena.Int(int64(verify)), true
 			}
 			return "", false
 		})
@@ -114,12 +117,13 @@ func tlvGetter(name string) httpd.Getter {
 	}
 	if digits, numeric := strings.CutPrefix(name, "0x"); numeric {
 		number, err := strconv.ParseUint(digits, 16, 8)
-		kind, known = byte(number), err == nil
+		kind = byte(number)
+		known = err == nil
 	}
 	if !known {
 		return nil
 	}
-	return ofHeader(func(_ *httpd.Request, h *proxyproto.Header) (string, bool) {
+	return ofHeader(func(_ *session.Session, h *proxyproto.Header) (string, bool) {
 		tlvs := h.TLVs
 		if nested {
 			_, tlvs, _ = tlvs.SSL()

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
 	"warmline/internal/netaddr"
+	"warmline/internal/session"
+	"warmline/internal/shared/block"
 	"warmline/internal/wire/header"
 )
 
@@ -18,41 +19,40 @@ type settings struct {
 	recursive bool
 }
 
-// Declare adds the module to a load.
-func Declare(b *httpd.Builder) {
-	section := conf.Declare(b.Schema, "ngx_http_realip_module", []conf.Directive[settings]{{
-		Name: "set_real_ip_from", In: conf.AnyLevel,
+// Declare adds the module to a block.
+func Declare(b *block.Builder) {
+	section := conf.Declare(b.Schema, b.Kind.Module("realip"), []conf.Directive[settings]{{
+		Name: "set_real_ip_from", In: b.Kind.AnyLevel,
 		Set: conf.Each("address | CIDR | unix: | name", 1, 1, func(s *settings, c *conf.Call) error { return s.trust(b, c) }),
 		Doc: "A proxy that is trusted to name the client.",
 	}, {
-		Name: "real_ip_header", In: conf.AnyLevel, Default: "X-Real-IP",
+		Name: "real_ip_header", In: b.Kind.AnyLevel, Default: "X-Real-IP",
 		Set: conf.String("field | proxy_protocol", func(s *settings) *string { return &s.field }),
 		Doc: "Where it names the client.",
 	}, {
-		Name: "real_ip_recursive", In: conf.AnyLevel, Default: "off",
+		Name: "real_ip_recursive", In: b.Kind.AnyLevel, Default: "off",
 		Set: conf.Flag(func(s *settings) *bool { return &s.recursive }),
 		Doc: "Takes the last address that is not trusted, in place of simply the last.",
 	}})
-	b.Variable("realip_remote_addr", httpd.Always(func(r *httpd.Request) string { return r.HostText(r.Conn.Remote) }))
-	b.Variable("realip_remote_port", httpd.Always(func(r *httpd.Request) string { return r.PortText(r.Conn.Remote) }))
-	b.EachLocation(func(loc *httpd.Location) error {
-		if s := section.At(loc.Scope); len(s.trusted) > 0 {
-			if loc.On(httpd.PreAccess, s.replaceAddress); loc.Kind == httpd.ServerLevel {
-				loc.On(httpd.PostRead, s.replaceAddress)
-			}
+	b.Variable("realip_remote_addr", session.Always(func(s *session.Session) string { return s.HostText(s.Client.Remote) }))
+	b.Variable("realip_remote_port", session.Always(func(s *session.Session) string { return s.PortText(s.Client.Remote) }))
+	b.EachPlace(func(place block.Place) error {
+		if s := section.At(place.Block()); len(s.trusted) > 0 {
+			place.AddCheck(block.Accepted, s.replaceAddress)
+			place.AddCheck(block.PreAccess, s.replaceAddress)
 		}
 		return nil
 	})
 }
 
-func (s *settings) trust(b *httpd.Builder, c *conf.Call) error {
+func (set *settings) trust(b *block.Builder, c *conf.Call) error {
 	networks, err := Networks(b, c)
-	conf.Append(c, &s.trusted, networks...)
+	conf.Append(c, &set.trusted, networks...)
 	return err
 }
 
 // Networks reads a directive's argument: an address, a CIDR block, "unix:" or a host name.
-func Networks(b *httpd.Builder, c *conf.Call) (networks []netaddr.Network, err error) {
+func Networks(b *block.Builder, c *conf.Call) (networks []netaddr.Network, err error) {
 	if network, ok := netaddr.ParseNetwork(c.Args[0]); ok {
 		return []netaddr.Network{network}, nil
 	}
@@ -66,15 +66,15 @@ func Networks(b *httpd.Builder, c *conf.Call) (networks []netaddr.Network, err e
 	return networks, nil
 }
 
-func (s *settings) replaceAddress(r *httpd.Request) httpd.Result {
-	switch proxied := r.Conn.Proxied; {
-	case r.Remote != r.Conn.Remote: // once is enough
-	case s.field != "proxy_protocol":
-		r.Remote = Forwarded(r.Remote, r.In, s.field, s.trusted, s.recursive)
-	case proxied != nil && slices.ContainsFunc(s.trusted, func(n netaddr.Network) bool { return n.Contains(r.Remote) }):
-		r.Remote = netaddr.Addr{IP: proxied.Source}
+func (set *settings) replaceAddress(s *session.Session) block.Verdict {
+	switch proxied := s.Client.Proxied; {
+	case s.Remote != s.Client.Remote: // once is enough
+	case set.field != "proxy_protocol":
+		s.Remote = Forwarded(s.Remote, s.Fields(), set.field, set.trusted, set.recursive)
+	case proxied != nil && slices.ContainsFunc(set.trusted, func(n netaddr.Network) bool { return n.Contains(s.Remote) }):
+		s.Remote = netaddr.Addr{IP: proxied.Source}
 	}
-	return httpd.Next
+	return block.Undecided
 }
 
 // Forwarded walks the addresses in the fields with a name from last to first,
@@ -90,7 +90,9 @@ func Forwarded(peer netaddr.Addr, fields header.List, name string, trusted []net
 			if !ok || !slices.ContainsFunc(trusted, func(n netaddr.Network) bool { return n.Contains(peer) }) {
 				return peer
 			}
-			if peer, list = (netaddr.Addr{IP: addr}), strings.TrimRight(list[:start], ", "); !recursive {
+			peer = (netaddr.Addr{IP: addr})
+			list = strings.TrimRight(list[:start], ", ")
+			if !recursive {
 				return peer
 			}
 		}

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
 	"warmline/internal/loop"
+	"warmline/internal/session"
+	"warmline/internal/shared/block"
 )
 
 // whole is 100%, in hundredths of a percent.
@@ -20,16 +21,16 @@ type share struct {
 	value string
 }
 
-// Declare adds the module to a load.
-func Declare(b *httpd.Builder) {
-	conf.Declare(b.Schema, "ngx_http_split_clients_module", []conf.Directive[struct{}]{{
-		Name: "split_clients", In: conf.HTTP,
+// Declare adds the module to a block.
+func Declare(b *block.Builder) {
+	conf.Declare(b.Schema, b.Kind.Module("split_clients"), []conf.Directive[struct{}]{{
+		Name: "split_clients", In: b.Kind.Top,
 		Set: conf.Each("string $variable", 2, 2, func(_ *struct{}, c *conf.Call) error { return compile(b, c) }).Block(),
 		Doc: "Gives a variable one of several values, in set proportions, by a hash of the string.",
 	}})
 }
 
-func compile(b *httpd.Builder, c *conf.Call) error {
+func compile(b *block.Builder, c *conf.Call) error {
 	variable, err := b.Assigned(c, c.Args[1])
 	if err != nil {
 		return err
@@ -39,11 +40,11 @@ func compile(b *httpd.Builder, c *conf.Call) error {
 		return err
 	}
 	shares, err := parseShares(c.Block)
-	variable.Compute(func(r *httpd.Request) (string, bool) {
-		hash := uint64(murmur2(loop.Bytes(source.Eval(r))))
-		for _, s := range shares {
-			if hash < s.bound {
-				return s.value, true
+	variable.Compute(func(s *session.Session) (string, bool) {
+		hash := uint64(murmur2(loop.Bytes(s.Expand(source))))
+		for _, share := range shares {
+			if hash < share.bound {
+				return share.value, true
 			}
 		}
 		return "", true
@@ -59,11 +60,13 @@ func parseShares(lines []*conf.Node) (shares []share, err error) {
 		case len(n.Args) != 1 || n.IsBlock:
 			return nil, n.Errorf("invalid number of the split_clients parameters").Hint("write: 10%% value;")
 		case n.Name == "*":
-			total, bound = whole, math.MaxUint32+1
+			total = whole
+			bound = math.MaxUint32 + 1
 		case !ok:
 			return nil, n.Errorf(`invalid percent value "%s"`, n.Name).Hint(`write a share such as 0.5%% or 20%%, or "*" for the rest`)
 		default:
-			total, bound = total+part, bound+part*math.MaxUint32/whole
+			total = total + part
+			bound = bound + part*math.MaxUint32/whole
 		}
 		if total > whole {
 			return nil, n.Errorf("percent total is greater than 100%%").Hint(`make the shares smaller, and put "*" last`)

@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/metric"
+	"warmline/internal/session"
 	"warmline/internal/tls/pki"
 	"warmline/internal/tls/tlsconn"
 	"warmline/internal/upstream/pool"
@@ -17,7 +19,7 @@ import (
 
 type backendSettings struct {
 	common
-	name                    *httpd.Template
+	name                    *session.Template
 	sendName, verify, reuse bool
 }
 
@@ -45,7 +47,7 @@ func DeclareBackends(b *httpd.Builder, protocol string) *Backends {
 		Doc: "Checks the backend's certificate, and that it is for the name.",
 	}, {
 		Name: bs.prefix + "name", In: conf.AnyLevel,
-		Set: conf.Value("name", func(s *S) **httpd.Template { return &s.name }, b.Template),
+		Set: conf.Value("name", func(s *S) **session.Template { return &s.name }, b.Template),
 		Doc: "That name; by default the host in the address. It may hold variables.",
 	}, {
 		Name: bs.prefix + "server_name", In: conf.AnyLevel, Default: "off",
@@ -62,7 +64,7 @@ func DeclareBackends(b *httpd.Builder, protocol string) *Backends {
 // A Connector secures connections to backends. It is a [pool.Handshaker].
 type Connector struct {
 	*common
-	name      *httpd.Template
+	name      *session.Template
 	sendName  bool
 	protocols []string
 	// verifier is nil if the backend is not verified, and sessions if none are resumed.
@@ -99,7 +101,7 @@ func (bs *Backends) Connector(scope *conf.Scope, protocols ...string) (*Connecto
 		trust = c.verifier.digest
 	}
 	if s.reuse {
-		c.sessions = httpd.Keep(bs.b, "ssl backend sessions", newBackendSessions)
+		c.sessions = engine.Keep(bs.b, "ssl backend sessions", newBackendSessions)
 	}
 	sum := sha256.Sum256(fmt.Append(nil, c.versions, c.ciphers.IDs(), c.curves, protocols, s.sendName, s.reuse, trust))
 	c.id, bs.compiled[key] = string(sum[:]), c
@@ -146,10 +148,10 @@ func (c *Connector) Fixed(key *pool.Key, host string) {
 // Secure makes want ask for TLS. It logs, and returns false, if the request's certificate cannot be loaded.
 func (c *Connector) Secure(r *httpd.Request, want *pool.Want, host string) bool {
 	if c.name != nil {
-		host = c.name.Eval(r)
+		host = r.Expand(c.name)
 	}
 	if c.onDemand != nil {
-		own, ok := c.onDemand.load(r, 0)
+		own, ok := c.onDemand.load(&r.Session, 0)
 		if !ok {
 			return false
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
@@ -63,7 +64,7 @@ func (ss *sites) clientPolicy(s *serverSettings, c *common) (p *clientPolicy, er
 		question = append(question, cert.RawSubject...)
 	}
 	if z := s.ocspCache; z.size > 0 {
-		p.answers = httpd.Keep(ss.b, fmt.Sprint("ssl ocsp ", z), func() *lru[digest, *pki.Fault] { return newLRU[digest, *pki.Fault](z.size) })
+		p.answers = engine.Keep(ss.b, fmt.Sprint("ssl ocsp ", z), func() *lru[digest, *pki.Fault] { return newLRU[digest, *pki.Fault](z.size) })
 	}
 	p.question, p.rules = sha256.Sum256(question), sha256.Sum256(fmt.Append(nil, p.verifier.digest, p.ocsp, p.responder))
 	return p, nil
@@ -71,9 +72,9 @@ func (ss *sites) clientPolicy(s *serverSettings, c *common) (p *clientPolicy, er
 
 // admit is the first handler of every request to a server that speaks TLS.
 func (p *clientPolicy) admit(r *httpd.Request) httpd.Result {
-	c := clientOf(r)
+	c := clientOf(&r.Session)
 	switch {
-	case c == nil && r.Address().Has("ssl"):
+	case c == nil && r.Address().Listen.Has("ssl"):
 		return r.Refuse(httpd.StatusPlainToTLS, "client sent plain HTTP request to HTTPS port")
 	case c == nil || p == nil:
 		return httpd.Next
@@ -85,7 +86,7 @@ func (p *clientPolicy) admit(r *httpd.Request) httpd.Result {
 		return httpd.Next
 	case c.verdict.rules != p.rules:
 		// The handshake was with another server, or before a reload that may have revoked the certificate.
-		c.verdict = p.judge(r.Task, r.Conn, c.State().PeerCertificates)
+		c.verdict = p.judge(r.Task, r.Client, c.State().PeerCertificates)
 	}
 	if fault := c.verdict.fault; fault != nil && (p.demand != demandAnyAuthority || !fault.LacksAuthority()) {
 		return r.Refuse(httpd.StatusCertificateError, "client SSL certificate verify error: (%v)", fault)
@@ -93,7 +94,7 @@ func (p *clientPolicy) admit(r *httpd.Request) httpd.Result {
 	return httpd.Next
 }
 
-func (p *clientPolicy) judge(t *loop.Task, c *httpd.Conn, presented []*x509.Certificate) *verdict {
+func (p *clientPolicy) judge(t *loop.Task, c *engine.Client, presented []*x509.Certificate) *verdict {
 	v := &verdict{rules: p.rules}
 	var chain []*x509.Certificate
 	_ = p.gate.Run(t, loop.Never, func() { chain, v.fault = p.verifier.Verify(presented, time.Now()) }) // there is no deadline
@@ -107,7 +108,7 @@ func (p *clientPolicy) judge(t *loop.Task, c *httpd.Conn, presented []*x509.Cert
 		}
 	})
 	if err != nil {
-		c.LogGreeting(logging.Error, "%s while requesting certificate status", conf.Cause(err))
+		c.Logf(logging.Error, "%s while requesting certificate status", conf.Cause(err))
 	}
 	return v
 }

@@ -12,14 +12,14 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 	"warmline/internal/tls/openssl"
 )
 
 // A file is a directive's path, which for a certificate or key may hold variables.
 type file struct {
 	at conf.Pos
-	*httpd.Template
+	*session.Template
 }
 
 // common are the directives that both sides have.
@@ -102,7 +102,7 @@ func fixedFile(c *conf.Call, path string) (file, error) {
 	if path == "" {
 		return file{}, nil
 	}
-	return file{c.Pos, &httpd.Template{Source: path}}, nil
+	return file{c.Pos, &session.Template{Source: path}}, nil
 }
 
 func (l *loader) variableFile(c *conf.Call) (f file, err error) {

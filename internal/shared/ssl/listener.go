@@ -8,18 +8,20 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 	"warmline/internal/metric"
+	"warmline/internal/session"
+	"warmline/internal/shared/block"
 	"warmline/internal/tls/tlsconn"
 	"warmline/internal/wire/http1"
 )
 
 // A listener shakes hands with the clients of one address.
 type listener struct {
-	address    *httpd.Address
-	hosts      map[*httpd.Server]*host
+	address    *block.Address
+	hosts      map[*block.Server]*host
 	echKeys    []tls.EncryptedClientHelloKey
 	gate       tlsconn.Gate
 	handshakes *metric.Counter
@@ -28,7 +30,7 @@ type listener struct {
 // A host is a server as it appears on one address.
 type host struct {
 	*site
-	server *httpd.Server
+	server *block.Server
 	// certified has the certificates: the site itself, or the default server's.
 	certified *site
 	protocols []string
@@ -56,8 +58,8 @@ type offer struct {
 	schemes []tls.SignatureScheme
 }
 
-func clientOf(r *httpd.Request) *client {
-	c, _ := r.Conn.Layer.(*client)
+func clientOf(s *session.Session) *client {
+	c, _ := s.Client.Layer.(*client)
 	return c
 }
 
@@ -65,7 +67,8 @@ func clientOf(r *httpd.Request) *client {
 type greeting struct {
 	*listener
 	client *client
-	conn   *httpd.Conn
+	step   *block.Greeting
+	conn   *engine.Client
 	task   *loop.Task
 	host   *host
 	config *tls.Config
@@ -76,7 +79,8 @@ var (
 	errCertificate = errors.New("no certificate could be loaded")
 )
 
-func (ln *listener) greet(t *loop.Task, c *httpd.Conn, deadline loop.Instant) bool {
+func (ln *listener) greet(step *block.Greeting) bool {
+	t, c, deadline := step.Task, step.Client, step.Deadline
 	const handshakeRecord, oldHello = 0x16, 0x80
 	var first [1]byte
 	for _, err := c.Peek(first[:]); err != nil; _, err = c.Peek(first[:]) {
@@ -87,7 +91,7 @@ func (ln *listener) greet(t *loop.Task, c *httpd.Conn, deadline loop.Instant) bo
 	if first[0] != handshakeRecord && first[0]&oldHello == 0 {
 		return true // plain HTTP, which gets status 497
 	}
-	g := &greeting{listener: ln, client: new(client), conn: c, task: t}
+	g := &greeting{listener: ln, client: new(client), step: step, conn: c, task: t}
 	g.config = &tls.Config{GetConfigForClient: g.configure, SessionTicketsDisabled: true}
 	if ln.echKeys != nil {
 		g.config.GetEncryptedClientHelloKeys = g.offerECH
@@ -106,20 +110,19 @@ func (g *greeting) logFailure(err error) {
 	const doing = "while SSL handshaking"
 	switch {
 	case err == loop.ErrTimeout:
-		g.conn.LogGreeting(logging.Info, "client timed out (%s) %s", conf.Cause(err), doing)
+		g.conn.Logf(logging.Info, "client timed out (%s) %s", conf.Cause(err), doing)
 	case err == io.EOF || err == io.ErrUnexpectedEOF:
-		g.conn.LogGreeting(logging.Info, "peer closed connection in SSL handshake %s", doing)
+		g.conn.Logf(logging.Info, "peer closed connection in SSL handshake %s", doing)
 	case g.host != nil && g.host.reject:
-		g.conn.LogGreeting(logging.Info, "handshake rejected %s", doing)
+		g.conn.Logf(logging.Info, "handshake rejected %s", doing)
 	default:
-		g.conn.LogGreeting(logging.Info, "SSL_do_handshake() failed (%s) %s", conf.Cause(err), doing)
+		g.conn.Logf(logging.Info, "SSL_do_handshake() failed (%s) %s", conf.Cause(err), doing)
 	}
 }
 
 func (g *greeting) finish() {
 	c := g.client
 	c.SetRecordSize(g.host.recordSize)
-	g.conn.GreetedAs(g.host.server)
 	state := c.State()
 	if state.DidResume {
 		c.offer, c.scheme = offer{}, 0
@@ -173,8 +176,8 @@ func (g *greeting) sessionContext(credentials []credential) digest {
 func (g *greeting) chooseHost(asked string) (err error) {
 	c, server := g.client, g.address.Default
 	if name, _, valid := http1.SplitAuthority(strings.ToLower(asked)); valid {
-		c.serverName, c.named = asked, g.address.Names(name)
-		server = g.address.FindServer(name, func(re *httpd.Regex, name string) bool {
+		c.serverName, c.named = asked, g.address.HasName(name)
+		server = g.address.FindServer(name, func(re *session.Regex, name string) bool {
 			_, matched, failure := re.MatchPatiently(name, nil)
 			if c.named = matched; failure != nil {
 				err = errServerName
@@ -183,6 +186,7 @@ func (g *greeting) chooseHost(asked string) (err error) {
 		})
 	}
 	g.host = g.hosts[server]
+	g.step.Server = server
 	return err
 }
 
@@ -206,9 +210,9 @@ func (g *greeting) credentials() (found []credential, err error) {
 		return g.host.certified.own, nil
 	}
 	err = g.client.OnLoop(func() {
-		g.conn.Imagine(g.task, g.address, g.host.server, func(r *httpd.Request) {
+		g.step.WithSession(func(s *session.Session) {
 			for i := range d.certificates {
-				id, _ := d.load(r, i)
+				id, _ := d.load(s, i)
 				if id == nil {
 					found = nil
 					return

@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/metric"
+	"warmline/internal/session"
 	"warmline/internal/tls/pki"
 	"warmline/internal/tls/tlsconn"
 )
@@ -88,7 +90,7 @@ func shownPath(dir, path string) string {
 }
 
 func (l *loader) passwords(c *conf.Call, path string) ([]string, error) {
-	text, err := l.read(file{c.Pos, &httpd.Template{Source: path}}, "password file")
+	text, err := l.read(file{c.Pos, &session.Template{Source: path}}, "password file")
 	return pki.ParsePasswords(text), err
 }
 
@@ -195,7 +197,7 @@ func (l *loader) verifier(s *common, usage x509.ExtKeyUsage, more file) (*verifi
 
 // gate admits as many handshake steps as there are loops, which is what nginx's workers would compute at once.
 func (l *loader) gate(side string) tlsconn.Gate {
-	return httpd.Keep(l.b, "ssl gate "+side, func() tlsconn.Gate { return tlsconn.NewGate(len(l.b.Runtime.Loops)) })
+	return engine.Keep(l.b, "ssl gate "+side, func() tlsconn.Gate { return tlsconn.NewGate(len(l.b.Runtime.Loops)) })
 }
 
 // An outcome is how a handshake ended.

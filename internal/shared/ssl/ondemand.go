@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/session"
 	"warmline/internal/tls/pki"
 )
 
@@ -91,10 +91,10 @@ func (l *loader) onDemand(s *common) *onDemand {
 }
 
 // load returns the ith certificate for a request, or nil if its path is empty. It logs a failure.
-func (d *onDemand) load(r *httpd.Request, i int) (id *pki.Identity, ok bool) {
-	cert, key := d.certificates[i].Eval(r), d.keys[i].Eval(r)
-	if cert == "" || r.Failed() {
-		return nil, !r.Failed()
+func (d *onDemand) load(s *session.Session, i int) (id *pki.Identity, ok bool) {
+	cert, key := s.Expand(d.certificates[i].Template), s.Expand(d.keys[i].Template)
+	if cert == "" || s.Failed() {
+		return nil, !s.Failed()
 	}
 	cert, key = d.locate(cert), d.locate(key)
 	certText, certFound := d.cache.cached(cert)
@@ -105,7 +105,7 @@ func (d *onDemand) load(r *httpd.Request, i int) (id *pki.Identity, ok bool) {
 		}
 	}
 	var err error
-	r.Task.Offload(func() {
+	s.Task.Offload(func() {
 		if id, err = d.read(cert, key); errors.Is(err, pki.ErrMismatch) && d.cache != nil {
 			// One of the two was cached before both were renewed.
 			d.cache.files.remove(cert)
@@ -114,7 +114,7 @@ func (d *onDemand) load(r *httpd.Request, i int) (id *pki.Identity, ok bool) {
 		}
 	})
 	if err != nil {
-		r.Logf(logging.Error, "%v", err)
+		s.Logf(logging.Error, "%v", err)
 	}
 	return id, err == nil
 }

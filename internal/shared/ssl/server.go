@@ -6,6 +6,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 )
 
 const module = "ngx_http_ssl_module"
@@ -110,7 +111,7 @@ func handshakeDirectives(l *loader) []serverDirective {
 	}, {
 		Name: "ssl_ech_file",
 		Set: conf.List("file", 1, 1, func(s *S) *[]file { return &s.echFiles }, func(c *conf.Call) (file, error) {
-			return file{c.Pos, &httpd.Template{Source: c.Args[0]}}, nil
+			return file{c.Pos, &session.Template{Source: c.Args[0]}}, nil
 		}),
 		Doc: "A key and configuration for Encrypted Client Hello. Those of an address's default server apply.",
 	}, {
@@ -145,7 +146,7 @@ func sessionDirectives() []serverDirective {
 	}, {
 		Name: "ssl_session_ticket_key",
 		Set: conf.List("file", 1, 1, func(s *S) *[]file { return &s.ticketKeys }, func(c *conf.Call) (file, error) {
-			return file{c.Pos, &httpd.Template{Source: c.Args[0]}}, nil
+			return file{c.Pos, &session.Template{Source: c.Args[0]}}, nil
 		}),
 		Doc: "A fixed key of 48 or 80 bytes. The first encrypts, and all decrypt.",
 	}, {

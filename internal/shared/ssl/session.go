@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 )
 
 // A sessionStore lets clients resume: by tickets if keys is set, else by a
@@ -35,12 +35,12 @@ type sessionStamp struct {
 func (ss *sites) sessionStore(s *serverSettings) (store sessionStore, err error) {
 	store.timeout = s.sessionTimeout
 	if z := s.sessionCache; z.size > 0 {
-		store.cache = httpd.Keep(ss.b, fmt.Sprint("ssl sessions ", z), func() *lru[sessionID, []byte] { return newLRU[sessionID, []byte](z.size) })
+		store.cache = engine.Keep(ss.b, fmt.Sprint("ssl sessions ", z), func() *lru[sessionID, []byte] { return newLRU[sessionID, []byte](z.size) })
 	}
 	switch {
 	case !s.tickets:
 	case s.ticketKeys == nil:
-		store.keys = httpd.Keep(ss.b, fmt.Sprint("ssl ticket keys ", s.sessionTimeout), func() *ticketKeys { return new(ticketKeys) })
+		store.keys = engine.Keep(ss.b, fmt.Sprint("ssl ticket keys ", s.sessionTimeout), func() *ticketKeys { return new(ticketKeys) })
 	default:
 		store.keys, err = ss.fixedTicketKeys(s.ticketKeys)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
+	"warmline/internal/shared/block"
 	"warmline/internal/tls/pki"
 )
 
@@ -35,11 +36,11 @@ type sites struct {
 	*loader
 	section  *conf.Section[serverSettings]
 	compiled map[*serverSettings]*site
-	secured  map[*httpd.Server]bool
+	secured  map[*block.Server]bool
 }
 
 func newSites(l *loader, section *conf.Section[serverSettings]) *sites {
-	return &sites{loader: l, section: section, compiled: map[*serverSettings]*site{}, secured: map[*httpd.Server]bool{}}
+	return &sites{loader: l, section: section, compiled: map[*serverSettings]*site{}, secured: map[*block.Server]bool{}}
 }
 
 func (ss *sites) findServers() error {
@@ -54,7 +55,7 @@ func (ss *sites) findServers() error {
 // guard compiles a server, and makes it check each request's connection.
 func (ss *sites) guard(loc *httpd.Location) error {
 	settings := ss.section.At(loc.Scope)
-	if loc.Kind != httpd.ServerLevel || !ss.section.Written() && !ss.secured[loc.Server] {
+	if loc.Kind != httpd.ServerLevel || !ss.section.Written() && !ss.secured[loc.Server.Virtual] {
 		return nil
 	}
 	s, known := ss.compiled[settings]
@@ -66,7 +67,7 @@ func (ss *sites) guard(loc *httpd.Location) error {
 		}
 	}
 	// After a reload a TLS connection may outlast the "ssl" on its address.
-	if s != nil && (ss.secured[loc.Server] || s.clients != nil) {
+	if s != nil && (ss.secured[loc.Server.Virtual] || s.clients != nil) {
 		loc.On(httpd.PostRead, s.clients.admit)
 	}
 	return nil
@@ -135,15 +136,15 @@ func (ss *sites) listen() error {
 		}
 		ln, err := ss.newListener(a)
 		if ss.b.Schema.Errors.Add(a.Pos(), err); err == nil {
-			a.Greet(ln.greet)
+			a.AddGreeter(ln.greet)
 		}
 	}
 	return nil
 }
 
-func (ss *sites) newListener(a *httpd.Address) (ln *listener, err error) {
+func (ss *sites) newListener(a *block.Address) (ln *listener, err error) {
 	ln = &listener{
-		address: a, gate: ss.gate("client"), hosts: map[*httpd.Server]*host{},
+		address: a, gate: ss.gate("client"), hosts: map[*block.Server]*host{},
 		handshakes: ss.handshakeCounter("client", "TLS handshakes with clients."),
 	}
 	standard := ss.compiled[ss.section.At(a.Default.Scope)]

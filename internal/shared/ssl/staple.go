@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/logging"
 	"warmline/internal/tls/pki"
 )
@@ -22,7 +22,7 @@ const (
 type staple struct {
 	// question is nil for a response from a file.
 	question *pki.Question
-	runtime  *httpd.Runtime
+	runtime  *engine.Runtime
 	name     string
 
 	mu       sync.Mutex
@@ -53,7 +53,7 @@ func (ss *sites) stapleFor(id *pki.Identity, cert file, s *serverSettings) (*sta
 	case q.URL() == "":
 		ss.warn(cert.at, `"ssl_stapling" ignored, no OCSP responder URL in the certificate "%s"`, name)
 	default:
-		return httpd.Keep(ss.b, fmt.Sprintf("ssl staple %x %s %t", id.Digest, q.URL(), q.Unverified), func() *staple {
+		return engine.Keep(ss.b, fmt.Sprintf("ssl staple %x %s %t", id.Digest, q.URL(), q.Unverified), func() *staple {
 			return &staple{question: q, runtime: ss.b.Runtime, name: name}
 		}), nil
 	}

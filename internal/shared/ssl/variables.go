@@ -12,27 +12,28 @@ import (
 	"time"
 
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 	"warmline/internal/tls/openssl"
 )
 
 func declareVariables(b *httpd.Builder) {
-	b.Variable("ssl_server_name", httpd.Optional(func(r *httpd.Request) string {
-		if c := clientOf(r); c != nil {
+	b.Variable("ssl_server_name", session.Optional(func(s *session.Session) string {
+		if c := clientOf(s); c != nil {
 			return c.serverName // known during the handshake, for the paths of certificates
 		}
 		return ""
 	}))
 	for name, get := range connectionVariables {
-		b.Variable(name, httpd.Optional(func(r *httpd.Request) string {
-			if c := clientOf(r); c != nil && c.Established() {
+		b.Variable(name, session.Optional(func(s *session.Session) string {
+			if c := clientOf(s); c != nil && c.Established() {
 				return get(c)
 			}
 			return ""
 		}))
 	}
 	for name, get := range certificateVariables {
-		b.CachedVariable(name, httpd.Optional(func(r *httpd.Request) string {
-			if c := clientOf(r); c != nil && c.verdict != nil {
+		b.CachedVariable(name, session.Optional(func(s *session.Session) string {
+			if c := clientOf(s); c != nil && c.verdict != nil {
 				return get(c.State().PeerCertificates[0])
 			}
 			return ""

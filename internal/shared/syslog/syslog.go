@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/logging"
 	"warmline/internal/netaddr"
 )
@@ -23,15 +23,15 @@ const (
 )
 
 // Declare adds the destination to a load.
-func Declare(b *httpd.Builder) {
+func Declare(b *engine.Builder) {
 	b.LogScheme(scheme, func(c *conf.Call, destination string) (logging.Sink, error) {
 		o, err := parse(b, c, destination)
 		if err != nil {
 			return nil, err
 		}
 		rt := b.Runtime
-		return httpd.Keep(b, c.Name+" "+destination+" "+o.Server.String(), func() *logging.Syslog {
-			s := logging.NewSyslog(o, len(rt.Workers))
+		return engine.Keep(b, c.Name+" "+destination+" "+o.Server.String(), func() *logging.Syslog {
+			s := logging.NewSyslog(o, len(rt.Shards))
 			s.Trouble = func(err error) {
 				rt.ErrorLog().Printf(logging.Error, "send() to syslog at %s failed (%s), lines are being lost", o.Server, conf.Cause(err))
 			}
@@ -40,7 +40,7 @@ func Declare(b *httpd.Builder) {
 	})
 }
 
-func parse(b *httpd.Builder, c *conf.Call, destination string) (o logging.SyslogOptions, err error) {
+func parse(b *engine.Builder, c *conf.Call, destination string) (o logging.SyslogOptions, err error) {
 	// The tag stays nginx's, as the rules of syslog servers sort by it.
 	server, tag, anonymous, severity := "", "nginx", false, int(logging.Info)
 	o.Facility = slices.Index(facilities, "local7")
@@ -54,7 +54,8 @@ func parse(b *httpd.Builder, c *conf.Call, destination string) (o logging.Syslog
 	if err != nil {
 		return o, err
 	}
-	if o.Origin = tag; !anonymous {
+	o.Origin = tag
+	if !anonymous {
 		host, _ := os.Hostname()
 		o.Origin = strings.ToLower(host) + " " + tag
 	}
@@ -65,7 +66,7 @@ func parse(b *httpd.Builder, c *conf.Call, destination string) (o logging.Syslog
 	return o, err
 }
 
-func resolve(b *httpd.Builder, c *conf.Call, server string) (netaddr.Addr, error) {
+func resolve(b *engine.Builder, c *conf.Call, server string) (netaddr.Addr, error) {
 	const hint = "write, for example, syslog:server=unix:/dev/log or syslog:server=192.0.2.1:514"
 	if server == "" {
 		return netaddr.Addr{}, c.Errorf("no syslog server specified").Hint(hint)

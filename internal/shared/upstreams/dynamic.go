@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/logging"
 	"warmline/internal/netaddr"
 	"warmline/internal/upstream"
@@ -55,7 +55,7 @@ func (s *Set) follow(block *Block, f *followed, e netaddr.Endpoint, service stri
 	if f.name.Service {
 		kind = "service "
 	}
-	f.known = httpd.Keep(s.b, kind+f.name.Text+" of "+block.Name, func() *knownTargets { return &knownTargets{} })
+	f.known = engine.Keep(s.b, kind+f.name.Text+" of "+block.Name, func() *knownTargets { return &knownTargets{} })
 	block.followed = append(block.followed, f)
 }
 

@@ -10,6 +10,7 @@ import (
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 	"warmline/internal/netaddr"
+	"warmline/internal/session"
 	"warmline/internal/upstream/resolve"
 )
 
@@ -75,7 +76,7 @@ type resolved struct{ addrs []netaddr.Addr }
 
 var resolveds = httpd.NewSlot[resolved]()
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (*resolved) Reset() {}
 
 // resolve returns the addresses of a name from variables. It may park the request, and logs a failure.
@@ -85,11 +86,11 @@ func (s *Set) resolve(r *httpd.Request, e netaddr.Endpoint, cancel loop.Cancelle
 		r.Logf(logging.Error, "no resolver defined to resolve %s", e.Host)
 		return nil, ErrUnresolved
 	}
-	answer := d.resolver.Cached(resolve.Name{Text: e.Host}, r.Worker.Now())
+	answer := d.resolver.Cached(resolve.Name{Text: e.Host}, r.Loop.Now())
 	if answer == nil {
 		answer = d.await(r, e.Host, cancel)
 	}
-	if answer.Err == httpd.ErrClientGone {
+	if answer.Err == session.ErrClientGone {
 		return nil, answer.Err
 	} else if answer.Err != nil {
 		r.Logf(logging.Error, "%s could not be resolved (%v)", e.Host, answer.Err)
@@ -106,7 +107,7 @@ func (s *Set) resolve(r *httpd.Request, e netaddr.Endpoint, cancel loop.Cancelle
 func (d *dnsSettings) await(r *httpd.Request, host string, cancel loop.Canceller) *resolve.Answer {
 	// The lookup's own end comes first, since its error says more.
 	const slack = 100 * time.Millisecond
-	t, deadline := r.Task, r.Worker.After(d.timeout)
+	t, deadline := r.Task, r.Loop.After(d.timeout)
 	for {
 		var answer *resolve.Answer
 		d.resolver.Lookup(resolve.Name{Text: host}, deadline-loop.Clock(), func(a *resolve.Answer) {

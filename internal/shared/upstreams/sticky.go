@@ -5,8 +5,10 @@ import (
 	"time"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/loop"
+	"warmline/internal/session"
 	"warmline/internal/upstream"
 )
 
@@ -41,7 +43,7 @@ func (s *Set) setSticky(b *Block, c *conf.Call) (err error) {
 }
 
 // variables are tried in turn.
-type variables []*httpd.Variable
+type variables []*session.Variable
 
 func (s *Set) variableInto(c *conf.Call, list *variables) func(string) bool {
 	return func(arg string) bool {
@@ -56,7 +58,7 @@ func (s *Set) variableInto(c *conf.Call, list *variables) func(string) bool {
 
 func (list variables) first(r *httpd.Request) string {
 	for _, v := range list {
-		if text, _ := v.Get(r); text != "" {
+		if text, _ := r.Value(v); text != "" {
 			return text
 		}
 	}
@@ -109,27 +111,27 @@ func (s *Set) parseStickyLearn(b *Block, c *conf.Call) (Sticky, error) {
 		return nil, c.Errorf(`sticky zone "%s" is already used in upstream "%s"`, zone, other.Name).Hint("choose another name")
 	}
 	s.stickyZones[zone] = b
-	learn.sessions = httpd.Keep(s.b, "sticky zone "+zone+" of "+b.Name, upstream.NewSessions)
+	learn.sessions = engine.Keep(s.b, "sticky zone "+zone+" of "+b.Name, upstream.NewSessions)
 	s.b.OnStart(func() { learn.sessions.Resize(int(size / bytesPerSession)) })
 	return learn, nil
 }
 
 func (s *stickyLearn) Route(r *httpd.Request) string {
 	if id := s.lookup.first(r); id != "" {
-		return s.sessions.Route(id, r.Worker.Now())
+		return s.sessions.Route(id, r.Loop.Now())
 	}
 	return ""
 }
 
 func (s *stickyLearn) Answered(r *httpd.Request, server *upstream.Member) {
 	if s.atHeader {
-		s.learn(r, server, r.Worker.Now())
+		s.learn(r, server, r.Loop.Now())
 	}
 }
 
 func (s *stickyLearn) Ended(r *httpd.Request, server *upstream.Member) {
 	if !s.atHeader {
-		s.learn(r, server, r.Worker.Now())
+		s.learn(r, server, r.Loop.Now())
 	}
 }
 

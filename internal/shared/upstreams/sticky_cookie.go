@@ -8,6 +8,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/session"
 	"warmline/internal/upstream"
 	"warmline/internal/wire/header"
 )
@@ -18,7 +19,7 @@ type stickyCookie struct {
 	// lifetime is negative for a cookie that ends with the browser's session.
 	lifetime         time.Duration
 	forever          bool
-	domain, sameSite *httpd.Template
+	domain, sameSite *session.Template
 	// flags and path are attributes as they are sent.
 	flags, path string
 }
@@ -81,12 +82,12 @@ func (c *stickyCookie) Route(r *httpd.Request) string {
 
 // Answered adds the cookie to the client's response and not to the backend's, which a cache may keep.
 func (c *stickyCookie) Answered(r *httpd.Request, server *upstream.Member) {
-	domain, site := c.domain.Eval(r), c.sameSite.Eval(r)
+	domain, site := r.Expand(c.domain), r.Expand(c.sameSite)
 	text := append(append(append(r.Arena.Begin(256), c.name...), '='), server.Route...)
 	if c.forever {
 		text = append(text, "; expires=Thu, 31-Dec-37 23:55:55 GMT; max-age=315360000"...)
 	} else if c.lifetime >= 0 {
-		text = r.Worker.Wall().Add(c.lifetime).UTC().AppendFormat(append(text, "; expires="...), "Mon, 02-Jan-06 15:04:05 GMT")
+		text = r.Loop.Wall().Add(c.lifetime).UTC().AppendFormat(append(text, "; expires="...), "Mon, 02-Jan-06 15:04:05 GMT")
 		text = strconv.AppendInt(append(text, "; max-age="...), int64(c.lifetime/time.Second), 10)
 	}
 	if !fitsCookie(domain) {

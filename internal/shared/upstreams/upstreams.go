@@ -9,9 +9,11 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/loop"
 	"warmline/internal/netaddr"
+	"warmline/internal/session"
 	"warmline/internal/upstream"
 	"warmline/internal/upstream/pool"
 )
@@ -28,7 +30,7 @@ type Block struct {
 	Servers []upstream.Server
 	Policy  pool.Policy
 	// HashKey is the argument of the hash directive, or nil.
-	HashKey *httpd.Template
+	HashKey *session.Template
 	// NTLM sends a client that has authenticated a connection back to its server.
 	NTLM bool
 	// Sticky is nil without the sticky directive.
@@ -64,7 +66,7 @@ func (*shared) Close() {}
 // Declare adds the module to a load.
 func Declare(b *httpd.Builder) *Set {
 	rt := b.Runtime
-	kept := httpd.Keep(b, "upstream pools", func() *shared {
+	kept := engine.Keep(b, "upstream pools", func() *shared {
 		pools := pool.NewManager(rt.Loops, rt.ErrorLog)
 		return &shared{pools, upstream.NewAdHoc(pools, len(rt.Loops))}
 	})
@@ -98,7 +100,7 @@ func (s *Set) In(scope *conf.Scope) *Block { return s.byScope[scope] }
 func (s *Set) add(name string, key netaddr.Endpoint, at conf.Pos) *Block {
 	block := &Block{Policy: pool.DefaultPolicy()}
 	block.Name, block.Policy.Where = name, at.String()
-	block.State = httpd.Keep(s.b, "upstream "+name, func() *upstream.State {
+	block.State = engine.Keep(s.b, "upstream "+name, func() *upstream.State {
 		return upstream.NewState(s.pools.NewPool(name))
 	})
 	s.byName[key], s.Blocks = block, append(s.Blocks, block)
@@ -189,11 +191,11 @@ func (s *Set) Locate(r *httpd.Request, address string, defaultPort uint16, cance
 		return &block.Group, block, nil
 	}
 	if addr, ok := e.Literal(); ok {
-		return s.AdHoc.Group(r.Worker.Loop, address, []netaddr.Addr{addr}), nil, nil
+		return s.AdHoc.Group(r.Loop, address, []netaddr.Addr{addr}), nil, nil
 	}
 	addrs, err := s.resolve(r, e, cancel)
 	if err != nil {
 		return nil, nil, err
 	}
-	return s.AdHoc.Group(r.Worker.Loop, r.Arena.Join(e.Host, ":", r.Arena.Int(int64(e.Port))), addrs), nil, nil
+	return s.AdHoc.Group(r.Loop, r.Arena.Join(e.Host, ":", r.Arena.Int(int64(e.Port))), addrs), nil, nil
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/shared/upstreams"
 	"warmline/internal/status"
@@ -26,7 +27,7 @@ const (
 
 // A Monitor watches one worker, across reloads. Its methods block, and any goroutine but a loop may call them.
 type Monitor struct {
-	rt      *httpd.Runtime
+	rt      *engine.Runtime
 	version string
 	started time.Time
 	ticker  *time.Ticker
@@ -45,15 +46,15 @@ type Monitor struct {
 // Keep returns the worker's monitor, which will watch backends once the
 // configuration starts. It keeps a history only while charted says so then.
 func Keep(b *httpd.Builder, backends *upstreams.Set, version string, charted *bool) *Monitor {
-	m := httpd.Keep(b, "monitor", func() *Monitor { return &Monitor{rt: b.Runtime, version: version, closed: make(chan struct{})} })
+	m := engine.Keep(b, "monitor", func() *Monitor { return &Monitor{rt: b.Runtime, version: version, closed: make(chan struct{})} })
 	b.OnStart(func() { m.watch(backends, *charted) })
 	return m
 }
 
 // Of returns the monitor of a runtime that has started a configuration.
-func Of(rt *httpd.Runtime) *Monitor { return httpd.AllKept[*Monitor](rt)[0] }
+func Of(rt *engine.Runtime) *Monitor { return engine.AllKept[*Monitor](rt)[0] }
 
-// Close implements [httpd.Kept].
+// Close implements [engine.Kept].
 func (m *Monitor) Close() { close(m.closed) }
 
 func (m *Monitor) watch(backends *upstreams.Set, charted bool) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/loop"
 	"warmline/internal/metric"
@@ -70,7 +71,7 @@ func (m *Monitor) sample() *sample {
 	for i, c := range metrics {
 		s.counters[i] = status.Counter{Name: c.Name, Help: c.Help, Label: c.Label, Values: map[string]int64{}}
 	}
-	for _, w := range m.rt.Workers {
+	for _, w := range m.rt.Shards {
 		w.Call(func() { s.addLoop(w, metrics) })
 	}
 	if adHoc.total.Requests+adHoc.total.FailedDials == 0 {
@@ -139,12 +140,12 @@ func (s *serverSample) addGauges(dest *pool.Dest) pool.Status {
 }
 
 // addLoop runs on w's loop.
-func (s *sample) addLoop(w *httpd.Worker, metrics []*metric.Counter) {
-	c, stats := &s.clients, &w.Stats
+func (s *sample) addLoop(w *engine.Shard, metrics []*metric.Counter) {
+	c, stats, counts := &s.clients, &w.Stats, httpd.CountsOn(w)
 	c.Reading, c.Writing, c.Waiting = c.Reading+stats.Reading(), c.Writing+stats.Writing(), c.Waiting+stats.Waiting()
-	c.Accepted, c.Handled, c.Requests = c.Accepted+stats.Accepted, c.Handled+stats.Handled, c.Requests+stats.Requests
+	c.Accepted, c.Handled, c.Requests = c.Accepted+stats.Accepted, c.Handled+stats.Handled, c.Requests+counts.Requests
 	for class := 1; class <= 5; class++ {
-		c.Responses[fmt.Sprintf("%dxx", class)] += stats.Responses[class]
+		c.Responses[fmt.Sprintf("%dxx", class)] += counts.Responses[class]
 	}
 	s.sockets, s.socketLimit = s.sockets+w.Sockets(), s.socketLimit+w.Budget
 	for i, counter := range metrics {

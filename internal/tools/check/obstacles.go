@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/process"
 )
 
@@ -38,7 +38,7 @@ func (c *checker) obstacles(tree *conf.Tree, level conf.Context, unread []string
 	options := process.Options{Program: "warmline"}
 	paths := options.Paths()
 	paths.ConfFile = main
-	config, errs := process.NewBuilder(httpd.NewRuntime(nil), httpd.Env{Host: host, Paths: paths, Identity: options.Identity()}).Build()
+	config, errs := process.NewBuilder(engine.NewRuntime(nil), engine.Env{Host: host, Paths: paths, Identity: options.Identity()}).Build()
 	if config != nil {
 		config.Discard()
 	}

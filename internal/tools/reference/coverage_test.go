@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/process"
 )
 
@@ -17,7 +17,7 @@ func TestEveryNginxDirectiveIsEitherAcceptedOrRefusedByName(t *testing.T) {
 		t.Fatal(err)
 	}
 	accepted, refused := map[string]bool{}, map[string]bool{}
-	for _, e := range process.NewBuilder(httpd.NewRuntime(nil), httpd.Env{}).Schema.Entries() {
+	for _, e := range process.NewBuilder(engine.NewRuntime(nil), engine.Env{}).Schema.Entries() {
 		if e.Support == conf.Unsupported {
 			refused[e.Name] = true
 		} else {

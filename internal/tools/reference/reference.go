@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/process"
 )
 
@@ -24,7 +24,7 @@ effect here, or is not supported and stops ` + "`warmline -t`" + `. Meanings are
 
 // Page returns the whole page.
 func Page() string {
-	b := process.NewBuilder(httpd.NewRuntime(nil), httpd.Env{})
+	b := process.NewBuilder(engine.NewRuntime(nil), engine.Env{})
 	byModule := map[string][]*conf.Entry{}
 	for _, e := range b.Schema.Entries() {
 		byModule[e.Module] = append(byModule[e.Module], e)
@@ -40,7 +40,8 @@ func Page() string {
 		}
 	}
 	fmt.Fprintf(&page, "\n## Not supported\n\n| Module | Directives | What to do |\n|---|---|---|\n%s", &refusals)
-	fmt.Fprintf(&page, "\n## Variables\n\n`$%s`\n", strings.Join(b.VariableNames(), "`, `$"))
+	fmt.Fprintf(&page, "\n## Variables\n\n`$%s`\n", strings.Join(b.HTTP.VariableNames(), "`, `$"))
+	fmt.Fprintf(&page, "\n## Variables in stream\n\n`$%s`\n", strings.Join(b.Stream.VariableNames(), "`, `$"))
 	return page.String()
 }
 

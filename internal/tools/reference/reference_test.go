@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"warmline/internal/http/httpd"
+	"warmline/internal/engine"
 	"warmline/internal/process"
 )
 
@@ -24,7 +24,7 @@ func TestPageIsCurrent(t *testing.T) {
 }
 
 func TestEveryDirectiveIsDescribedAndDeclaredOnce(t *testing.T) {
-	entries := process.NewBuilder(httpd.NewRuntime(nil), httpd.Env{}).Schema.Entries()
+	entries := process.NewBuilder(engine.NewRuntime(nil), engine.Env{}).Schema.Entries()
 	for i, e := range entries {
 		if e.Doc == "" || e.Module == "" {
 			t.Errorf("%s has no description or module", e.Name)

@@ -81,7 +81,7 @@ func (l *lookup) failed(res httpd.Result, mayStore bool) httpd.Result {
 }
 
 func (l *lookup) noteFailure(status httpd.Result, until int64) {
-	l.zone.NoteFailure(l.id, l.r.Worker.Now(), int(status), until)
+	l.zone.NoteFailure(l.id, l.r.Loop.Now(), int(status), until)
 	l.release(true)
 }
 
@@ -133,7 +133,7 @@ func (l *lookup) begin(life diskcache.Lifetime) {
 		Bodiless: l.r.Method == "HEAD" && x.Method == "",
 	}
 	if !x.Relay.Ignored.Has(header.Vary) {
-		head.Vary, _ = varyOf(l.r)
+		head.Vary, _ = varyOf(&l.r.Session)
 		head.Variant = variant(l.r, head.Vary)
 	}
 	id := l.id

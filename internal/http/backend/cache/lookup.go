@@ -7,6 +7,7 @@ import (
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 	"warmline/internal/metric"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
@@ -14,7 +15,7 @@ import (
 type front struct {
 	*settings
 	// key is nil where the protocol supplies it.
-	key *httpd.Template
+	key *session.Template
 	// fixed is the zone, unless variables choose it among zones.
 	fixed *diskcache.Zone
 	zones map[string]*diskcache.Zone
@@ -47,7 +48,7 @@ type lookup struct {
 
 var lookups = httpd.NewSlot[lookup]()
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (l *lookup) Reset() {
 	l.close()
 	clear(l.fields)
@@ -66,7 +67,7 @@ func (l *lookup) release(stored bool) {
 	l.claim = nil
 }
 
-func (l *lookup) second() int64 { return l.r.Worker.Wall().Unix() }
+func (l *lookup) second() int64 { return l.r.Loop.Wall().Unix() }
 
 // Intercept implements [relay.Interceptor].
 func (f *front) Intercept(x *relay.Exchange) httpd.Result {
@@ -86,7 +87,7 @@ func (f *front) Intercept(x *relay.Exchange) httpd.Result {
 	}
 	res := l.answer()
 	if l.close(); l.outcome != none && !l.background {
-		f.outcomes.Add(r.Worker.ID, int(l.outcome-miss), 1)
+		f.outcomes.Add(r.Loop.ID, int(l.outcome-miss), 1)
 	}
 	return res
 }
@@ -103,7 +104,7 @@ func (l *lookup) identify() httpd.Result {
 		}
 	}
 	if l.zone = f.fixed; l.zone == nil {
-		name := f.zone.Eval(r)
+		name := r.Expand(f.zone)
 		if name == "" || name == "off" {
 			return httpd.Next
 		}
@@ -113,7 +114,7 @@ func (l *lookup) identify() httpd.Result {
 		}
 	}
 	if f.key != nil {
-		l.key = f.key.Eval(r)
+		l.key = r.Expand(f.key)
 	} else {
 		l.key = l.x.URL()
 	}
@@ -140,7 +141,7 @@ func (l *lookup) answer() httpd.Result {
 		return l.fetch(true)
 	case l.found.Entry != nil:
 		return l.refresh()
-	case f.minUses > 1 && l.zone.Count(l.id, r.Worker.Now()) < f.minUses:
+	case f.minUses > 1 && l.zone.Count(l.id, r.Loop.Now()) < f.minUses:
 		return l.fetch(false)
 	case f.lock && !l.beyondRangeLimit():
 		return l.takeTurn()
@@ -191,12 +192,12 @@ func (l *lookup) find() {
 // takeTurn is *_cache_lock: it waits for another request to store the entry, or for its own turn to.
 func (l *lookup) takeTurn() httpd.Result {
 	f, r := l.front, l.r
-	for deadline := r.Worker.After(f.lockTimeout); ; {
+	for deadline := r.Loop.After(f.lockTimeout); ; {
 		if l.claim == nil || l.claim.ID() != l.id {
 			l.release(false)
 			l.claim = l.zone.Claim(l.id)
 		}
-		taken, retry := l.claim.Take(r.Worker.Now(), r.Worker.After(f.lockAge), r.Task)
+		taken, retry := l.claim.Take(r.Loop.Now(), r.Loop.After(f.lockAge), r.Task)
 		// The entry may have been stored since the last look, which would wake nobody.
 		if res, answered := l.consult(); answered {
 			return res
@@ -209,7 +210,7 @@ func (l *lookup) takeTurn() httpd.Result {
 			continue
 		case taken:
 			return l.fetch(true)
-		case r.Worker.Now() >= deadline:
+		case r.Loop.Now() >= deadline:
 			r.Logf(logging.Info, "cache lock timeout")
 			return l.fetch(false)
 		case r.Cancelled() != nil:
@@ -229,7 +230,7 @@ func (l *lookup) refresh() httpd.Result {
 		return l.fetch(true)
 	}
 	l.claim = l.zone.Claim(l.id)
-	if taken, _ := l.claim.Take(r.Worker.Now(), loop.Never, nil); !taken {
+	if taken, _ := l.claim.Take(r.Loop.Now(), loop.Never, nil); !taken {
 		return l.serve(updating)
 	}
 	if res, answered := l.consult(); answered { // another update has just ended

@@ -7,16 +7,16 @@ import (
 	"time"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
+	"warmline/internal/session"
 )
 
 type settings struct {
 	// zone is nil where the cache is off.
-	zone, key        *httpd.Template
+	zone, key        *session.Template
 	zoneAt           conf.Pos
 	valid            []validity
-	bypass, noCache  []*httpd.Template
+	bypass, noCache  []*session.Template
 	methods          methodSet
 	minUses          int
 	maxRangeOffset   int64
@@ -31,7 +31,7 @@ type settings struct {
 
 	stores bool
 	// storePath is nil where root or alias gives the path.
-	storePath   *httpd.Template
+	storePath   *session.Template
 	storeAccess uint32
 	// chosenIn is the block that turned on the cache or the store, which exclude each other.
 	chosenIn *conf.Scope
@@ -74,7 +74,7 @@ func (f *family) directives() []directive {
 
 func (f *family) lookupDirectives() []directive {
 	type S = settings
-	conditions := func(field func(*S) *[]*httpd.Template) conf.Setter[S] {
+	conditions := func(field func(*S) *[]*session.Template) conf.Setter[S] {
 		return conf.Each("string ...", 1, conf.Many, func(s *S, c *conf.Call) error {
 			templates, err := f.b.Templates(c, c.Args)
 			conf.Append(c, field(s), templates...)
@@ -91,7 +91,7 @@ func (f *family) lookupDirectives() []directive {
 		Doc: "Caches responses in a zone. It may hold variables.",
 	}, {
 		Name: "cache_key",
-		Set:  conf.Value("string", func(s *S) **httpd.Template { return &s.key }, f.b.Template),
+		Set:  conf.Value("string", func(s *S) **session.Template { return &s.key }, f.b.Template),
 		Doc:  "What makes two requests the same. For `proxy` it is the backend's URL unless set.",
 	}, {
 		Name: "cache_valid",
@@ -103,11 +103,11 @@ func (f *family) lookupDirectives() []directive {
 		Doc: "Methods that are cached. GET and HEAD always are.",
 	}, {
 		Name: "cache_bypass",
-		Set:  conditions(func(s *S) *[]*httpd.Template { return &s.bypass }),
+		Set:  conditions(func(s *S) *[]*session.Template { return &s.bypass }),
 		Doc:  "Asks the backend, and stores its answer, if any value is neither empty nor 0.",
 	}, {
 		Name: "no_cache",
-		Set:  conditions(func(s *S) *[]*httpd.Template { return &s.noCache }),
+		Set:  conditions(func(s *S) *[]*session.Template { return &s.noCache }),
 		Doc:  "Does not store the response if any value is neither empty nor 0.",
 	}, {
 		Name: "cache_min_uses", Default: "1",

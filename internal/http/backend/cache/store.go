@@ -112,7 +112,7 @@ func (m *mirror) destination(r *httpd.Request) string {
 	var path string
 	written := r.Core().Root.Dir
 	if m.storePath != nil {
-		path, written = m.storePath.Eval(r), m.storePath
+		path, written = r.Expand(m.storePath), m.storePath
 	} else {
 		path, _ = r.MapPath()
 	}

@@ -11,6 +11,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/diskcache"
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 )
@@ -41,7 +42,7 @@ func (f *family) addZone(c *conf.Call) error {
 		return c.Errorf(`the same path name "%s" used in %s and`, dir, earlier.Pos).Hint("give each zone a folder of its own")
 	}
 	rt := b.Runtime
-	zone := httpd.Keep(b, fmt.Sprint("cache ", dir, spec.levels), func() *diskcache.Zone {
+	zone := engine.Keep(b, fmt.Sprint("cache ", dir, spec.levels), func() *diskcache.Zone {
 		return diskcache.New(dir, spec.levels, func(err error) { rt.ErrorLog().Printf(logging.Crit, "%s", describe(err)) })
 	})
 	f.names[spec.name], f.folders[dir], f.zones[spec.name] = c, c, zone

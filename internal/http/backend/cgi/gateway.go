@@ -6,6 +6,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
+	"warmline/internal/session"
 	"warmline/internal/shared/upstreams"
 )
 
@@ -35,11 +36,11 @@ func Declare(b *httpd.Builder, hub *relay.Hub, prefix string, hidden ...string) 
 type Route struct {
 	*Plan
 	// Address is the argument of *_pass if it has variables, or else nil.
-	Address *httpd.Template
+	Address *session.Template
 }
 
 // NewRelay returns the relay for a location, and fills in route, which is a part of protocol.
-func (g *Gateway) NewRelay(c *conf.Call, loc *httpd.Location, address *httpd.Template, protocol relay.Protocol, route *Route) (*relay.Relay, error) {
+func (g *Gateway) NewRelay(c *conf.Call, loc *httpd.Location, address *session.Template, protocol relay.Protocol, route *Route) (*relay.Relay, error) {
 	route.Plan = g.plans(g.params.At(loc.Scope))
 	if !address.IsConstant() {
 		route.Address = address
@@ -57,5 +58,5 @@ func (rt *Route) Locate(x *relay.Exchange) httpd.Result {
 	if rt.Address == nil {
 		return httpd.Next
 	}
-	return x.Locate(rt.Address.Eval(x.R), 0)
+	return x.Locate(x.R.Expand(rt.Address), 0)
 }

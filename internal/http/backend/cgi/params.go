@@ -9,13 +9,14 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
 	"warmline/internal/loop"
+	"warmline/internal/session"
 	"warmline/internal/wire/cgi"
 	"warmline/internal/wire/header"
 )
 
 type param struct {
 	name       string
-	value      *httpd.Template
+	value      *session.Template
 	ifNotEmpty bool
 }
 
@@ -59,7 +60,7 @@ func (plan *Plan) AppendParams(dst []byte, x *relay.Exchange, encode Encoder) []
 	r := x.R
 	for i := range plan.set {
 		p := &plan.set[i]
-		if value := p.value.Eval(r); value != "" || !p.ifNotEmpty {
+		if value := r.Expand(p.value); value != "" || !p.ifNotEmpty {
 			dst = encode(dst, p.name, value)
 		}
 	}
@@ -92,7 +93,7 @@ type scratch struct {
 
 var scratches = httpd.NewSlot[scratch]()
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (*scratch) Reset() {}
 
 // linkRepeats finds the repeated fields by sorting, since a client chooses how many there are.

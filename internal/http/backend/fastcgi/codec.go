@@ -28,7 +28,7 @@ type codec struct {
 
 var codecs = httpd.NewSlot[codec]()
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (c *codec) Reset() { *c = codec{} }
 
 // AppendRequest implements [relay.Codec].

@@ -30,7 +30,7 @@ type split struct {
 
 var splits = httpd.NewSlot[split]()
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (s *split) Reset() { *s = split{spans: s.spans} }
 
 func splitURI(r *httpd.Request, re *regex.Regexp) (script, pathInfo string) {

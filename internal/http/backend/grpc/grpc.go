@@ -9,6 +9,7 @@ import (
 	"warmline/internal/http/backend/h2backend"
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
+	"warmline/internal/session"
 	"warmline/internal/shared/upstreams"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http1"
@@ -19,7 +20,7 @@ type settings struct{ fields []field }
 // A field is one grpc_set_header.
 type field struct {
 	header.Field
-	value *httpd.Template
+	value *session.Template
 }
 
 type module struct {
@@ -96,7 +97,7 @@ func parseTarget(url string) (t target, ok bool) {
 	return t, url != "" && !strings.ContainsAny(t.authority, "/? ") && header.SafeValue(url)
 }
 
-func (m *module) compile(c *conf.Call, url *httpd.Template, loc *httpd.Location) (httpd.Handler, error) {
+func (m *module) compile(c *conf.Call, url *session.Template, loc *httpd.Location) (httpd.Handler, error) {
 	rt := newRoute(m.settings.At(loc.Scope).fields)
 	var block *upstreams.Block
 	var err error

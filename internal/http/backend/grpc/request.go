@@ -7,6 +7,7 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
 	"warmline/internal/logging"
+	"warmline/internal/session"
 	"warmline/internal/wire/escape"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http2"
@@ -16,7 +17,7 @@ import (
 type route struct {
 	// target is the address if it is constant; otherwise url is evaluated for each request.
 	target target
-	url    *httpd.Template
+	url    *session.Template
 	fields []field
 	// written has the known fields that grpc_set_header names; withheld, the client's that are not passed on.
 	written  header.Mask
@@ -43,7 +44,7 @@ type codec struct {
 
 var codecs = httpd.NewSlot[codec]()
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (c *codec) Reset() {
 	c.Codec.Reset()
 	c.x = nil
@@ -55,7 +56,7 @@ func (c *codec) Reset() {
 func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	r, t := x.R, rt.target
 	if rt.url != nil {
-		url := rt.url.Eval(r)
+		url := r.Expand(rt.url)
 		var ok bool
 		t, ok = parseTarget(url)
 		if !ok {
@@ -89,7 +90,7 @@ func (c *codec) AppendRequest(dst []byte) []byte {
 	dst = c.AppendStart(dst, r.Method, authority, pathOf(r))
 	for i := range rt.fields {
 		f := rt.fields[i].Field
-		f.Value = rt.fields[i].value.Eval(r)
+		f.Value = r.Expand(rt.fields[i].value)
 		if f.Value != "" && r.CheckValue(f.Name, f.Value) {
 			dst = c.AppendField(dst, f)
 		}

@@ -28,7 +28,7 @@ func (c *Codec) Begin(x *relay.Exchange, passTrailer bool) {
 // gRPC server ends a call whose deadline has passed, which is no fault of the server's.
 func (c *Codec) PassCancel() { c.stream.passesCancel = true }
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (c *Codec) Reset() {
 	s := &c.stream
 	if s.session != nil {

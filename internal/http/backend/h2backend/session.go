@@ -9,9 +9,9 @@ import (
 	"io"
 	"time"
 
+	"warmline/internal/h2conn"
 	"warmline/internal/http/relay"
 	"warmline/internal/loop"
-	"warmline/internal/mux"
 	"warmline/internal/upstream/pool"
 	"warmline/internal/wire/http2"
 )
@@ -28,9 +28,9 @@ const (
 	leastBlock = 256 << 10
 )
 
-// A session is the HTTP/2 state of one connection to a backend.
-type session struct {
-	mux.Session
+// A backendConn is the HTTP/2 state of one connection to a backend.
+type backendConn struct {
+	h2conn.Session
 	conn *pool.Conn
 	// carrier is nil while the connection is idle.
 	carrier *pool.Carrier
@@ -42,13 +42,13 @@ type session struct {
 	trial     trial
 }
 
-func sessionOf(c *pool.Conn) *session {
+func sessionOf(c *pool.Conn) *backendConn {
 	if c.Session == nil {
-		s := &session{conn: c, nextID: 1}
-		s.Start(&c.Conn, s, mux.Options{StreamWindow: streamWindow, Window: http2.MaxWindow, Block: leastBlock, SendTimeout: time.Second}, nil)
+		s := &backendConn{conn: c, nextID: 1}
+		s.Start(&c.Conn, s, h2conn.Options{StreamWindow: streamWindow, Window: http2.MaxWindow, Block: leastBlock, SendTimeout: time.Second}, nil)
 		c.Session = s
 	}
-	return c.Session.(*session)
+	return c.Session.(*backendConn)
 }
 
 // Greet makes a relay's connections that are opened ahead of need send the preface, after any TLS handshake.
@@ -69,7 +69,7 @@ func (g greeter) Handshake(t *loop.Task, c *pool.Conn, deadline loop.Instant) er
 	return nil
 }
 
-func (s *session) carry(k *pool.Carrier) {
+func (s *backendConn) carry(k *pool.Carrier) {
 	s.carrier = k
 	s.answered = false
 	s.lent = s.conn.Loop.Now()
@@ -79,10 +79,10 @@ func (s *session) carry(k *pool.Carrier) {
 }
 
 // Tend implements [pool.Session].
-func (s *session) Tend() bool { return s.Session.Tend() && !s.dismissed }
+func (s *backendConn) Tend() bool { return s.Session.Tend() && !s.dismissed }
 
 // Capacity implements [pool.Multiplexer].
-func (s *session) Capacity() (streams int, final bool) {
+func (s *backendConn) Capacity() (streams int, final bool) {
 	switch {
 	case s.Err() != nil || s.Congested() || s.onTrial():
 		return 0, true
@@ -93,13 +93,13 @@ func (s *session) Capacity() (streams int, final bool) {
 }
 
 // Heard implements [pool.Multiplexer].
-func (s *session) Heard() loop.Instant { return s.Session.Heard }
+func (s *backendConn) Heard() loop.Instant { return s.Session.Heard }
 
 // Abandon implements [pool.Multiplexer].
-func (s *session) Abandon() { s.Fail(io.EOF) }
+func (s *backendConn) Abandon() { s.Fail(io.EOF) }
 
-// OnHead implements [mux.Owner].
-func (s *session) OnHead(h mux.Head, block []byte) error {
+// OnHead implements [h2conn.Owner].
+func (s *backendConn) OnHead(h h2conn.Head, block []byte) error {
 	if h.Stream != nil && h.Stream.Err() == nil && !h.Stream.GotEnd() {
 		return h.Stream.Handler().(*stream).takeHead(block, h.End)
 	}
@@ -110,8 +110,8 @@ func (s *session) OnHead(h mux.Head, block []byte) error {
 	return err
 }
 
-// OnGoAway implements [mux.Owner].
-func (s *session) OnGoAway(last uint32, code http2.Code) {
+// OnGoAway implements [h2conn.Owner].
+func (s *backendConn) OnGoAway(last uint32, code http2.Code) {
 	s.dismissed = true
 	s.FailAbove(last, relay.ErrUnprocessed)
 	switch {
@@ -125,8 +125,8 @@ func (s *session) OnGoAway(last uint32, code http2.Code) {
 	}
 }
 
-// OnTurnEnd implements [mux.Owner].
-func (s *session) OnTurnEnd() {
+// OnTurnEnd implements [h2conn.Owner].
+func (s *backendConn) OnTurnEnd() {
 	k := s.carrier
 	if !s.answered && s.Heard() >= s.lent {
 		s.answered = true

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io"
 
-	"warmline/internal/http/httpd"
+	"warmline/internal/h2conn"
 	"warmline/internal/http/relay"
 	"warmline/internal/loop"
-	"warmline/internal/mux"
+	"warmline/internal/session"
 	"warmline/internal/upstream/pool"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http2"
@@ -29,8 +29,8 @@ type stream struct {
 }
 
 type attempt struct {
-	mux.Stream
-	session *session
+	h2conn.Stream
+	session *backendConn
 	task    *loop.Task
 	// block is the length of the header block, which the relay writes first.
 	// unsent is what it has yet to write; last, that nothing follows that.
@@ -56,23 +56,23 @@ func (s *stream) Face() *pool.Conn { return &s.face }
 
 // Carry implements [pool.Stream].
 func (s *stream) Carry(k *pool.Carrier) pool.Multiplexer {
-	session := sessionOf(k.Conn)
-	session.carry(k)
+	conn := sessionOf(k.Conn)
+	conn.carry(k)
 	if k.Conn.Readable() {
-		session.OnEvent()
+		conn.OnEvent()
 	}
-	return session
+	return conn
 }
 
 // Open implements [pool.Stream].
 func (s *stream) Open(m pool.Multiplexer, t *loop.Task) {
-	session, rl := m.(*session), s.x.Relay
-	s.attempt = attempt{session: session, task: t}
+	conn, rl := m.(*backendConn), s.x.Relay
+	s.attempt = attempt{session: conn, task: t}
 	s.fields = s.fields[:0]
 	s.heads = s.heads[:0]
-	session.trial.needed = s.face.Requests == 1 && !s.x.InBlock() && !s.x.Want.Unpooled && !s.x.Want.Transient
-	session.SendTimeout = max(session.SendTimeout, rl.SendTimeout)
-	session.Block = max(session.Block, int(rl.BufferSize))
+	conn.trial.needed = s.face.Requests == 1 && !s.x.InBlock() && !s.x.Want.Unpooled && !s.x.Want.Transient
+	conn.SendTimeout = max(conn.SendTimeout, rl.SendTimeout)
+	conn.Block = max(conn.Block, int(rl.BufferSize))
 }
 
 // Close implements [pool.Stream].
@@ -153,11 +153,11 @@ func (s *stream) explain(err error) error {
 	if v, ok := errors.AsType[*http2.Violation](err); ok {
 		return relay.InvalidResponse{Message: v.What}
 	}
-	switch code, reset := errors.AsType[mux.ResetError](err); {
+	switch code, reset := errors.AsType[h2conn.ResetError](err); {
 	case reset && http2.Code(code) == http2.RefusedStream:
 		return relay.ErrUnprocessed
 	case reset && http2.Code(code) == http2.Cancel && s.passesCancel && s.x.R.CancelStream():
-		return httpd.ErrClientGone
+		return session.ErrClientGone
 	case reset:
 		return relay.InvalidResponse{Message: fmt.Sprintf("RST_STREAM with error %d", uint32(code))}
 	case err == io.ErrUnexpectedEOF:

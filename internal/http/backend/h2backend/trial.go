@@ -18,10 +18,10 @@ type trial struct {
 	timer         loop.Timer
 }
 
-func (s *session) onTrial() bool { return s.trial.begun && !s.Ponged }
+func (s *backendConn) onTrial() bool { return s.trial.begun && !s.Ponged }
 
 // awaitsTrial is called when no stream is left, and begins the trial if one is needed.
-func (s *session) awaitsTrial() bool {
+func (s *backendConn) awaitsTrial() bool {
 	if t := &s.trial; t.needed && !t.begun {
 		t.begun = true
 		t.timer.Init(s.conn.Loop, loop.HandlerFunc(func() {

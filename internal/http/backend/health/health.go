@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
 	"warmline/internal/netaddr"
@@ -104,7 +105,8 @@ func (m *module) addCheck(_ *struct{}, c *conf.Call) error {
 	case !k.grpc.on && k.grpc != (grpcCheck{}):
 		return c.Errorf(`"grpc_service" and "grpc_status" require "type=grpc"`)
 	}
-	k.request = httpd.OwnRequest{Config: m.b.Config(), Loc: m.b.Location(c.Scope), Method: "GET", Target: "/"}
+	loc := m.b.Location(c.Scope)
+	k.request = httpd.OwnRequest{Address: m.b.OwnAddress(loc.Server), Loc: loc, Method: "GET", Target: "/"}
 	k.request.Fields.Add(header.UserAgent, m.b.Identity.Name+"/"+m.b.Identity.Version+" (health check)")
 	if k.uri != "" {
 		k.request.Target = k.uri
@@ -119,7 +121,7 @@ func (m *module) compile() error {
 	if len(m.checks) == 0 {
 		return nil
 	}
-	records := httpd.Keep(m.b, "health", newRecords)
+	records := engine.Keep(m.b, "health", newRecords)
 	seen := map[string]int{}
 	for _, k := range m.checks {
 		if err := m.resolve(k); err != nil {
@@ -127,7 +129,7 @@ func (m *module) compile() error {
 			continue
 		}
 		loc := k.request.Loc
-		k.identity = fmt.Sprintf("%q %q %q %d %q %v", loc.Server.Name, loc.Name, k.request.Target, k.port, k.matchName, k.grpc)
+		k.identity = fmt.Sprintf("%q %q %q %d %q %v", loc.Server.Name(), loc.Name, k.request.Target, k.port, k.matchName, k.grpc)
 		seen[k.identity]++
 		k.identity += fmt.Sprint(" ", seen[k.identity])
 

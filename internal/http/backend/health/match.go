@@ -11,6 +11,7 @@ import (
 	"warmline/internal/http/relay"
 	"warmline/internal/loop"
 	"warmline/internal/regex"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
@@ -158,7 +159,7 @@ func (m *module) parseBody(line *conf.Node) (test, error) {
 }
 
 func (m *module) parseRequire(line *conf.Node) (test, error) {
-	var variables []*httpd.Variable
+	var variables []*session.Variable
 	for _, arg := range line.Args {
 		name, ok := strings.CutPrefix(arg, "$")
 		if !ok || name == "" {
@@ -168,7 +169,7 @@ func (m *module) parseRequire(line *conf.Node) (test, error) {
 	}
 	return func(r *httpd.Request, _ *relay.Response, _ []byte) error {
 		for _, v := range variables {
-			if text, _ := v.Get(r); !httpd.Truthy(text) {
+			if text, _ := r.Value(v); !session.Truthy(text) {
 				return fmt.Errorf("it fails the test: require $%s", v.Name)
 			}
 		}

@@ -7,9 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
+	"warmline/internal/session"
 	"warmline/internal/upstream"
 )
 
@@ -17,7 +19,7 @@ import (
 type watcher struct {
 	*check
 	records *records
-	runtime *httpd.Runtime
+	runtime *engine.Runtime
 
 	mu      sync.Mutex
 	probers map[*upstream.Peer]*prober
@@ -51,7 +53,7 @@ func (w *watcher) stop() {
 }
 
 func (w *watcher) start(m *upstream.Member) *prober {
-	workers := w.runtime.Workers
+	workers := w.runtime.Shards
 	p := &prober{watcher: w, peer: m.Peer, record: w.records.acquire(m.Peer, w.check), worker: workers[rand.IntN(len(workers))]}
 	server := upstream.DefaultServer(m.Name, m.Addr)
 	if w.port != 0 && !m.Addr.IsUnix() {
@@ -75,7 +77,7 @@ type prober struct {
 	watcher *watcher
 	peer    *upstream.Peer
 	record  *record
-	worker  *httpd.Worker
+	worker  *engine.Shard
 	group   upstream.Group
 	timer   loop.Timer
 	task    *loop.Task
@@ -160,7 +162,7 @@ func (p *prober) Write(part []byte, _ httpd.Mode) error {
 // Cancelled ends a check that is no longer wanted.
 func (p *prober) Cancelled() error {
 	if p.stopped {
-		return httpd.ErrClientGone
+		return session.ErrClientGone
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
 	"warmline/internal/logging"
+	"warmline/internal/session"
 	"warmline/internal/wire/memcached"
 )
 
@@ -18,7 +19,7 @@ type module struct {
 	b        *httpd.Builder
 	hub      *relay.Hub
 	settings *conf.Section[settings]
-	key      *httpd.Variable
+	key      *session.Variable
 }
 
 // Declare adds the module to a load.
@@ -71,7 +72,7 @@ func (m *module) pass(_ *settings, c *conf.Call) error {
 // A route is one location's memcached_pass.
 type route struct {
 	*settings
-	key *httpd.Variable
+	key *session.Variable
 }
 
 // Begin implements [relay.Protocol].
@@ -83,7 +84,7 @@ func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	if res := r.DiscardBody(); res != httpd.Next {
 		return nil, res
 	}
-	key, _ := rt.key.Get(r)
+	key, _ := r.Value(rt.key)
 	if key == "" {
 		r.Logf(logging.Error, `the "$memcached_key" variable is not set`)
 		return nil, httpd.StatusInternalServerError

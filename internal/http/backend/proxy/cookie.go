@@ -5,14 +5,15 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
 // A flagRule is one proxy_cookie_flags.
 type flagRule struct {
-	name  *httpd.Template
-	regex *httpd.Regex
-	flags []*httpd.Template
+	name  *session.Template
+	regex *session.Regex
+	flags []*session.Template
 }
 
 // The attributes that flags set or remove.
@@ -53,9 +54,9 @@ func (m *Module) addCookieFlags(s *settings, c *conf.Call) (err error) {
 // flagsFor returns what the first rule for a cookie says of each attribute.
 func (rt *route) flagsFor(r *httpd.Request, cookie string) (texts [len(flagAttributes)]string, set [len(flagAttributes)]bool) {
 	for _, rule := range rt.cookieFlags {
-		if rule.regex != nil && r.Match(rule.regex, cookie) || rule.regex == nil && header.EqualFold(rule.name.Eval(r), cookie) {
+		if rule.regex != nil && r.Match(rule.regex, cookie) || rule.regex == nil && header.EqualFold(r.Expand(rule.name), cookie) {
 			for _, t := range rule.flags {
-				if f, ok := flags[r.Arena.Lower(t.Eval(r))]; ok {
+				if f, ok := flags[r.Arena.Lower(r.Expand(t))]; ok {
 					texts[f.attribute], set[f.attribute] = f.text, true
 				}
 			}
@@ -72,8 +73,8 @@ func (rt *route) rewriteDomain(r *httpd.Request, domain string) (string, bool) {
 			if replaced, ok := rewrite(r, rt.cookieDomain.list[i:i+1], domain); ok {
 				return replaced, true
 			}
-		} else if header.EqualFold(bare, rule.text.Eval(r)) {
-			return r.Arena.Join(domain[:len(domain)-len(bare)], r.OneLine(rule.replacement.Eval(r))), true
+		} else if header.EqualFold(bare, r.Expand(rule.text)) {
+			return r.Arena.Join(domain[:len(domain)-len(bare)], r.OneLine(r.Expand(rule.replacement))), true
 		}
 	}
 	return domain, false

@@ -7,6 +7,7 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
 	"warmline/internal/logging"
+	"warmline/internal/session"
 	"warmline/internal/shared/upstreams"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http1"
@@ -17,7 +18,7 @@ const module = "ngx_http_proxy_module"
 type settings struct {
 	versionAt    string
 	version      http1.Version
-	method, body *httpd.Template
+	method, body *session.Template
 	fields       []field
 	passTrailers bool
 	redirects    rules
@@ -58,7 +59,7 @@ func (m *Module) directives() []conf.Directive[settings] {
 		Doc: "The version spoken to the backend. Under `2`, requests share connections.",
 	}, {
 		Name: "proxy_method", In: conf.AnyLevel,
-		Set: conf.Value("method", func(s *S) **httpd.Template { return &s.method }, m.b.Template),
+		Set: conf.Value("method", func(s *S) **session.Template { return &s.method }, m.b.Template),
 		Doc: "Replaces the request's method.",
 	}, {
 		Name: "proxy_set_header", In: conf.AnyLevel,
@@ -66,7 +67,7 @@ func (m *Module) directives() []conf.Directive[settings] {
 		Doc: "Sets a request field; an empty value leaves it out. `Host` is `$proxy_host` unless set.",
 	}, {
 		Name: "proxy_set_body", In: conf.AnyLevel,
-		Set: conf.Value("value", func(s *S) **httpd.Template { return &s.body }, m.b.Template),
+		Set: conf.Value("value", func(s *S) **session.Template { return &s.body }, m.b.Template),
 		Doc: "Replaces the request's body.",
 	}, {
 		Name: "proxy_pass_trailers", In: conf.AnyLevel, Default: "off",
@@ -107,14 +108,14 @@ type route struct {
 	plan *fieldPlan
 	// target is the URL if it is constant; otherwise url is evaluated for each request.
 	target target
-	url    *httpd.Template
+	url    *session.Template
 	// replaced is the start of the request's URI that the target's stands for.
 	replaced  string
 	redirects []rule
 }
 
 // compile builds the handler for loc from a directive in owner, which may be loc's parent.
-func (m *Module) compile(c *conf.Call, url *httpd.Template, owner, loc *httpd.Location) (httpd.Handler, error) {
+func (m *Module) compile(c *conf.Call, url *session.Template, owner, loc *httpd.Location) (httpd.Handler, error) {
 	s := m.settings.At(loc.Scope)
 	rt := &route{settings: s, plan: m.plans(s), replaced: owner.Name}
 	var block *upstreams.Block
@@ -160,7 +161,7 @@ func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	if rt.url == nil {
 		return c.speak(), httpd.Next
 	}
-	url := rt.url.Eval(r)
+	url := r.Expand(rt.url)
 	var err error
 	if c.target, err = parseTarget(url); err != nil {
 		r.Logf(logging.Error, `%v in "%s"`, err, url)
@@ -173,13 +174,13 @@ func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 }
 
 func declareVariables(b *httpd.Builder) {
-	ofTarget := func(part func(*target) string) httpd.Getter {
-		return func(r *httpd.Request) (string, bool) {
+	ofTarget := func(part func(*target) string) session.Getter {
+		return httpd.OfRequest(func(r *httpd.Request) (string, bool) {
 			if c := codecs.Peek(r); c != nil {
 				return part(&c.target), true
 			}
 			return "", false
-		}
+		})
 	}
 	b.Variable("proxy_host", ofTarget(func(t *target) string { return t.host }))
 	b.Variable("proxy_port", ofTarget(func(t *target) string { return t.port }))
@@ -188,7 +189,7 @@ func declareVariables(b *httpd.Builder) {
 		if !r.Has(header.XForwardedFor) {
 			return r.HostText(r.Remote)
 		}
-		earlier, _ := forwardedFor(r)
+		earlier, _ := forwardedFor(&r.Session)
 		return r.Arena.Join(earlier, ", ", r.HostText(r.Remote))
 	}))
 }

@@ -10,6 +10,7 @@ import (
 	"warmline/internal/http/relay"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
+	"warmline/internal/session"
 	"warmline/internal/upstream/pool"
 	"warmline/internal/wire/escape"
 	"warmline/internal/wire/header"
@@ -20,7 +21,7 @@ import (
 type field struct {
 	name  string
 	id    header.ID
-	value *httpd.Template
+	value *session.Template
 	// at is the file and line of a Connection field.
 	at string
 }
@@ -104,7 +105,7 @@ type codec struct {
 
 var codecs = httpd.NewSlot[codec]()
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (c *codec) Reset() {
 	c.dechunker.Reset()
 	*c = codec{dechunker: c.dechunker}
@@ -127,7 +128,7 @@ func (c *codec) AppendRequest(dst []byte) []byte {
 	var body string
 	length := r.Body.Length()
 	if rt.body != nil {
-		body = rt.body.Eval(r)
+		body = r.Expand(rt.body)
 		length = int64(len(body))
 	} else if c.x.Upload.Omit {
 		length = min(length, 0)
@@ -147,7 +148,7 @@ func (c *codec) chooseMethod() {
 	if c.method = cmp.Or(c.x.Method, r.Method); c.route.method == nil || c.x.Method != "" {
 		return
 	}
-	c.method = c.route.method.Eval(r)
+	c.method = r.Expand(c.route.method)
 	if _, ok := http1.CheckName(c.method); !ok {
 		r.Logf(logging.Error, `invalid method "%s" from proxy_method`, c.method)
 		r.Fail()
@@ -208,7 +209,7 @@ func (c *codec) appendOwnFields(dst []byte, length int64) []byte {
 	declared := int64(0)
 	for i := range plan.set {
 		f := &plan.set[i]
-		value := f.value.Eval(r)
+		value := r.Expand(f.value)
 		if value == "" || !f.value.IsConstant() && !r.CheckValue(f.name, value) {
 			continue
 		}

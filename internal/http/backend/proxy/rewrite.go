@@ -6,15 +6,16 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
 // A rule is one proxy_redirect, proxy_cookie_domain or proxy_cookie_path.
 type rule struct {
 	// Either text or regex is what to look for. With neither, the rule is "proxy_redirect default".
-	text        *httpd.Template
-	regex       *httpd.Regex
-	replacement *httpd.Template
+	text        *session.Template
+	regex       *session.Regex
+	replacement *session.Template
 	at          conf.Pos
 }
 
@@ -55,7 +56,7 @@ func (m *Module) addRule(to *rules, c *conf.Call) (err error) {
 	return err
 }
 
-func (m *Module) parsePattern(c *conf.Call, pattern string, caseless bool) (text *httpd.Template, regex *httpd.Regex, err error) {
+func (m *Module) parsePattern(c *conf.Call, pattern string, caseless bool) (text *session.Template, regex *session.Regex, err error) {
 	pattern, isRegex := strings.CutPrefix(pattern, "~")
 	if !isRegex {
 		text, err = m.b.Template(c, pattern)
@@ -67,7 +68,7 @@ func (m *Module) parsePattern(c *conf.Call, pattern string, caseless bool) (text
 }
 
 // resolveRedirects spells out "default", which undoes what proxy_pass did to the URI.
-func (rt *route) resolveRedirects(url *httpd.Template) ([]rule, error) {
+func (rt *route) resolveRedirects(url *session.Template) ([]rule, error) {
 	list := slices.Clone(rt.settings.redirects.list)
 	if !rt.settings.redirects.written && url.IsConstant() {
 		list = []rule{{}}
@@ -79,9 +80,9 @@ func (rt *route) resolveRedirects(url *httpd.Template) ([]rule, error) {
 			return nil, r.at.Errorf(`"proxy_redirect default" cannot be used with "proxy_pass" directive with variables`).
 				Hint("write the text to replace, and its replacement")
 		case rt.target.uri == "":
-			list[i] = rule{text: &httpd.Template{Source: url.Source + "/"}, replacement: &httpd.Template{Source: "/"}}
+			list[i] = rule{text: &session.Template{Source: url.Source + "/"}, replacement: &session.Template{Source: "/"}}
 		default:
-			list[i] = rule{text: url, replacement: &httpd.Template{Source: rt.replaced}}
+			list[i] = rule{text: url, replacement: &session.Template{Source: rt.replaced}}
 		}
 	}
 	return list, nil
@@ -92,10 +93,10 @@ func rewrite(r *httpd.Request, list []rule, value string) (string, bool) {
 	for i := range list {
 		if rule := &list[i]; rule.regex != nil {
 			if r.Match(rule.regex, value) {
-				return r.OneLine(rule.replacement.Eval(r)), true
+				return r.OneLine(r.Expand(rule.replacement)), true
 			}
-		} else if rest, ok := strings.CutPrefix(value, rule.text.Eval(r)); ok {
-			return r.Arena.Join(r.OneLine(rule.replacement.Eval(r)), rest), true
+		} else if rest, ok := strings.CutPrefix(value, r.Expand(rule.text)); ok {
+			return r.Arena.Join(r.OneLine(r.Expand(rule.replacement)), rest), true
 		}
 	}
 	return value, false

@@ -56,7 +56,7 @@ type codec struct {
 
 var codecs = httpd.NewSlot[codec]()
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (c *codec) Reset() { *c = codec{} }
 
 // AppendRequest implements [relay.Codec]. The parameters form a netstring.

@@ -8,6 +8,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
+	"warmline/internal/session"
 	"warmline/internal/shared/upstreams"
 )
 
@@ -71,12 +72,12 @@ func pass(b *httpd.Builder, hub *relay.Hub, family *relay.Family, c *conf.Call) 
 }
 
 // A route is one tunnel_pass. It is its own codec, as nothing is encoded.
-type route struct{ address *httpd.Template }
+type route struct{ address *session.Template }
 
 // Begin implements [relay.Protocol].
 func (rt route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	r := x.R
-	if r.Method != "CONNECT" || !r.CanHijack() {
+	if r.Method != "CONNECT" || !r.CanTunnel() {
 		return nil, httpd.StatusNotAllowed
 	}
 	if r.Body.Pending() {
@@ -85,7 +86,7 @@ func (rt route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	if rt.address.IsConstant() {
 		return rt, httpd.Next
 	}
-	address := rt.address.Eval(r)
+	address := r.Expand(rt.address)
 	if r.Host == "unix" && strings.HasPrefix(address, "unix:") { // a host and port that would read as a socket's path
 		return nil, r.Refuse(httpd.StatusBadRequest, "client sent invalid host")
 	}

@@ -98,7 +98,7 @@ func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	if rt.Address == nil {
 		return c, httpd.Next
 	}
-	address, secure := cutScheme(rt.Address.Eval(x.R))
+	address, secure := cutScheme(x.R.Expand(rt.Address))
 	if secure {
 		x.UseTLS(secureScheme, address)
 	}
@@ -112,7 +112,7 @@ type codec struct {
 
 var codecs = httpd.NewSlot[codec]()
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (c *codec) Reset() { *c = codec{} }
 
 // AppendRequest implements [relay.Codec].

@@ -43,7 +43,7 @@ func (files *Files) Stat(r *httpd.Request, path string) (loop.FileInfo, error) {
 }
 
 func (files *Files) lookUp(r *httpd.Request, path string, reads bool) (f OpenFile, err error) {
-	s, l := files.settings.At(r.Loc.Scope), r.Worker.Loop
+	s, l := files.settings.At(r.Loc.Scope), r.Loop
 	links := s.linkRule(r, path)
 	if s.cache == nil {
 		f.File, f.FileInfo, err = links.lookUp(r.Task, path, reads)

@@ -9,9 +9,10 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 )
 
-type indexSettings struct{ names []*httpd.Template }
+type indexSettings struct{ names []*session.Template }
 
 func (m *Module) declareIndex() {
 	b, files := m.b, m.Files
@@ -40,7 +41,7 @@ func (s *indexSettings) find(r *httpd.Request, files *Files) httpd.Result {
 		return httpd.Next
 	}
 	for i, template := range s.names {
-		name := template.Eval(r)
+		name := r.Expand(template)
 		if !r.Confined(name, template) {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 )
 
 type fileSettings struct {
@@ -15,7 +16,7 @@ type fileSettings struct {
 	minUses      int
 	cachesErrors bool
 	symlinks     linkMode
-	symlinksFrom *httpd.Template
+	symlinksFrom *session.Template
 }
 
 func declareFiles(b *httpd.Builder) *Files {

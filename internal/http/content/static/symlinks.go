@@ -28,7 +28,7 @@ func (s *fileSettings) linkRule(r *httpd.Request, path string) linkRule {
 	if s.symlinksFrom == nil {
 		return linkRule{mode: s.symlinks}
 	}
-	from := s.symlinksFrom.Eval(r)
+	from := r.Expand(s.symlinksFrom)
 	switch rest, ok := strings.CutPrefix(path, from); {
 	case !ok || from == "":
 	case rest == "":

@@ -5,10 +5,11 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 )
 
 type candidate struct {
-	name  *httpd.Template
+	name  *session.Template
 	isDir bool
 }
 
@@ -17,7 +18,7 @@ type tryFiles struct {
 	candidates []candidate
 	// When none exists, the answer is status, or if that is 0 the fallback.
 	status   httpd.Result
-	fallback *httpd.Template
+	fallback *session.Template
 }
 
 func (m *Module) declareTryFiles() {
@@ -67,7 +68,7 @@ func (t *tryFiles) run(r *httpd.Request) httpd.Result {
 	root, dir := &r.Core().Root, r.DocumentRoot()
 	aliased := r.URI[:min(len(root.Replaces), len(r.URI))]
 	for _, c := range t.candidates {
-		name := c.name.Eval(r)
+		name := r.Expand(c.name)
 		if !c.name.IsConstant() {
 			name = strings.TrimPrefix(name, aliased)
 		}
@@ -87,5 +88,5 @@ func (t *tryFiles) run(r *httpd.Request) httpd.Result {
 	if t.status != 0 {
 		return t.status
 	}
-	return r.ForwardFrom(t.fallback, t.fallback.Eval(r))
+	return r.ForwardFrom(t.fallback, r.Expand(t.fallback))
 }

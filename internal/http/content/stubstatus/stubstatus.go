@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 )
 
@@ -13,9 +14,9 @@ type totals struct{ accepted, handled, requests, reading, writing, waiting int64
 func (t totals) active() int64 { return t.reading + t.writing + t.waiting }
 
 func gather(r *httpd.Request) (t totals) {
-	r.Worker.Runtime.Visit(r.Task, func(w *httpd.Worker) {
+	r.Client.Shard.Runtime.Visit(r.Task, func(w *engine.Shard) {
 		s := &w.Stats
-		t.accepted, t.handled, t.requests = t.accepted+s.Accepted, t.handled+s.Handled, t.requests+s.Requests
+		t.accepted, t.handled, t.requests = t.accepted+s.Accepted, t.handled+s.Handled, t.requests+httpd.CountsOn(w).Requests
 		t.reading, t.writing, t.waiting = t.reading+s.Reading(), t.writing+s.Writing(), t.waiting+s.Waiting()
 	})
 	return t

@@ -8,12 +8,13 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
 type settings struct {
 	// Each is nil where it is off.
-	charset, source *httpd.Template
+	charset, source *session.Template
 	at              conf.Pos
 	types           httpd.TypeSet
 	overrides       bool
@@ -35,11 +36,11 @@ func Declare(b *httpd.Builder) {
 	const in = conf.AnyLevel | conf.LocationIf
 	section := conf.Declare(b.Schema, "ngx_http_charset_module", []conf.Directive[settings]{{
 		Name: "charset", In: in, Default: "off",
-		Set: m.nameSetter(func(s *settings) **httpd.Template { return &s.charset }),
+		Set: m.nameSetter(func(s *settings) **session.Template { return &s.charset }),
 		Doc: "Adds a charset to `Content-Type`, and converts the body if `source_charset` differs.",
 	}, {
 		Name: "source_charset", In: in,
-		Set: m.nameSetter(func(s *settings) **httpd.Template { return &s.source }),
+		Set: m.nameSetter(func(s *settings) **session.Template { return &s.source }),
 		Doc: "The charset that bodies are in.",
 	}, {
 		Name: "override_charset", In: in, Default: "off",
@@ -68,7 +69,7 @@ func Declare(b *httpd.Builder) {
 	})
 }
 
-func (m *module) nameSetter(field func(*settings) **httpd.Template) conf.Setter[settings] {
+func (m *module) nameSetter(field func(*settings) **session.Template) conf.Setter[settings] {
 	return conf.Func("charset | off", 1, 1, func(s *settings, c *conf.Call) (err error) {
 		if *field(s), s.at = nil, c.Pos; c.Args[0] != "off" {
 			*field(s), err = m.b.Template(c, c.Args[0])
@@ -113,7 +114,7 @@ func (m *module) wanted(r *httpd.Request, s *settings, declared string) string {
 		r.Logf(logging.Error, `unknown charset "%s" to override`, out.AskedCharset)
 	case s.charset == nil:
 	case declared != "" && s.overrides, declared == "" && s.types.Has(out.ContentType):
-		return r.OneLine(s.charset.Eval(r))
+		return r.OneLine(r.Expand(s.charset))
 	}
 	return ""
 }
@@ -127,7 +128,7 @@ func (m *module) filter(r *httpd.Request, s *settings) httpd.Result {
 		return httpd.Next
 	}
 	if from == "" && s.source != nil {
-		from = s.source.Eval(r)
+		from = r.Expand(s.source)
 	}
 	if from != "" && !header.EqualFold(from, to) {
 		if out.Header.Get(header.ContentEncoding) != "" {

@@ -113,7 +113,7 @@ func convert(r *httpd.Request, t *table) {
 
 func (w *converter) Write(p []byte, mode httpd.Mode) error {
 	const step, mostGrowth = 16 << 10, 4
-	l := w.r.Worker.Loop
+	l := w.r.Loop
 	var in, out loop.Buffer
 	defer in.Release(l)
 	defer out.Release(l)

@@ -76,7 +76,7 @@ func (p proxied) allows(r *httpd.Request) bool {
 
 func hasExpired(r *httpd.Request) bool {
 	expires, valid := header.ParseDate(r.Out.Header.Get(header.Expires))
-	date, dated := r.Worker.Wall().Unix(), true
+	date, dated := r.Loop.Wall().Unix(), true
 	if f := r.Out.Header.Find(header.Date); f != nil {
 		date, dated = header.ParseDate(f.Value)
 	}

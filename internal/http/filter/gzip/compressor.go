@@ -36,10 +36,10 @@ func (c *compressor) begin(r *httpd.Request, s *settings) {
 	c.r, c.level, c.batch = r, s.level, batchSize(s.buffers, 32<<10, 512<<10)
 }
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (c *compressor) Reset() {
-	c.pending.Release(c.r.Worker.Loop)
-	c.history.Release(c.r.Worker.Loop)
+	c.pending.Release(c.r.Loop)
+	c.history.Release(c.r.Loop)
 	*c = compressor{}
 }
 
@@ -54,7 +54,7 @@ func (c *compressor) Write(p []byte, mode httpd.Mode) error {
 	}
 	switch {
 	case mode == httpd.More:
-		c.pending.Append(c.r.Worker.Loop, p)
+		c.pending.Append(c.r.Loop, p)
 		return nil
 	case mode == httpd.Flush && c.pending.Len()+len(p) == 0:
 		return c.Next.Write(nil, mode)
@@ -64,7 +64,7 @@ func (c *compressor) Write(p []byte, mode httpd.Mode) error {
 
 // send compresses what is pending and p as one batch.
 func (c *compressor) send(p []byte, mode httpd.Mode) error {
-	l := c.r.Worker.Loop
+	l := c.r.Loop
 	if c.pending.Len() > 0 {
 		c.pending.Append(l, p)
 		p = c.pending.Bytes()

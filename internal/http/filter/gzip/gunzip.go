@@ -82,11 +82,11 @@ var (
 	errAbandoned  = errors.New("the response was abandoned")
 )
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (d *decompressor) Reset() {
 	if d.stop != nil {
 		d.stop()
-		d.out.Release(d.r.Worker.Loop)
+		d.out.Release(d.r.Loop)
 	}
 	*d = decompressor{}
 }
@@ -114,7 +114,7 @@ func (d *decompressor) inflate(yield func([]byte) bool) {
 	reader := readers.Get().(*gzip.Reader)
 	defer readers.Put(reader)
 	d.yield = yield
-	room := d.out.Room(d.r.Worker.Loop, d.batch)
+	room := d.out.Room(d.r.Loop, d.batch)
 	for d.err = reader.Reset(d); d.err == nil; {
 		var n int
 		if n, d.err = reader.Read(room); n > 0 && !yield(room[:n]) {

@@ -3,6 +3,7 @@ package gzip
 import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 	"warmline/internal/wire/http1"
 )
 
@@ -16,7 +17,7 @@ type settings struct {
 	version http1.Version
 	proxied proxied
 	// disabled are the patterns of gzip_disable; skipsMSIE6 is its special mask.
-	disabled   []*httpd.Regex
+	disabled   []*session.Regex
 	skipsMSIE6 bool
 }
 
@@ -74,7 +75,7 @@ func clientDirectives(b *httpd.Builder) []conf.Directive[settings] {
 }
 
 func (s *settings) disable(b *httpd.Builder, c *conf.Call) error {
-	var patterns []*httpd.Regex
+	var patterns []*session.Regex
 	for _, arg := range c.Args {
 		if arg == "msie6" {
 			s.skipsMSIE6 = true

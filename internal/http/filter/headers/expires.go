@@ -6,6 +6,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
@@ -27,7 +28,7 @@ type expiry struct {
 type expires struct {
 	fixed expiry
 	// value is set if the argument has variables.
-	value        *httpd.Template
+	value        *session.Template
 	fromModified bool
 }
 
@@ -71,7 +72,7 @@ func parseExpiry(text string, fromModified bool) (expiry, bool) {
 func (e *expires) apply(r *httpd.Request) {
 	when, ok := e.fixed, true
 	if e.value != nil {
-		when, ok = parseExpiry(e.value.Eval(r), e.fromModified)
+		when, ok = parseExpiry(r.Expand(e.value), e.fromModified)
 	}
 	if !ok || when.kind == off {
 		return
@@ -80,7 +81,7 @@ func (e *expires) apply(r *httpd.Request) {
 	if when.kind == maximum {
 		date, control = "Thu, 31 Dec 2037 23:55:55 GMT", "max-age=315360000"
 	} else if when.kind != epoch {
-		now := r.Worker.Wall()
+		now := r.Loop.Wall()
 		at := e.deadline(r, when, now)
 		if date = r.Arena.End(header.AppendDate(r.Arena.Begin(32), at)); when.seconds >= 0 && at >= now.Unix() {
 			control = r.Arena.Join("max-age=", r.Arena.Int(at-now.Unix()))

@@ -7,13 +7,14 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http1"
 )
 
 type field struct {
 	header.Field
-	value  *httpd.Template
+	value  *session.Template
 	always bool
 }
 
@@ -133,7 +134,7 @@ func (f *filter) apply(r *httpd.Request) httpd.Result {
 		if !ordinary && !f.header[i].always {
 			continue
 		}
-		if added.Value = f.header[i].value.Eval(r); added.ID == header.ETag || added.ID == header.LastModified {
+		if added.Value = r.Expand(f.header[i].value); added.ID == header.ETag || added.ID == header.LastModified {
 			r.Out.Header.Delete(added.ID)
 		}
 		if added.Value != "" {
@@ -162,7 +163,7 @@ func (w *trailerWriter) Reset() { *w = trailerWriter{} }
 func (w *trailerWriter) Write(p []byte, mode httpd.Mode) error {
 	for i := 0; mode == httpd.Last && i < len(w.fields); i++ {
 		if t := w.fields[i]; t.always || isOrdinary(w.r.Out.Status) {
-			if t.Value = w.r.OneLine(t.value.Eval(w.r)); t.Value != "" {
+			if t.Value = w.r.OneLine(w.r.Expand(t.value)); t.Value != "" {
 				w.r.Out.Trailer = append(w.r.Out.Trailer, t.Field)
 			}
 		}

@@ -21,7 +21,7 @@ type cutter struct {
 
 var cutters = httpd.NewSlot[cutter]()
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (c *cutter) Reset() { *c = cutter{spans: c.spans[:0], scratch: c.scratch[:0]} }
 
 // partHead returns what precedes a part. It is valid until the next call.

@@ -34,7 +34,7 @@ var (
 	errLength = errors.New("unexpected length of slice response")
 )
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (j *joiner) Reset() { *j = joiner{} }
 
 // join makes the first slice's header that of the whole response.

@@ -18,7 +18,7 @@ type Part struct{ start, size int64 }
 
 var parts = httpd.NewSlot[Part]()
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (p *Part) Reset() { *p = Part{} }
 
 // Of returns a request's part.

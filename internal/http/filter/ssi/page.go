@@ -43,10 +43,10 @@ var (
 	documents = httpd.NewSlot[document]()
 )
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (p *page) Reset() { *p = page{} }
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (d *document) Reset() { *d = document{} }
 
 func (d *document) store(in *map[string]string, name, value string) error {

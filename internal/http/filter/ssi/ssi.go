@@ -10,6 +10,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
@@ -75,13 +76,13 @@ func (s *settings) filter(r *httpd.Request) httpd.Result {
 	return httpd.Next
 }
 
-func dateIn(zone *time.Location) httpd.Getter {
-	return func(r *httpd.Request) (string, bool) {
+func dateIn(zone *time.Location) session.Getter {
+	return httpd.OfRequest(func(r *httpd.Request) (string, bool) {
 		var format string
 		if p := pages.Peek(r); p != nil {
 			format = p.timeFormat
 		}
 		format = cmp.Or(format, "%A, %d-%b-%Y %H:%M:%S %Z")
-		return r.Arena.End(strftime.AppendFormat(r.Arena.Begin(64), format, r.Worker.Wall().In(zone))), true
-	}
+		return r.Arena.End(strftime.AppendFormat(r.Arena.Begin(64), format, r.Loop.Wall().In(zone))), true
+	})
 }

@@ -7,10 +7,11 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/loop"
+	"warmline/internal/session"
 )
 
 // A rule is one sub_filter.
-type rule struct{ search, replacement *httpd.Template }
+type rule struct{ search, replacement *session.Template }
 
 type settings struct {
 	rules               []rule
@@ -63,7 +64,7 @@ func (s *settings) filter(r *httpd.Request) httpd.Result {
 	w.Reset()
 	w.r, w.settings = r, s
 	for i := range s.rules {
-		w.search.add(r.Arena.Lower(s.rules[i].search.Eval(r)))
+		w.search.add(r.Arena.Lower(r.Expand(s.rules[i].search)))
 		w.replacements = append(w.replacements, replacement{})
 	}
 	if w.search.isEmpty() {
@@ -99,8 +100,8 @@ var replacers = httpd.NewSlot[replacer]()
 
 func (w *replacer) Reset() {
 	if w.r != nil {
-		w.held.Release(w.r.Worker.Loop)
-		w.out.Release(w.r.Worker.Loop)
+		w.held.Release(w.r.Loop)
+		w.out.Release(w.r.Loop)
 	}
 	clear(w.search.strings)
 	clear(w.replacements)
@@ -113,7 +114,7 @@ var errVariable = errors.New("a replacement could not be computed")
 const batch = 32 << 10
 
 func (w *replacer) Write(p []byte, mode httpd.Mode) error {
-	l, joined := w.r.Worker.Loop, w.held.Len() > 0
+	l, joined := w.r.Loop, w.held.Len() > 0
 	if joined {
 		w.held.Append(l, p)
 		p = w.held.Bytes()
@@ -141,7 +142,7 @@ func (w *replacer) Write(p []byte, mode httpd.Mode) error {
 func (w *replacer) replace(which int) string {
 	found := &w.replacements[which]
 	if !found.known {
-		*found = replacement{w.rules[which].replacement.Eval(w.r), true}
+		*found = replacement{w.r.Expand(w.rules[which].replacement), true}
 	}
 	if w.once {
 		w.search.drop(which)
@@ -151,7 +152,7 @@ func (w *replacer) replace(which int) string {
 
 // finish sends the text after a write's last match, and holds what is still undecided.
 func (w *replacer) finish(plain, undecided []byte, joined bool, mode httpd.Mode) (err error) {
-	l := w.r.Worker.Loop
+	l := w.r.Loop
 	if w.out.Len() == 0 {
 		err = w.Next.Write(plain, mode)
 	} else {
@@ -168,6 +169,6 @@ func (w *replacer) finish(plain, undecided []byte, joined bool, mode httpd.Mode)
 }
 
 func (w *replacer) send(mode httpd.Mode) error {
-	defer w.out.Release(w.r.Worker.Loop)
+	defer w.out.Release(w.r.Loop)
 	return w.Next.Write(w.out.Bytes(), mode)
 }

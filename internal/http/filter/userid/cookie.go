@@ -10,6 +10,7 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
@@ -29,10 +30,10 @@ func (s *settings) newID(r *httpd.Request) (made id) {
 	if s.service != byAddress {
 		words[0] = uint32(s.service)
 	} else if s.mode == version2 {
-		local := r.Conn.Local().IP.Addr().As16()
+		local := r.Client.Local().IP.Addr().As16()
 		words[0] = binary.BigEndian.Uint32(local[12:])
 	}
-	words[1], words[2], words[3] = uint32(r.Worker.Wall().Unix()), process, serial.Add(1)<<8|uint32(s.mode-logOnly)
+	words[1], words[2], words[3] = uint32(r.Loop.Wall().Unix()), process, serial.Add(1)<<8|uint32(s.mode-logOnly)
 	for i, word := range words {
 		if s.mode == version2 {
 			binary.BigEndian.PutUint32(made[4*i:], word)
@@ -90,7 +91,7 @@ func (s *settings) visitor(r *httpd.Request) *visitor {
 }
 
 // issue returns the id to send, if any.
-func (s *settings) issue(r *httpd.Request, reset *httpd.Variable) id {
+func (s *settings) issue(r *httpd.Request, reset *session.Variable) id {
 	v := s.visitor(r)
 	if v.decided {
 		return v.set
@@ -98,7 +99,7 @@ func (s *settings) issue(r *httpd.Request, reset *httpd.Variable) id {
 	v.decided = true
 	if v.got == (id{}) {
 		v.set = s.newID(r)
-	} else if how, _ := reset.Get(r); httpd.Truthy(how) {
+	} else if how, _ := r.Value(reset); session.Truthy(how) {
 		if v.set = s.newID(r); how == "log" {
 			r.Logf(logging.Notice, `userid cookie "%s" was reset`, v.got.describe(r, s.name))
 		}
@@ -128,7 +129,7 @@ func (s *settings) cookie(r *httpd.Request, issued id) string {
 	if s.lifetime == forever {
 		text = append(text, "; expires=Thu, 31-Dec-37 23:55:55 GMT"...)
 	} else if s.lifetime > 0 {
-		expiry, layout := r.Worker.Wall().Add(s.lifetime).UTC(), "Mon, 02-Jan-06 15:04:05 GMT"
+		expiry, layout := r.Loop.Wall().Add(s.lifetime).UTC(), "Mon, 02-Jan-06 15:04:05 GMT"
 		if expiry.Year() > 2037 {
 			layout = "Mon, 02-Jan-2006 15:04:05 GMT"
 		}

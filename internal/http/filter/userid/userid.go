@@ -7,6 +7,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
@@ -37,7 +38,7 @@ type settings struct {
 
 type module struct {
 	section *conf.Section[settings]
-	reset   *httpd.Variable
+	reset   *session.Variable
 }
 
 // Declare adds the module to a load.

@@ -10,11 +10,12 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
 type settings struct {
-	realm, file *httpd.Template
+	realm, file *session.Template
 	realmAt     conf.Pos
 }
 
@@ -31,7 +32,7 @@ func Declare(b *httpd.Builder) {
 		Doc: "Asks for a name and password. The realm may hold variables.",
 	}, {
 		Name: "auth_basic_user_file", In: in,
-		Set: conf.Value("file", func(s *settings) **httpd.Template { return &s.file }, b.Template),
+		Set: conf.Value("file", func(s *settings) **session.Template { return &s.file }, b.Template),
 		Doc: "The htpasswd file. A change to it applies to the next request.",
 	}})
 	g := &guard{confDir: b.ConfPath(""), known: make([]userFiles, len(b.Runtime.Loops))}
@@ -56,7 +57,7 @@ type guard struct {
 }
 
 func (g *guard) check(r *httpd.Request, s *settings) httpd.Result {
-	realm := s.realm.Eval(r)
+	realm := r.Expand(s.realm)
 	if realm == "off" {
 		return httpd.Next
 	}
@@ -65,11 +66,11 @@ func (g *guard) check(r *httpd.Request, s *settings) httpd.Result {
 		r.Logf(logging.Info, "no user/password was provided for basic authentication")
 		return challenge(r, realm)
 	}
-	path := s.file.Eval(r)
+	path := r.Expand(s.file)
 	if !strings.HasPrefix(path, "/") {
 		path = r.Arena.Join(g.confDir, path)
 	}
-	users, err := g.known[r.Worker.ID].load(r.Task, path)
+	users, err := g.known[r.Loop.ID].load(r.Task, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		r.Logf(logging.Error, `open() "%s" failed (%s)`, path, conf.Cause(err))
 		return httpd.StatusForbidden

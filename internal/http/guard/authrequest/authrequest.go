@@ -5,12 +5,13 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
 type assignment struct {
-	variable *httpd.Variable
-	value    *httpd.Template
+	variable *session.Variable
+	value    *session.Template
 }
 
 type settings struct {
@@ -52,7 +53,7 @@ func (s *settings) check(r *httpd.Request) httpd.Result {
 	defer sub.Release()
 	sub.RunWithoutBody()
 	for _, a := range s.assignments {
-		a.variable.Set(r, r.Arena.Join(a.value.Eval(sub))) // a copy, which outlives the subrequest
+		r.Assign(a.variable, r.Arena.Join(sub.Expand(a.value))) // a copy, which outlives the subrequest
 	}
 	switch status := sub.Out.Status; {
 	case status >= 200 && status < 300 && sub.HeaderSent():

@@ -4,8 +4,10 @@ import (
 	"slices"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/session"
 	"warmline/internal/zone"
 )
 
@@ -35,7 +37,7 @@ type connModule struct {
 	b       *httpd.Builder
 	zones   zones[connZone]
 	limits  []*connLimit
-	outcome *httpd.Variable
+	outcome *session.Variable
 }
 
 func declareConnections(b *httpd.Builder) {
@@ -72,7 +74,7 @@ func (m *connModule) addZone(_ *connSettings, c *conf.Call) error {
 	if err != nil {
 		return err
 	}
-	kept := httpd.Keep(m.b, spec.identity(c.Name), func() counts { return counts{zone.NewCounts(spec.size)} })
+	kept := engine.Keep(m.b, spec.identity(c.Name), func() counts { return counts{zone.NewCounts(spec.size)} })
 	return m.zones.add(c, spec.name, &connZone{spec, kept})
 }
 
@@ -100,7 +102,7 @@ type holding struct {
 
 var allHoldings = httpd.NewSlot[holdings]()
 
-// Reset implements [httpd.State].
+// Reset implements [session.State].
 func (h *holdings) Reset() {
 	for _, held := range h.held {
 		held.counts.Release(held.key)
@@ -109,8 +111,8 @@ func (h *holdings) Reset() {
 	h.held = h.held[:0]
 }
 
-func (s *connSettings) enforce(r *httpd.Request, outcome *httpd.Variable) httpd.Result {
-	if _, counted := outcome.Get(r); counted {
+func (s *connSettings) enforce(r *httpd.Request, outcome *session.Variable) httpd.Result {
+	if _, counted := r.Value(outcome); counted {
 		return httpd.Next
 	}
 	h := allHoldings.Get(r.Main)
@@ -123,7 +125,7 @@ func (s *connSettings) enforce(r *httpd.Request, outcome *httpd.Variable) httpd.
 		switch l.zone.Acquire(key, l.most) {
 		case nil:
 			h.held = append(h.held, holding{l.zone.Counts, key})
-			outcome.Set(r, "PASSED")
+			r.Assign(outcome, "PASSED")
 			continue
 		case zone.ErrFull:
 			r.Logf(logging.Crit, `no memory in limit_conn_zone "%s"`, l.name)

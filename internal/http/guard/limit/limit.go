@@ -10,6 +10,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/session"
 )
 
 // Declare adds both modules to a load.
@@ -58,8 +59,8 @@ func (p *policy) pick(real, dry string) string {
 	return real
 }
 
-func (p *policy) reject(r *httpd.Request, outcome *httpd.Variable) httpd.Result {
-	if outcome.Set(r, p.pick("REJECTED", "REJECTED_DRY_RUN")); p.dryRun {
+func (p *policy) reject(r *httpd.Request, outcome *session.Variable) httpd.Result {
+	if r.Assign(outcome, p.pick("REJECTED", "REJECTED_DRY_RUN")); p.dryRun {
 		return httpd.Next
 	}
 	return p.status
@@ -67,8 +68,8 @@ func (p *policy) reject(r *httpd.Request, outcome *httpd.Variable) httpd.Result 
 
 // outcomeVariable defines $limit_req_status or its twin. Once it is set the
 // request has been counted, and is not again after a redirect or in a subrequest.
-func outcomeVariable(b *httpd.Builder, name string) *httpd.Variable {
-	return b.CachedVariable(name, func(*httpd.Request) (string, bool) { return "", false })
+func outcomeVariable(b *httpd.Builder, name string) *session.Variable {
+	return b.CachedVariable(name, func(*session.Session) (string, bool) { return "", false })
 }
 
 const (
@@ -80,7 +81,7 @@ const (
 type zoneSpec struct {
 	name string
 	size int64
-	key  *httpd.Template
+	key  *session.Template
 }
 
 func parseZone(b *httpd.Builder, c *conf.Call, params conf.Params) (z zoneSpec, err error) {
@@ -109,7 +110,7 @@ func (z *zoneSpec) identity(directive string) string {
 
 // keyFor returns the request's key, or "" if the request is not counted.
 func (z *zoneSpec) keyFor(r *httpd.Request) string {
-	key := z.key.Eval(r)
+	key := r.Expand(z.key)
 	if len(key) > longestKey {
 		r.Logf(logging.Error, `the value of the "%s" key is more than %d bytes`, z.key.Source, longestKey)
 		return ""

@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
+	"warmline/internal/session"
 	"warmline/internal/zone"
 )
 
@@ -53,7 +55,7 @@ type rateModule struct {
 	b       *httpd.Builder
 	zones   zones[rateZone]
 	limits  []*rateLimit
-	outcome *httpd.Variable
+	outcome *session.Variable
 }
 
 func declareRequests(b *httpd.Builder) {
@@ -90,7 +92,7 @@ func (m *rateModule) addZone(_ *rateSettings, c *conf.Call) (err error) {
 	if z.zoneSpec, err = parseZone(m.b, c, conf.Params{"rate=": conf.Into(&z.perSecond, parseRate)}); err != nil {
 		return err
 	}
-	z.buckets = httpd.Keep(m.b, z.identity(c.Name), func() buckets { return buckets{zone.NewRecent[bucket](z.size)} })
+	z.buckets = engine.Keep(m.b, z.identity(c.Name), func() buckets { return buckets{zone.NewRecent[bucket](z.size)} })
 	return m.zones.add(c, z.name, z)
 }
 
@@ -139,8 +141,8 @@ func (c *charge) delay() time.Duration {
 	return time.Duration(min((c.after.excess-float64(c.undelayed))/c.zone.perSecond, longest) * float64(time.Second))
 }
 
-func (s *rateSettings) enforce(r *httpd.Request, outcome *httpd.Variable) httpd.Result {
-	if _, counted := outcome.Get(r); counted {
+func (s *rateSettings) enforce(r *httpd.Request, outcome *session.Variable) httpd.Result {
+	if _, counted := r.Value(outcome); counted {
 		return httpd.Next
 	}
 	charges := make([]charge, 0, 4)
@@ -152,23 +154,23 @@ func (s *rateSettings) enforce(r *httpd.Request, outcome *httpd.Variable) httpd.
 	if len(charges) == 0 {
 		return httpd.Next
 	}
-	if over := settle(charges, r.Worker.Now()); over != nil {
+	if over := settle(charges, r.Loop.Now()); over != nil {
 		r.Logf(s.level, `limiting requests%s, excess: %.3f by zone "%s"`, s.pick("", ", dry run"), over.after.excess, over.name)
 		return s.reject(r, outcome)
 	}
 	slowest := slices.MaxFunc(charges, func(x, y charge) int { return cmp.Compare(x.delay(), y.delay()) })
 	delay := slowest.delay()
 	if delay < time.Millisecond {
-		outcome.Set(r, "PASSED")
+		r.Assign(outcome, "PASSED")
 		return httpd.Next
 	}
 	if level := min(s.level+1, logging.Info); r.Loc.ErrorLog.Wants(level) {
 		r.Logf(level, `delaying request%s, excess: %.3f, by zone "%s"`, s.pick("", ", dry run"), slowest.after.excess, slowest.name)
 	}
-	if outcome.Set(r, s.pick("DELAYED", "DELAYED_DRY_RUN")); s.dryRun {
+	if r.Assign(outcome, s.pick("DELAYED", "DELAYED_DRY_RUN")); s.dryRun {
 		return httpd.Next
 	}
-	return r.Delay(r.Worker.After(delay), httpd.Next)
+	return r.Delay(r.Loop.After(delay), httpd.Next)
 }
 
 // settle charges every zone or none, and returns the first charge that is over its limit.

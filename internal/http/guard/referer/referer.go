@@ -9,6 +9,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/hostname"
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
@@ -17,7 +18,7 @@ type rules struct {
 	none, blocked, serverNames bool
 	// paths has, for each host, what the path must begin with.
 	paths                  hostname.Table[string]
-	hostPatterns, patterns []*httpd.Regex
+	hostPatterns, patterns []*session.Regex
 }
 
 type settings struct{ rules *rules }
@@ -81,7 +82,7 @@ func (rs *rules) add(b *httpd.Builder, c *conf.Call, arg string) error {
 // addServer waits until the server is complete, as server_name may come later in it.
 func (rs *rules) addServer(s *httpd.Server) {
 	rs.serverNames = false
-	for name, pattern := range s.Names {
+	for name, pattern := range s.Virtual.Names {
 		if pattern != nil {
 			rs.hostPatterns = append(rs.hostPatterns, pattern)
 		} else {
@@ -108,6 +109,6 @@ func (rs *rules) accept(r *httpd.Request) bool {
 	if prefix, ok := rs.paths.Find(host); ok {
 		return strings.HasPrefix(rest[len(authority):], prefix)
 	}
-	return slices.ContainsFunc(rs.hostPatterns, func(re *httpd.Regex) bool { return r.Matches(re, host) }) ||
-		slices.ContainsFunc(rs.patterns, func(re *httpd.Regex) bool { return r.Matches(re, rest) })
+	return slices.ContainsFunc(rs.hostPatterns, func(re *session.Regex) bool { return r.Matches(re, host) }) ||
+		slices.ContainsFunc(rs.patterns, func(re *session.Regex) bool { return r.Matches(re, rest) })
 }

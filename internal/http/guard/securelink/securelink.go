@@ -11,10 +11,11 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/loop"
+	"warmline/internal/session"
 )
 
 type settings struct {
-	link, signed *httpd.Template
+	link, signed *session.Template
 	secret       string
 }
 
@@ -33,18 +34,18 @@ func Declare(b *httpd.Builder) {
 	}
 	section := conf.Declare(b.Schema, "ngx_http_secure_link_module", []conf.Directive[settings]{{
 		Name: "secure_link", In: conf.AnyLevel,
-		Set: inMode(false, conf.Value("expression", func(s *settings) **httpd.Template { return &s.link }, b.Template)),
+		Set: inMode(false, conf.Value("expression", func(s *settings) **session.Template { return &s.link }, b.Template)),
 		Doc: "Where the link has its checksum and, after a comma, its expiry time.",
 	}, {
 		Name: "secure_link_md5", In: conf.AnyLevel,
-		Set: inMode(false, conf.Value("expression", func(s *settings) **httpd.Template { return &s.signed }, b.Template)),
+		Set: inMode(false, conf.Value("expression", func(s *settings) **session.Template { return &s.signed }, b.Template)),
 		Doc: "The text whose MD5 that checksum must be. `$secure_link` is then `1`, or `0` once expired.",
 	}, {
 		Name: "secure_link_secret", In: conf.AnyLevel,
 		Set: inMode(true, conf.String("word", func(s *settings) *string { return &s.secret })),
 		Doc: "Checks URIs of the form `/prefix/hash/link`, and puts the link in `$secure_link`.",
 	}})
-	expires := b.DefaultVariable("secure_link_expires", func(*httpd.Request) (string, bool) { return "", false })
+	expires := b.DefaultVariable("secure_link_expires", func(*session.Session) (string, bool) { return "", false })
 	b.DefaultVariable("secure_link", httpd.Optional(func(r *httpd.Request) string {
 		switch s := section.At(r.Loc.Scope); {
 		case s.secret != "":
@@ -56,20 +57,20 @@ func Declare(b *httpd.Builder) {
 	}))
 }
 
-func (s *settings) checkLink(r *httpd.Request, expires *httpd.Variable) string {
-	encoded, expiry, limited := strings.Cut(s.link.Eval(r), ",")
+func (s *settings) checkLink(r *httpd.Request, expires *session.Variable) string {
+	encoded, expiry, limited := strings.Cut(r.Expand(s.link), ",")
 	deadline, ok := conf.ParseNumber(expiry)
 	if limited {
 		if !ok || deadline == 0 {
 			return ""
 		}
-		expires.Set(r, expiry)
+		r.Assign(expires, expiry)
 	}
 	sum, err := base64.RawURLEncoding.AppendDecode(make([]byte, 0, 2*md5.Size), loop.Bytes(strings.TrimRight(encoded, "=")))
 	switch {
-	case err != nil || !isSumOf(sum, s.signed.Eval(r)):
+	case err != nil || !isSumOf(sum, r.Expand(s.signed)):
 		return ""
-	case limited && int64(deadline) < r.Worker.Wall().Unix():
+	case limited && int64(deadline) < r.Loop.Wall().Unix():
 		return "0"
 	}
 	return "1"

@@ -22,7 +22,7 @@ func Declare(b *httpd.Builder) {
 	conf.Declare(b.Schema, "ngx_core_module", []conf.Directive[struct{}]{{
 		Name: "debug_connection", In: conf.Events,
 		Set: conf.Each("address | CIDR | unix: | name", 1, 1, func(_ *struct{}, c *conf.Call) error {
-			networks, err := realip.Networks(b, c)
+			networks, err := realip.Networks(b.Builder, c)
 			t.clients = append(t.clients, networks...)
 			return err
 		}),
@@ -39,7 +39,7 @@ func Declare(b *httpd.Builder) {
 
 // log returns where a request's trace goes.
 func (t *tracer) log(r *httpd.Request) logging.ErrorLog {
-	if !slices.ContainsFunc(t.clients, func(n netaddr.Network) bool { return n.Contains(r.Conn.Remote) }) {
+	if !slices.ContainsFunc(t.clients, func(n netaddr.Network) bool { return n.Contains(r.Client.Remote) }) {
 		return r.Loc.ErrorLog
 	}
 	log := slices.Clone(r.Loc.ErrorLog)
@@ -51,18 +51,18 @@ func (t *tracer) log(r *httpd.Request) logging.ErrorLog {
 
 func (t *tracer) enter(r *httpd.Request) httpd.Result {
 	if log := t.log(r); log.Wants(logging.Debug) {
-		line := fmt.Sprintf(`*%d using configuration "%s" (%s) for %s %q`, r.Conn.ID, r.Loc.Name, r.Loc.Scope.Pos(), r.Method, r.URI)
+		line := fmt.Sprintf(`*%d using configuration "%s" (%s) for %s %q`, r.Client.ID, r.Loc.Name, r.Loc.Scope.Pos(), r.Method, r.URI)
 		if !r.Internal {
 			line += describe(r.In)
 		}
-		log.Write(r.Worker.ID, logging.Debug, line)
+		log.Write(r.Loop.ID, logging.Debug, line)
 	}
 	return httpd.Next
 }
 
 func (t *tracer) end(r *httpd.Request) {
 	if log := t.log(r); log.Wants(logging.Debug) {
-		log.Write(r.Worker.ID, logging.Debug, fmt.Sprintf("*%d answered %q with %d%s", r.Conn.ID, r.URI, r.Status(), describe(r.Out.Header)))
+		log.Write(r.Loop.ID, logging.Debug, fmt.Sprintf("*%d answered %q with %d%s", r.Client.ID, r.URI, r.Status(), describe(r.Out.Header)))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
@@ -38,8 +39,8 @@ func Declare(b *httpd.Builder) {
 		Doc: "Copies the body too, which is then always read whole first.",
 	}})
 	handler := conf.Memo(func(s *settings) httpd.Handler {
-		byLoop := httpd.Keep(b, "mirror loads", func() loads { return make(loads, len(b.Runtime.Loops)) })
-		return func(r *httpd.Request) httpd.Result { return s.mirror(r, &byLoop[r.Worker.ID]) }
+		byLoop := engine.Keep(b, "mirror loads", func() loads { return make(loads, len(b.Runtime.Loops)) })
+		return func(r *httpd.Request) httpd.Result { return s.mirror(r, &byLoop[r.Loop.ID]) }
 	})
 	b.EachLocation(func(loc *httpd.Location) error {
 		if s := section.At(loc.Scope); len(s.uris) > 0 {
@@ -87,14 +88,14 @@ func (s *settings) mirror(r *httpd.Request, l *load) httpd.Result {
 
 // admit keeps a slow mirror from using up the connections that real requests need.
 func (l *load) admit(r *httpd.Request) bool {
-	if budget := r.Worker.Budget; budget == 0 || l.running <= budget/3 {
+	if budget := r.Loop.Budget; budget == 0 || l.running <= budget/3 {
 		l.running++
 		return true
 	}
-	if l.dropped++; l.warned == 0 || r.Worker.Now()-l.warned >= time.Second {
+	if l.dropped++; l.warned == 0 || r.Loop.Now()-l.warned >= time.Second {
 		r.Logf(logging.Error, "%d mirror requests dropped, as %d are still running; speed the mirror up, or raise worker_connections",
 			l.dropped, l.running)
-		l.dropped, l.warned = 0, r.Worker.Now()
+		l.dropped, l.warned = 0, r.Loop.Now()
 	}
 	return false
 }

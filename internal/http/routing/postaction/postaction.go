@@ -16,7 +16,7 @@ func Declare(b *httpd.Builder) {
 		Doc: "Once the response is sent, runs the request again at this URI, and drops that answer.",
 	}})
 	b.EachLocation(func(loc *httpd.Location) error {
-		loc.Epilogue = section.At(loc.Scope).target
+		loc.PostAction = section.At(loc.Scope).target
 		return nil
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/loop"
+	"warmline/internal/session"
 )
 
 type condition func(*httpd.Request, groupForm) bool
@@ -42,7 +43,8 @@ func (m *compiler) compileCondition(c *conf.Call) (condition, error) {
 		return nil, invalidCondition(c, strings.Join(words, " "))
 	}
 	words[0] = words[0][1:]
-	if words[last] = strings.TrimSuffix(words[last], ")"); words[last] == "" {
+	words[last] = strings.TrimSuffix(words[last], ")")
+	if words[last] == "" {
 		words = words[:last]
 	}
 	if len(words) > 0 && words[0] == "" {
@@ -54,17 +56,19 @@ func (m *compiler) compileCondition(c *conf.Call) (condition, error) {
 	case len(words) != 1 && len(words) != 3 || !strings.HasPrefix(words[0], "$"):
 		return nil, invalidCondition(c, strings.Join(words, " "))
 	}
-	subject := &httpd.Template{Parts: []httpd.Part{{Variable: m.b.Use(c.Pos, words[0][1:])}}}
+	subject := &session.Template{Parts: []session.Part{{Variable: m.b.Use(c.Pos, words[0][1:])}}}
 	if len(words) == 1 {
-		return func(r *httpd.Request, _ groupForm) bool { return httpd.Truthy(subject.Eval(r)) }, nil
+		return func(r *httpd.Request, _ groupForm) bool { return session.Truthy(r.Expand(subject)) }, nil
 	}
 	switch operator, negated := strings.CutPrefix(words[1], "!"); operator {
 	case "=":
 		value, err := m.b.Template(c, words[2])
-		return func(r *httpd.Request, form groupForm) bool { return subject.Eval(r) == form.eval(r, value) != negated }, err
+		return func(r *httpd.Request, form groupForm) bool {
+			return r.Expand(subject) == form.eval(r, value) != negated
+		}, err
 	case "~", "~*":
 		regex, err := m.b.Regex(c.Pos, words[2], operator == "~*")
-		return func(r *httpd.Request, _ groupForm) bool { return r.Match(regex, subject.Eval(r)) != negated }, err
+		return func(r *httpd.Request, _ groupForm) bool { return r.Match(regex, r.Expand(subject)) != negated }, err
 	}
 	return nil, c.Errorf(`unexpected "%s" in condition`, words[1]).Hint("the operators are =, !=, ~, ~*, !~ and !~*")
 }

@@ -7,6 +7,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/content/static"
 	"warmline/internal/http/httpd"
+	"warmline/internal/session"
 )
 
 // A step returns Next or rewritten to go on, stop to end the program, or the request's result.
@@ -28,11 +29,11 @@ const (
 	plainGroups
 )
 
-func (form groupForm) eval(r *httpd.Request, t *httpd.Template) string {
+func (form groupForm) eval(r *httpd.Request, t *session.Template) string {
 	if form == encodedGroups {
 		return encoded(r, t)
 	}
-	return t.Eval(r)
+	return r.Expand(t)
 }
 
 type program struct{ steps []step }
@@ -124,7 +125,8 @@ func Declare(b *httpd.Builder, files *static.Files) {
 
 func stayHere(r *httpd.Request, _ groupForm) httpd.Result {
 	if r.URIChanged {
-		r.URIChanged, r.LocationValid = false, false
+		r.URIChanged = false
+		r.LocationValid = false
 	}
 	return stop
 }
@@ -137,7 +139,8 @@ func (m *compiler) compileReturn(c *conf.Call) (step, error) {
 	status, ok := conf.ParseNumber(c.Args[0])
 	text := strings.Join(c.Args[1:], "")
 	if !ok && len(c.Args) == 1 && isURL(c.Args[0]) {
-		status, text = httpd.StatusFound, c.Args[0]
+		status = httpd.StatusFound
+		text = c.Args[0]
 	} else if !ok || status < 100 || status > 999 {
 		return nil, c.Errorf(`invalid return code "%s"`, c.Args[0])
 	}
@@ -145,12 +148,12 @@ func (m *compiler) compileReturn(c *conf.Call) (step, error) {
 	switch {
 	case httpd.IsRedirect(status):
 		return func(r *httpd.Request, _ groupForm) httpd.Result {
-			return r.Redirect(httpd.Result(status), body.Eval(r))
+			return r.Redirect(httpd.Result(status), r.Expand(body))
 		}, err
 	case status >= httpd.StatusBadRequest && text == "":
 		return func(*httpd.Request, groupForm) httpd.Result { return httpd.Result(status) }, err
 	}
-	return func(r *httpd.Request, _ groupForm) httpd.Result { return r.Send(status, "", body.Eval(r)) }, err
+	return func(r *httpd.Request, _ groupForm) httpd.Result { return r.Send(status, "", r.Expand(body)) }, err
 }
 
 func (m *compiler) compileSet(c *conf.Call) (step, error) {
@@ -160,7 +163,7 @@ func (m *compiler) compileSet(c *conf.Call) (step, error) {
 	}
 	value, err := m.b.Template(c, c.Args[1])
 	return func(r *httpd.Request, form groupForm) httpd.Result {
-		variable.Set(r, form.eval(r, value))
+		r.Assign(variable, form.eval(r, value))
 		return httpd.Next
 	}, err
 }

@@ -6,14 +6,15 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/session"
 	"warmline/internal/wire/escape"
 )
 
 // A rewrite is one rewrite directive.
 type rewrite struct {
-	regex *httpd.Regex
+	regex *session.Regex
 	// query is nil if the replacement has none of its own.
-	path, query *httpd.Template
+	path, query *session.Template
 	keepsArgs   bool
 	// redirect is the status to answer with, or 0 for an internal rewrite, which then ends with after.
 	redirect httpd.Result
@@ -70,7 +71,7 @@ func (w *rewrite) run(r *httpd.Request, form groupForm) httpd.Result {
 	if w.redirect != 0 {
 		return r.Redirect(w.redirect, w.location(r))
 	}
-	uri := w.path.Eval(r)
+	uri := r.Expand(w.path)
 	if uri == "" {
 		r.Logf(logging.Error, "the rewritten URI has a zero length")
 		return httpd.StatusInternalServerError
@@ -86,13 +87,13 @@ func (w *rewrite) run(r *httpd.Request, form groupForm) httpd.Result {
 }
 
 // encoded evaluates a template that becomes part of a URL. Its groups come from the decoded URI, so they are encoded again.
-func encoded(r *httpd.Request, t *httpd.Template) string {
+func encoded(r *httpd.Request, t *session.Template) string {
 	if !r.EncodedURI || t.IsConstant() {
-		return t.Eval(r)
+		return r.Expand(t)
 	}
 	texts := make([]string, 0, 16)
 	for i := range t.Parts {
-		text, _ := t.Parts[i].Get(r)
+		text, _ := t.Parts[i].Get(&r.Session)
 		if t.Parts[i].Group > 0 {
 			text = r.Escape(escape.Args, text)
 		}

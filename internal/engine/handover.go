@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"warmline/internal/loop"
+	"warmline/internal/netaddr"
+)
+
+// unevenBy is how many more sockets than another a loop holds before it passes clients on.
+const unevenBy = 16
+
+func (s *Shard) lessBusy() *Shard {
+	var best *Shard
+	fewest := s.Sockets() - unevenBy
+	for _, other := range s.Runtime.Shards {
+		if n := other.Sockets(); n < fewest {
+			best = other
+			fewest = n
+		}
+	}
+	return best
+}
+
+// A handover takes a client to another loop, and brings it back if that has just stopped listening.
+type handover struct {
+	loop.Errand
+	from   *acceptor
+	to     *Shard
+	fd     int
+	socket SocketID
+	remote netaddr.Addr
+	taken  bool
+}
+
+func (a *acceptor) passOn(other *Shard, fd int, remote netaddr.Addr) {
+	h := a.handovers.Take()
+	if h == nil {
+		h = &handover{from: a}
+		h.Init(a.shard.Loop, h.offer, h.settle)
+	}
+	h.to = other
+	h.fd = fd
+	h.socket = a.socket.SocketID
+	h.remote = remote
+	a.clients++
+	h.Send(other.Loop)
+}
+
+func (h *handover) offer() {
+	theirs := h.to.acceptors[h.socket]
+	h.taken = theirs != nil
+	if h.taken {
+		theirs.admit(h.fd, h.remote)
+	}
+}
+
+func (h *handover) settle() {
+	a := h.from
+	if !h.taken {
+		a.admit(h.fd, h.remote)
+	}
+	a.handovers.Put(h)
+	a.clients--
+	a.releaseIfUnused()
+}

@@ -1,0 +1,172 @@
+package front
+
+import (
+	"io"
+
+	"warmline/internal/engine"
+	"warmline/internal/h2conn"
+	"warmline/internal/http/httpd"
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+	"warmline/internal/session"
+	"warmline/internal/wire/header"
+	"warmline/internal/wire/http1"
+	"warmline/internal/wire/http2"
+)
+
+// statusMisdirected answers a request for a server that the connection cannot reach.
+const statusMisdirected = 421
+
+// An http2Stream is the [httpd.Stream] of an HTTP/2 request, its [httpd.Sink], and the job that serves it.
+type http2Stream struct {
+	h2conn.Stream
+	conn    *http2Conn
+	service *service
+	r       *httpd.Request
+	// fields is the decoded header, whose strings are in arena until the request takes that over.
+	fields   header.List
+	arena    loop.Arena
+	headSize int
+	began    loop.Instant
+	bodiless bool
+
+	// head is the response's header block until it is sent.
+	head []byte
+	// unsent is how much of the body was written but not yet framed; last, that no more follows.
+	unsent int64
+	last   bool
+}
+
+type spareStreams struct{ loop.Spares[http2Stream] }
+
+func (s *spareStreams) Trim() bool { return s.Spares.Trim(nil) }
+
+var http2Streams = engine.NewLocal(func() *spareStreams { return new(spareStreams) })
+
+func takeStream(shard *engine.Shard) *http2Stream {
+	s := http2Streams.On(shard).Take()
+	if s == nil {
+		s = new(http2Stream)
+		s.arena.Init(shard.Loop)
+		shard.ExpectSurplus()
+	}
+	return s
+}
+
+func (s *http2Stream) recycle(shard *engine.Shard) {
+	s.arena.Reset()
+	fields, arena := s.fields[:0], s.arena
+	if cap(fields) > httpd.TypicalFields {
+		fields = nil
+	}
+	*s = http2Stream{fields: fields, arena: arena}
+	http2Streams.On(shard).Put(s)
+}
+
+// OnEvent passes on what happens to the stream.
+func (s *http2Stream) OnEvent() {
+	if s.r != nil {
+		s.r.Outbox.OnEvent()
+	}
+}
+
+// Run serves the request, which makes a stream a [loop.Job].
+func (s *http2Stream) Run(t *loop.Task) {
+	defer s.release()
+	if s.Err() != nil {
+		return // it was reset in the same breath
+	}
+	s.service = s.conn.c.service()
+	r := s.service.NewRequest(&s.conn.c.Client, t, s.began)
+	loop.Uses(t, s.conn.c)
+	loop.Uses(t, s)
+	s.r, r.Arena, s.arena = r, s.arena, r.Arena
+	r.Attach(s, s)
+	r.Version = http1.Version2
+	r.Protocol = "HTTP/2.0"
+	r.Received = int64(s.headSize)
+	r.Serve(s.parseHead())
+	_ = r.Outbox.Drain() // a failure leaves the stream without its end
+	if v, ok := s.Err().(*http2.Violation); ok && s.conn.Err() == nil {
+		r.Logf(logging.Info, "client sent %v", v)
+	}
+	r.Received += s.Received
+	r.Log()
+}
+
+func (s *http2Stream) release() {
+	code := http2.InternalError
+	if s.SentEnd() {
+		code = http2.NoError // the rest of the body is not wanted
+	} else if s.r != nil && s.r.TimedOut() && s.r.Out.Status != httpd.StatusClose {
+		code = http2.ProtocolError
+	}
+	s.Close(code)
+	if r := s.r; r != nil {
+		defer r.Release()
+	}
+	s.recycle(s.conn.c.Shard)
+}
+
+// parseHead fills in the request. It returns httpd.Next, or the status that refuses it.
+func (s *http2Stream) parseHead() httpd.Result {
+	r, fields := s.r, s.fields
+	var pseudo pseudoFields
+	for ; len(fields) > 0 && http2.IsPseudo(&fields[0]); fields = fields[1:] {
+		place := pseudo.place(fields[0].Name)
+		if place == nil || *place != nil {
+			return r.Refuse(httpd.StatusBadRequest, `client sent unknown or duplicate pseudo-header "%s"`, fields[0].Name)
+		}
+		*place = &fields[0]
+	}
+	res := takePseudoFields(r, &pseudo)
+	if res == httpd.Next {
+		res = takeFields(r, fields, pseudo.authority)
+	}
+	switch {
+	case res != httpd.Next:
+		return res
+	case len(s.fields) == s.conn.limits.Count:
+		return r.Refuse(httpd.StatusHeaderTooLarge, "client sent too many header lines")
+	case !r.Has(header.Host):
+		return r.Refuse(httpd.StatusBadRequest, `client sent neither ":authority" nor "Host" header`)
+	}
+	res = r.EndHead(!s.bodiless)
+	switch {
+	case res != httpd.Next:
+		return res
+	case s.bodiless && r.Body.Declared > 0:
+		r.Body.Discard()
+		return r.Refuse(httpd.StatusBadRequest, "client prematurely closed stream")
+	case !s.service.offersHTTP2(r.Server):
+		return r.Refuse(statusMisdirected, "client attempted to request the server name for which the negotiated protocol is disabled")
+	}
+	return httpd.Next
+}
+
+// TryReadBody implements [httpd.Stream].
+func (s *http2Stream) TryReadBody(p []byte) (int, error) {
+	body := &s.r.Body
+	switch declared := body.Declared; {
+	case s.Err() != nil:
+		return 0, io.ErrUnexpectedEOF
+	case declared >= 0 && (s.Received > declared || s.GotEnd() && s.Received < declared):
+		return 0, httpd.ErrBodyLength
+	case body.Discarded():
+		return 0, io.EOF // the stream is reset once it is answered
+	case declared >= 0 && declared <= s.conn.StreamWindow && s.conn.StreamWindow >= http2.DefaultWindow:
+	case body.Storing():
+		s.Widen(uploadWindow)
+	default:
+		s.Widen(min(max(s.r.Core().BodyBufferSize, readSize), uploadWindow))
+	}
+	return s.TryRead(p)
+}
+
+// Cancelled implements [httpd.Stream].
+func (s *http2Stream) Cancelled() error {
+	if s.Err() != nil {
+		return session.ErrClientGone
+	}
+	return nil
+}

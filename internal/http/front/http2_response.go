@@ -1,0 +1,143 @@
+package front
+
+import (
+	"warmline/internal/http/httpd"
+	"warmline/internal/loop"
+	"warmline/internal/session"
+	"warmline/internal/wire/header"
+	"warmline/internal/wire/http2"
+)
+
+func appendHTTP2Fields(block []byte, fields header.List) []byte {
+	for i := range fields {
+		if !http2.ConnectionSpecific.Has(fields[i].ID) {
+			block = http2.AppendField(block, fields[i])
+		}
+	}
+	return block
+}
+
+func (s *http2Stream) beginBlock(fields header.List) []byte {
+	const ownFields = 192
+	size := ownFields
+	for i := range fields {
+		size += len(fields[i].Name) + len(fields[i].Value) + 4
+	}
+	return s.r.Arena.Begin(size)
+}
+
+func (s *http2Stream) sendBlock(block []byte, end bool) error {
+	size := int64(http2.HeaderSize + len(block))
+	s.r.Outbox.HeadBytes += size
+	_, err := s.r.Outbox.Account(int(size), clientGone(s.SendHead(block, end)))
+	return err
+}
+
+// clientGone hides the ways in which a stream can fail, which all mean the same to a response.
+func clientGone(err error) error {
+	if err != nil && err != loop.ErrAgain {
+		return session.ErrClientGone
+	}
+	return err
+}
+
+// WriteInterim implements [httpd.Stream].
+func (s *http2Stream) WriteInterim(status int, fields header.List) error {
+	block := appendHTTP2Fields(http2.AppendStatus(s.beginBlock(fields), status), fields)
+	return s.sendBlock(loop.Bytes(s.r.Arena.End(block)), false)
+}
+
+// WriteHead implements [httpd.Stream]. The block waits for the first write, which may let it end the stream.
+func (s *http2Stream) WriteHead() error {
+	r := s.r
+	out, contentType := &r.Out, r.FullContentType()
+	block := http2.AppendStatus(s.beginBlock(out.Header), out.Status)
+	if !out.Header.Has(header.Server) && !out.Omitted.Has(header.Server) {
+		block = http2.AppendKnown(block, header.Server, r.ServerToken())
+	}
+	if !out.Header.Has(header.Date) && !out.Omitted.Has(header.Date) {
+		block = http2.AppendKnown(block, header.Date, r.Client.Shard.Date())
+	}
+	if out.ContentType != "" {
+		block = http2.AppendKnown(block, header.ContentType, contentType)
+	}
+	if out.Length >= 0 {
+		block = http2.AppendLength(block, out.Length)
+	}
+	s.head = loop.Bytes(r.Arena.End(appendHTTP2Fields(block, out.Header)))
+	return nil
+}
+
+// Write implements [httpd.BodyWriter].
+func (s *http2Stream) Write(p []byte, mode httpd.Mode) error {
+	if err := s.announce(int64(len(p)), mode); err != nil {
+		return err
+	}
+	out := &s.r.Outbox
+	if len(p) > 0 && mode != httpd.More {
+		p = out.Bypass(p)
+	}
+	return s.afterPut(out.Put(p, mode))
+}
+
+// WriteFile implements [httpd.FileWriter].
+func (s *http2Stream) WriteFile(f loop.File, offset, n int64, mode httpd.Mode) error {
+	if err := s.announce(n, mode); err != nil {
+		return err
+	}
+	// Little is read ahead of the client, which may hold a hundred streams still.
+	out := &s.r.Outbox
+	for {
+		piece := min(max(s.Room(), readSize), httpd.FileChunk)
+		if piece >= n {
+			return s.afterPut(out.PutFile(f, offset, n, mode))
+		}
+		_ = out.PutFile(f, offset, piece, httpd.More) // a failure stays in the outbox
+		if err := out.Drain(); err != nil {
+			return err
+		}
+		offset = offset + piece
+		n = n - piece
+	}
+}
+
+// announce notes n more bytes of the body, and sends the header before the first.
+func (s *http2Stream) announce(n int64, mode httpd.Mode) error {
+	s.unsent = s.unsent + n
+	s.last = mode == httpd.Last
+	if head := s.head; head != nil && (n > 0 || mode != httpd.More) {
+		s.head = nil
+		return s.sendBlock(head, s.last && n == 0 && !s.hasTrailer())
+	}
+	return nil
+}
+
+func (s *http2Stream) hasTrailer() bool { return len(s.r.Out.Trailer) > 0 && !s.r.HeaderOnly }
+
+func (s *http2Stream) afterPut(err error) error {
+	if err != nil {
+		return err
+	}
+	return s.Flush()
+}
+
+// TryWrite implements [httpd.Sink].
+func (s *http2Stream) TryWrite(a, b []byte, _ bool) (int, error) {
+	end := s.last && s.unsent == int64(len(a)+len(b)) && !s.hasTrailer()
+	n, err := s.Send(a, b, int(s.service.http2[s.r.Loc.Index].chunkSize), end)
+	s.unsent -= int64(n)
+	return n, clientGone(err)
+}
+
+// Flush implements [httpd.Sink]. It ends the stream once the whole body is framed.
+func (s *http2Stream) Flush() error {
+	if !s.last || s.unsent > 0 || s.SentEnd() {
+		return nil
+	}
+	if !s.hasTrailer() {
+		_, err := s.TryWrite(nil, nil, false)
+		return err
+	}
+	trailer := s.r.Out.Trailer
+	return s.sendBlock(loop.Bytes(s.r.Arena.End(appendHTTP2Fields(s.beginBlock(trailer), trailer))), true)
+}

@@ -1,0 +1,36 @@
+package stream
+
+import (
+	"time"
+
+	"warmline/internal/conf"
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+)
+
+// returnTimeout is how long a client may take to accept the text of return, as in nginx.
+const returnTimeout = 5 * time.Second
+
+func (b *Builder) declareReturn() {
+	conf.Declare(b.Schema, b.Kind.Module("return"), []conf.Directive[struct{}]{{
+		Name: "return", In: conf.StreamServer,
+		Set: conf.Func("value", 1, 1, func(_ *struct{}, c *conf.Call) error {
+			text, err := b.Template(c, c.Args[0])
+			b.Handle(c, func(s *Session) Status { return s.send(s.Expand(text)) })
+			return err
+		}),
+		Doc: "Sends the text to the client, and closes the connection.",
+	}})
+}
+
+func (s *Session) send(text string) Status {
+	if s.Failed() {
+		return StatusInternalError
+	}
+	if err := s.Client.Write(s.Task, loop.Bytes(text), s.Loop.After(returnTimeout)); err != nil {
+		s.Logf(logging.Info, "send() failed (%s) while returning text", conf.Cause(err))
+		return StatusInternalError
+	}
+	s.Sent = int64(len(text))
+	return StatusOK
+}
