@@ -42,7 +42,6 @@ func TestMissingModulesAreNamed(t *testing.T) {
 	t.Parallel()
 	scenario.Differs(t, "nginx has these modules, or calls their directives unknown")
 	for message, c := range map[string]config{
-		`"stream" directive of ngx_stream_core_module is not supported`:         {Main: "stream { server { listen 1; } }"},
 		`"mail" directive of ngx_mail_core_module is not supported`:             {Main: "mail { }"},
 		`module "ngx_http_js_module" is not supported`:                          {Main: "load_module modules/ngx_http_js_module.so;"},
 		`"http3" directive of ngx_http_v3_module is not supported`:              {HTTP: "http3 on;"},

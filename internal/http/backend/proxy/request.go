@@ -59,7 +59,7 @@ func checkFieldName(c *conf.Call) error {
 // A fieldPlan is how a location builds the request's header.
 type fieldPlan struct {
 	// host is the last Host that is written, or nil.
-	host *httpd.Template
+	host *session.Template
 	// set leaves out Host, and the fields that are always empty.
 	set []field
 	// written has the known fields that proxy_set_header names.
@@ -238,7 +238,7 @@ func (c *codec) host() string {
 	if written == nil {
 		return c.target.host
 	}
-	host := written.Eval(r)
+	host := r.Expand(written)
 	if host == "" && c.route.version != http1.Version10 {
 		return c.target.host
 	}
