@@ -1,214 +1,124 @@
 package regex
 
-import (
-	"fmt"
-	"math/bits"
-	"strconv"
-	"strings"
-	"unicode"
+import "strings"
+
+// bracket reads what follows "[".
+func (p *parser) bracket() *node {
+	switch {
+	case p.sees("[:<:]]"), p.sees("[:>:]]"):
+		p.unsupported("[[:<:]] or [[:>:]]", `use \b(?=\w) or \b(?<=\w)`)
+	case isPOSIXClass(p.rest):
+		p.fail("POSIX named classes are supported only within a class")
+	}
+	p.skipIgnoredInClass()
+	negated := p.accept("^")
+	return oneOf(p.classSet(p.classItems()).invertedIf(negated))
+}
+
+// A classItem is a character, or a named set such as \d, which (?i) leaves as it is.
+type classItem struct {
+	char  rune
+	named charSet
+	role  classRole
+}
+
+type classRole uint8
+
+const (
+	classChar classRole = iota
+	classNamed
+	classHyphen // one that is neither escaped nor quoted, and so may make a range
 )
 
-// A byteSet is what one position of a pattern matches. Every literal, class
-// and escape becomes one, so the engines' own ideas of them never matter.
-type byteSet [4]uint64
-
-// setOf takes pairs of a first and a last byte.
-func setOf(ranges string) (s byteSet) {
-	for i := 0; i < len(ranges); i += 2 {
-		s.addRange(ranges[i], ranges[i+1])
-	}
-	return s
-}
-
-func single(b byte) (s byteSet) {
-	s.addRange(b, b)
-	return s
-}
-
-func (s *byteSet) addRange(first, last byte) {
-	for b := int(first); b <= int(last); b++ {
-		s[b/64] |= 1 << (b % 64)
-	}
-}
-
-func (s byteSet) has(b int) bool { return b < 256 && s[b/64]&(1<<(b%64)) != 0 }
-
-func (s byteSet) union(t byteSet) byteSet {
-	return byteSet{s[0] | t[0], s[1] | t[1], s[2] | t[2], s[3] | t[3]}
-}
-
-func (s byteSet) inverse() byteSet { return byteSet{^s[0], ^s[1], ^s[2], ^s[3]} }
-
-func (s byteSet) bothCases() byteSet {
-	const upper = (1<<26 - 1) << ('A' - 64)
-	letters := (s[1] | s[1]>>32) & upper
-	s[1] |= letters | letters<<32
-	return s
-}
-
-// only returns the set's byte if it has exactly one.
-func (s byteSet) only() (b byte, ok bool) {
-	count := 0
-	for i, word := range s {
-		if count += bits.OnesCount64(word); word != 0 {
-			b = byte(i*64 + bits.TrailingZeros64(word))
+func (p *parser) skipIgnoredInClass() {
+	for {
+		switch {
+		case p.accept(`\E`), p.accept(`\Q\E`):
+		case p.extendedClasses && p.span(blanks, MaxLength) != "":
+		default:
+			return
 		}
 	}
-	return b, count == 1
 }
 
-func (s byteSet) String() string {
-	if b, ok := s.only(); ok {
-		return spell(b)
-	}
-	if s == (byteSet{}) {
-		return string(rune(highBytes)) // no byte is mapped to it
-	}
-	var class strings.Builder
-	for b := 0; b < 256; b++ {
-		if first := b; s.has(b) {
-			for s.has(b + 1) {
-				b++
+// classItems reads through the closing "]", which is a character if it comes first.
+func (p *parser) classItems() []classItem {
+	var items []classItem
+	for {
+		p.skipIgnoredInClass()
+		switch {
+		case p.rest == "":
+			p.fail("missing terminating ] for character class")
+			return nil
+		case len(items) > 0 && p.accept("]"):
+			return items
+		case p.accept(`\Q`):
+			for _, c := range p.quotation() {
+				items = append(items, classItem{char: c})
 			}
-			class.WriteString(spell(byte(first)) + "-" + spell(byte(b)))
+		default:
+			items = append(items, p.classItem())
 		}
 	}
-	return "[" + class.String() + "]"
 }
 
-func spell(b byte) string {
-	if b > unicode.MaxASCII || namedSets["alnum"].has(int(b)) {
-		return string(runeOf(b))
-	}
-	return fmt.Sprintf(`\x%02x`, b)
-}
-
-var namedSets = map[string]byteSet{
-	"alnum": setOf("09AZaz"), "alpha": setOf("AZaz"), "ascii": setOf("\x00\x7f"), "blank": setOf("  \t\t"),
-	"cntrl": setOf("\x00\x1f\x7f\x7f"), "digit": setOf("09"), "graph": setOf("!~"), "lower": setOf("az"),
-	"print": setOf(" ~"), "punct": setOf("!/:@[`{~"), "space": setOf("\t\r  "), "upper": setOf("AZ"),
-	"word": setOf("09AZaz__"), "xdigit": setOf("09AFaf"),
-}
-
-var escapedSets = map[byte]byteSet{
-	'd': namedSets["digit"], 's': namedSets["space"], 'w': namedSets["word"],
-	'h': setOf("  \t\t\xa0\xa0"), 'v': setOf("\n\r\x85\x85"),
-}
-
-// escapedSet reads what follows a backslash, where that stands for bytes.
-func (t *translator) escapedSet() (byteSet, error) {
-	if t.rest == "" {
-		return byteSet{}, t.errorf(`\ at end of pattern`)
-	}
-	c := t.next()
-	if set, ok := escapedSets[c|0x20]; ok && c >= 'A' {
-		if c < 'a' {
-			set = set.inverse()
-		}
-		return set, nil
-	}
-	if i := strings.IndexByte("abefnrt", c); i >= 0 {
-		return single("\a\b\x1b\f\n\r\t"[i]), nil
-	}
+func (p *parser) classItem() classItem {
+	c := p.next()
 	switch {
-	case c == 'p' || c == 'P':
-		return t.property(c == 'P')
-	case c == 'c' && t.rest != "":
-		return single(byte(unicode.ToUpper(rune(t.next()))) ^ 0x40), nil
-	case c == 'x' && t.accept("{"):
-		return t.code(t.until("}"), 16)
-	case c == 'x':
-		return t.code("0"+t.span("0123456789abcdefABCDEF", 2), 16)
-	case c == 'o' && t.accept("{"):
-		return t.code(t.until("}"), 8)
-	case c >= '0' && c <= '7':
-		return t.code(string(c)+t.span("01234567", 2), 8)
-	case namedSets["alpha"].has(int(c)):
-		return byteSet{}, t.errorf(`\%c is not supported`, c)
+	case c == '-':
+		return classItem{char: c, role: classHyphen}
+	case c == '[' && isPOSIXClass(p.rest):
+		if !p.accept(":") {
+			p.fail("POSIX collating elements are not supported")
+		}
+		negated := p.accept("^")
+		return classItem{named: p.posixSet(p.until(":]")).invertedIf(negated), role: classNamed}
+	case c != '\\':
+		return classItem{char: c}
 	}
-	return single(c), nil
+	if set, ok := p.escapedSet(); ok {
+		return classItem{named: set, role: classNamed}
+	}
+	return classItem{char: p.escapedChar()}
 }
 
-func (t *translator) code(digits string, base int) (byteSet, error) {
-	b, err := strconv.ParseUint(digits, base, 8)
-	if err != nil {
-		return byteSet{}, t.errorf("character code is malformed or too large")
+// isPOSIXClass tells whether text, which follows a "[", begins like ":name:]", ".name.]" or "=name=]".
+func isPOSIXClass(text string) bool {
+	if text == "" || !strings.Contains(":.=", text[:1]) {
+		return false
 	}
-	return single(byte(b)), nil
-}
-
-// property reads \p{Name}, which without UTF mode applies to Latin-1.
-func (t *translator) property(negated bool) (set byteSet, err error) {
-	name := t.span("CLMNPSZ", 1)
-	if name == "" && t.accept("{") {
-		negated = negated != t.accept("^")
-		name = t.until("}")
-	}
-	table := unicode.Categories[name]
-	if table == nil {
-		table = unicode.Scripts[name]
-	}
-	if table == nil {
-		return set, t.errorf(`unknown property after \P or \p`)
-	}
-	for b := range 256 {
-		if unicode.Is(table, rune(b)) != negated {
-			set.addRange(byte(b), byte(b))
+	for i := 1; i+1 < len(text); i++ {
+		switch pair := text[i : i+2]; {
+		case pair == `\]` || pair == `\\`:
+			i++
+		case pair[0] == ']' || pair[0] == '[' && pair[1] == text[0]:
+			return false
+		case pair[0] == text[0] && pair[1] == ']':
+			return true
 		}
 	}
-	return set, nil
+	return false
 }
 
-// class reads what follows "[".
-func (t *translator) class() (byteSet, error) {
-	var set byteSet
-	negated := t.accept("^")
-	for first := true; first || !t.accept("]"); first = false {
-		if t.accept(`\Q`) {
-			for _, b := range []byte(t.quotation()) {
-				set.addRange(b, b)
+// classSet joins items into ranges. A hyphen after a named set, as in [\w-.],
+// is a character: PCRE2 refuses it, but nginx built with the first PCRE does not.
+func (p *parser) classSet(items []classItem) charSet {
+	var chars, named charSet
+	for i := 0; i < len(items); i++ {
+		first := items[i]
+		switch {
+		case first.role == classNamed:
+			named = union(named, first.named)
+		case i+2 < len(items) && items[i+1].role == classHyphen:
+			i += 2
+			if items[i].role == classNamed || items[i].char < first.char {
+				p.fail("range out of order in character class")
+				return nil
 			}
-			continue
+			chars = append(chars, charRange{first.char, items[i].char})
+		default:
+			chars = append(chars, charRange{first.char, first.char})
 		}
-		item, err := t.classItem()
-		if low, ok := item.only(); err == nil && ok && !strings.HasPrefix(t.rest, "-]") && t.accept("-") {
-			item, err = t.classItem()
-			high, ok := item.only()
-			if err == nil && (!ok || high < low) {
-				err = t.errorf("range out of order in character class")
-			}
-			item.addRange(low, high)
-		}
-		if err != nil {
-			return set, err
-		}
-		set = set.union(item)
 	}
-	if t.caseless {
-		set = set.bothCases()
-	}
-	if negated {
-		set = set.inverse()
-	}
-	return set, nil
-}
-
-func (t *translator) classItem() (byteSet, error) {
-	switch end := strings.IndexByte(t.rest, ']'); {
-	case end < 0:
-		return byteSet{}, t.errorf("missing terminating ] for character class")
-	case t.accept(`\`):
-		return t.escapedSet()
-	case end > 2 && t.rest[end-1] == ':' && t.accept("[:"):
-		negated := t.accept("^")
-		set, ok := namedSets[t.until(":]")]
-		if !ok {
-			return set, t.errorf("unknown POSIX class name")
-		}
-		if negated {
-			set = set.inverse()
-		}
-		return set, nil
-	}
-	return single(t.next()), nil
+	return union(p.withCases(union(chars)), named)
 }

@@ -1,71 +1,71 @@
-// Package regex matches PCRE patterns, byte by byte as nginx does, on Go's engines.
+// Package regex matches PCRE2 patterns as nginx does: byte by byte, unless a pattern begins with (*UTF8).
 //
-// A pattern is translated to a small common syntax. The standard library runs
-// it in linear time where it can; lookaround, backreferences and atomic groups
-// need the backtracking regexp2, under a time limit. A Regexp may be used from
-// any goroutine.
+// A pattern is parsed, compiled to a small program, and run by a backtracking
+// machine that tries choices in PCRE's order, so that captures come out the
+// same. What is not implemented is an error of [Compile]. A [Set] finds the
+// first of many patterns that matches, without trying each.
+//
+// Every match has a budget of steps. Match has a small one, for an event loop,
+// and does not allocate. If that runs out, the caller repeats the match off the
+// loop. A Regexp and a Set may be used from any goroutine.
 package regex
 
 import (
 	"errors"
-	"regexp"
+	"slices"
 	"strings"
-	"sync"
-	"time"
 	"unicode/utf8"
-
-	"github.com/dlclark/regexp2/v2"
 )
 
-// Time limits of the backtracking engine.
+// Budgets. A step takes some 5 ns.
 const (
-	// QuickLimit is how long [Regexp.Match] may hold up an event loop.
-	QuickLimit = 5 * time.Millisecond
-	// PatientLimit is when [Regexp.MatchPatiently] gives up.
-	PatientLimit = 500 * time.Millisecond
+	loopSteps    = 100_000
+	offLoopSteps = 100_000_000
 )
 
-// ErrTooSlow means that there is no answer. It must not be taken for "no match".
-var ErrTooSlow = errors.New("match limit exceeded")
-
-var setClock = sync.OnceFunc(func() { regexp2.SetTimeoutCheckPeriod(QuickLimit) })
+// These errors mean that there is no answer. They must not be taken for "no match".
+var (
+	ErrTooSlow = errors.New("match limit exceeded")
+	ErrNotUTF8 = errors.New("the subject is not valid UTF-8")
+)
 
 // A Regexp is a compiled pattern.
 type Regexp struct {
-	source string
-	translation
-	linear         *regexp.Regexp
-	quick, patient func() (*regexp2.Regexp, error)
+	source  string
+	names   []string
+	program *program
+	// required has lists such that a subject which matches contains one text of each.
+	required []texts
+	// finder is set if one of those lists is long, and looks for its texts.
+	finder *finder
 }
 
-// Compile reads a PCRE pattern. Syntax that has no translation is an error.
+// Compile reads a PCRE2 pattern.
 func Compile(pattern string, caseless bool) (*Regexp, error) {
-	t, err := translate(pattern, caseless)
+	parsed, err := parse(pattern, caseless)
 	if err != nil {
 		return nil, err
 	}
-	re := &Regexp{source: pattern, translation: t}
-	re.quick, re.patient = re.backtracker(QuickLimit), re.backtracker(PatientLimit)
-	if !t.backtracks {
-		// It refuses large repeat counts, which the other engine takes.
-		if linear, err := regexp.Compile(strings.ReplaceAll(t.pattern, dollar, `\z`)); err == nil {
-			re.linear = linear
-			return re, nil
-		}
+	program, err := compile(parsed)
+	if err != nil {
+		return nil, err
 	}
-	_, err = re.quick()
-	return re, err
+	re := &Regexp{source: pattern, names: parsed.names, program: program, required: parsed.requirements()}
+	if program.anchored {
+		return re, nil
+	}
+	longLists := slices.DeleteFunc(slices.Clone(re.required), func(list texts) bool { return len(list) <= maxTexts })
+	if list := rarest(longLists, nil); list != nil {
+		re.finder = newFinder(appendKeys(nil, list, 0))
+	}
+	return re, nil
 }
 
-func (re *Regexp) backtracker(limit time.Duration) func() (*regexp2.Regexp, error) {
-	return sync.OnceValues(func() (*regexp2.Regexp, error) {
-		setClock()
-		engine, err := regexp2.Compile(re.pattern, regexp2.RE2)
-		if err == nil {
-			engine.MatchTimeout = limit
-		}
-		return engine, err
-	})
+func appendKeys(keys []trieKey, list texts, id int) []trieKey {
+	for _, text := range list {
+		keys = append(keys, trieKey{text, int32(id)})
+	}
+	return keys
 }
 
 func (re *Regexp) String() string { return re.source }
@@ -77,95 +77,64 @@ func (re *Regexp) Names() []string { return re.names }
 // result is spans[:0] with a start and an end for each of [Regexp.Names], -1
 // where a group took no part. After ErrTooSlow, try MatchPatiently off the loop.
 func (re *Regexp) Match(s string, spans []int) ([]int, bool, error) {
-	return re.match(s, spans[:0], re.quick)
+	m := acquireMachine()
+	defer m.release()
+	return re.match(m, s, spans[:0])
 }
 
-// MatchPatiently is Match with the longer time limit.
+// MatchPatiently is Match with the large budget. It allocates, and may take half a second.
 func (re *Regexp) MatchPatiently(s string, spans []int) ([]int, bool, error) {
-	return re.match(s, spans[:0], re.patient)
-}
-
-func (re *Regexp) match(s string, spans []int, backtracker func() (*regexp2.Regexp, error)) ([]int, bool, error) {
-	if !re.mayMatch(s) {
+	// The small budget is enough for most subjects, and needs no table.
+	spans, matched, err := re.Match(s, spans)
+	if !errors.Is(err, ErrTooSlow) {
+		return spans, matched, err
+	}
+	if re.lacksRequiredText(s) {
 		return spans, false, nil
 	}
-	// PCRE's $ also matches before a final newline, which takes lookahead.
-	if re.linear == nil || strings.HasSuffix(s, "\n") && strings.Contains(re.pattern, dollar) {
-		engine, err := backtracker()
-		if err != nil {
-			return spans, false, err
-		}
-		return matchBacktracking(engine, s, spans)
+	m := &machine{steps: offLoopSteps}
+	if size := re.program.memoRows * (len(s) + 1); size <= maxMemoBits {
+		m.visited = m.visited.emptied(size)
 	}
-	wide := widen(s)
-	if len(re.names) == 1 {
-		return spans, re.linear.MatchString(wide), nil
-	}
-	found := re.linear.FindStringSubmatchIndex(wide)
-	for _, at := range found {
-		if at > 0 && len(wide) != len(s) {
-			at = utf8.RuneCountInString(wide[:at])
-		}
-		spans = append(spans, at)
-	}
-	return spans, found != nil, nil
+	return re.match(m, s, spans)
 }
 
-func (re *Regexp) mayMatch(s string) bool {
-	if re.anchored {
-		return strings.HasPrefix(s, re.required)
+// lacksRequiredText spares a long search that cannot succeed, as PCRE does by a pattern's last literal.
+func (re *Regexp) lacksRequiredText(s string) bool {
+	folded := []byte(s)
+	for i, b := range folded {
+		folded[i] = lower(b)
 	}
-	return strings.Contains(s, re.required)
-}
-
-// highBytes is where bytes above 127 are put among the runes: in the private
-// use area, which has no letters and no case, as those bytes have none in PCRE.
-const highBytes = 0xE000
-
-func runeOf(b byte) rune {
-	if b < utf8.RuneSelf {
-		return rune(b)
-	}
-	return highBytes + rune(b)
-}
-
-// widen gives each byte a rune of its own.
-func widen(s string) string {
-	for i := range len(s) {
-		if s[i] >= utf8.RuneSelf {
-			return string(appendRunes(nil, s))
+	s = string(folded)
+	for _, list := range re.required {
+		if len(list) <= maxTexts && !slices.ContainsFunc(list, func(text string) bool { return strings.Contains(s, text) }) {
+			return true
 		}
 	}
-	return s
+	return false
 }
 
-func appendRunes(runes []rune, s string) []rune {
-	for i := range len(s) {
-		runes = append(runes, runeOf(s[i]))
-	}
-	return runes
-}
-
-var runeBuffers = sync.Pool{New: func() any { return new([]rune) }}
-
-func matchBacktracking(engine *regexp2.Regexp, s string, spans []int) ([]int, bool, error) {
-	runes := runeBuffers.Get().(*[]rune)
-	defer runeBuffers.Put(runes)
-	*runes = appendRunes((*runes)[:0], s)
-	matched := false
-	err := engine.FindRunesMatches(*runes, 0, func(m regexp2.MatchView) bool {
-		matched = true
-		for group := 0; group < m.GroupCount() && m.GroupCount() > 1; group++ {
-			start, length, ok := m.GroupRange(group)
-			if !ok {
-				start, length = -1, 0
-			}
-			spans = append(spans, start, start+length)
+func (re *Regexp) match(m *machine, s string, spans []int) ([]int, bool, error) {
+	if re.program.utf {
+		m.steps -= len(s) / (4 * bytesPerStep)
+		if !utf8.ValidString(s) {
+			return spans, false, ErrNotUTF8
 		}
-		return false
-	})
-	if err != nil {
+	}
+	if re.finder != nil {
+		m.steps -= len(s) / 2
+		if m.steps >= 0 && !re.finder.findsAny(s) {
+			return spans, false, nil
+		}
+	}
+	matched := m.search(re.program, s)
+	if m.steps < 0 {
 		return spans, false, ErrTooSlow
+	}
+	if matched && len(re.names) > 1 {
+		for _, at := range m.registers[:2*len(re.names)] {
+			spans = append(spans, int(at))
+		}
 	}
 	return spans, matched, nil
 }

@@ -7,103 +7,146 @@ import (
 	"testing"
 )
 
+func mustCompile(t testing.TB, pattern string) *Regexp {
+	t.Helper()
+	re, err := Compile(pattern, false)
+	if err != nil {
+		t.Fatalf("%s: %v", pattern, err)
+	}
+	return re
+}
+
 // groups returns "no", or the groups joined by commas.
 func groups(t *testing.T, re *Regexp, s string) string {
 	t.Helper()
 	spans, ok, err := re.MatchPatiently(s, nil)
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("%s: %v", re, err)
 	}
 	if !ok {
 		return "no"
 	}
 	var texts []string
 	for i := 2; i < len(spans); i += 2 {
-		texts = append(texts, s[max(spans[i], 0):max(spans[i+1], 0)])
+		if spans[i] < 0 {
+			texts = append(texts, "unset")
+		} else {
+			texts = append(texts, s[spans[i]:spans[i+1]])
+		}
 	}
 	return strings.Join(texts, ",")
 }
 
 func TestMatchesAsPCRE(t *testing.T) {
-	for _, c := range []struct{ pattern, subject, want string }{
-		{`^/a/(.*)$`, "/a/b/c", "b/c"},
-		{`^/ab?c`, "/ac", ""},
-		{`\.php$`, "/x.php\n", ""},
-		{`\.php\z`, "/x.php\n", "no"},
-		{`^(.)(.)$`, "é", "\xc3,\xa9"},
-		{`^(\xc3)\xa9(x)`, "éx", "\xc3,x"},
-		{`(?i)é`, "É", "no"},
-		{`(?i)k`, "\u212a", "no"},
-		{`(?i)A(?-i)b`, "ab", ""},
-		{`(?i:a)b`, "AB", "no"},
-		{`(?i)[^a]`, "A", "no"},
-		{`(?<x>a)(b)(?P<y>c)(?=d)`, "abcd", "a,b,c"},
-		{`/\.(?!well-known)`, "/.well-known/x", "no"},
-		{`/\.(?!well-known)`, "/.git", ""},
-		{`(?<!a)b(c)?`, "ab b", ""},
-		{`^(a+)-\1$`, "aa-aa", "aa"},
-		{`^(?<n>a)\k<n>\g{-1}(?P=n)$`, "aaaa", "a"},
-		{`^a++a`, "aaa", "no"},
-		{`^(a+?)(a*)`, "aaa", "a,aa"},
-		{`^\Qa.b\E+$`, "a.bb", ""},
-		{`^[]a-]+[[:digit:]\-][^\W_]$`, "]a-1z", ""},
-		{`^a{2}b{,2}c{1,}$`, "aab{,2}cc", ""},
-		{`^a{1500}$`, strings.Repeat("a", 1500), ""},
-		{`(?x) a \  b # comment`, "a b", ""},
-		{`^a\hb\s\p{N}\b`, "a\tb\v1", ""},
-		{`a.b`, "a\nb", "no"},
-		{`(?s)a.b`, "a\nb", ""},
-		{`(?m)^b$`, "a\nb\nc", ""},
-		{`^a|b`, "cb", ""},
-	} {
-		re, err := Compile(c.pattern, false)
-		if err != nil {
-			t.Errorf("%s: %v", c.pattern, err)
-		} else if got := groups(t, re, c.subject); got != c.want {
-			t.Errorf("%s on %.20q: got %q, want %q", c.pattern, c.subject, got, c.want)
+	for _, c := range pcreCases {
+		if got := groups(t, mustCompile(t, c.pattern), c.subject); got != c.want {
+			t.Errorf("%s on %q: got %q, want %q", c.pattern, c.subject, got, c.want)
 		}
 	}
 }
 
-func TestRefusesWhatItCannotTranslate(t *testing.T) {
-	for _, pattern := range []string{`a\Kb`, `(a(?1))`, `(?R)`, `(?(1)a|b)`, `(*UTF8)a`, `(a`, `a)`, `[a`, `*a`, `a**`, `[z-a]`,
-		`\2(a)`, `(?<a>x)(?<a>y)`, `\x{100}`, `a\`, strings.Repeat("(", 300) + strings.Repeat(")", 300)} {
+func TestRefusesMalformedPatterns(t *testing.T) {
+	for _, pattern := range []string{`(a`, `a)`, `[a`, `*a`, `a**`, `[z-a]`, `\2(a)`, `(?&n)`, `(?<a>x)(?<a>y)`, `\x{100}`, `a\`, `\y`,
+		`a{3,2}`, `a{65536}`, `[:alpha:]`, `(?<=a+)`, `(?=\K)`, `(?|(?<a>x)|(?<b>y))`, `(a)(?(1)a|b|c)`, "(*UTF8)\xff", `a(*UTF8)`,
+		`(((a|b){999}){999}){999}`, `(((){9999}){9999}){9999}`, strings.Repeat("(", 300) + strings.Repeat(")", 300),
+		strings.Repeat("a", MaxLength+1)} {
 		if _, err := Compile(pattern, false); err == nil {
-			t.Errorf("%.20s was accepted", pattern)
+			t.Errorf("%.30s was accepted", pattern)
 		}
 	}
 }
 
-func TestRunawayPatternIsAnErrorNotAMiss(t *testing.T) {
-	re, err := Compile(`^(?=a)(a|aa|\1b)+$`, false)
+func TestRefusesWhatIsNotImplementedWithAWayOut(t *testing.T) {
+	for _, pattern := range []string{`\X`, `a(*COMMIT)b`, `a(*THEN)b`, `(*CRLF)a`, `(?C1)`, `(?[[a]])`, `(?(R)a)`, `(?a)\d`, `(?*a)`,
+		`(?=a(*SKIP))`, `(a(*ACCEPT))(?1)`, `(*UCP)[[:punct:]]`, `[[:<:]]a`, `(?<=(?(?=a)a))`} {
+		if _, err := Compile(pattern, false); err == nil || !strings.Contains(err.Error(), " is not supported (") {
+			t.Errorf("%s: %v", pattern, err)
+		}
+	}
+}
+
+func TestNoAnswerIsAnErrorNotAMiss(t *testing.T) {
+	if _, _, err := mustCompile(t, `^(a|aa|\1b)+$`).Match(strings.Repeat("a", 200)+"!", nil); !errors.Is(err, ErrTooSlow) {
+		t.Errorf("backtracking: %v", err)
+	}
+	if _, _, err := mustCompile(t, `(?R)`).MatchPatiently("a", nil); !errors.Is(err, ErrTooSlow) {
+		t.Errorf("endless recursion: %v", err)
+	}
+	if _, _, err := mustCompile(t, `(*UTF8)a`).Match("a\xff", nil); !errors.Is(err, ErrNotUTF8) {
+		t.Errorf("malformed subject: %v", err)
+	}
+}
+
+func TestHeavyMatchesLeaveTheLoopAndEnd(t *testing.T) {
+	subject := strings.Repeat("a", 8000) + "!"
+	for _, pattern := range []string{`^(a+)+$`, `^(a|aa)+$`, `^(?=a)(\w+\s?)+$`, `a.*a.*a.*a\d`, `(.*?a){9}$`} {
+		re := mustCompile(t, pattern)
+		if _, _, err := re.Match(subject, nil); !errors.Is(err, ErrTooSlow) {
+			t.Errorf("%s stayed on the loop: %v", pattern, err)
+		}
+		if got := groups(t, re, subject); got != "no" {
+			t.Errorf("%s: got %.20q", pattern, got)
+		}
+	}
+}
+
+func TestCommonPatternsStayOnTheLoopAndDoNotAllocate(t *testing.T) {
+	long := "/" + strings.Repeat("a", 8000)
+	spans := make([]int, 0, 20)
+	for _, c := range []struct{ pattern, subject string }{
+		{`/\.(?!well-known)`, long + "/.git"},
+		{`^(.+?\.php)(/.*)$`, long + ".php/x"},
+		{`(.*)\.(css|js)$`, long + "\nx.js"},
+		{`(?i)(\w+)@(?<=a@)`, long + " A@"},
+		{`(*UTF8)^/(.)`, "/é"},
+		{`^(\((?1)?\))$`, "((()))"},
+	} {
+		re := mustCompile(t, c.pattern)
+		allocations := testing.AllocsPerRun(20, func() {
+			if _, matched, err := re.Match(c.subject, spans); !matched || err != nil {
+				t.Fatalf("%s: %v, %v", c.pattern, matched, err)
+			}
+		})
+		if allocations > 0 && !poolsDropItems {
+			t.Errorf("%s: %v allocations", c.pattern, allocations)
+		}
+	}
+}
+
+// checkShortcuts compares a match with one that tries every start and end, and with one that records its visits.
+func checkShortcuts(t *testing.T, re *Regexp, subject string) {
+	t.Helper()
+	got, matched, err := re.Match(subject, nil)
 	if err != nil {
-		t.Fatal(err)
+		return
 	}
-	if _, _, err = re.Match(strings.Repeat("a", 200)+"!", nil); !errors.Is(err, ErrTooSlow) {
-		t.Fatalf("got %v", err)
+	plain := *re.program
+	plain.anchored, plain.first, plain.onlyFirst, plain.leadingRun = false, allBytes, nil, nil
+	plain.code = slices.Clone(plain.code)
+	for i := range plain.code {
+		plain.code[i].follow = &allBytes
+	}
+	bare := &Regexp{names: re.names, program: &plain}
+	for _, visited := range []bitSet{nil, bitSet{}.emptied(plain.memoRows * (len(subject) + 1))} {
+		want, wanted, err := bare.match(&machine{steps: loopSteps, visited: visited}, subject, nil)
+		if err == nil && (matched != wanted || !slices.Equal(got, want)) {
+			t.Fatalf("%q on %q: got %v %v, want %v %v", re, subject, matched, got, wanted, want)
+		}
+	}
+	if matched && re.lacksRequiredText(subject) {
+		t.Fatalf("%q matches %q, but requires %q", re, subject, re.required)
 	}
 }
 
-// FuzzTranslate checks that the shortcuts and the two engines agree.
-func FuzzTranslate(f *testing.F) {
-	f.Add(`^/a(?<b>[c-e]+)\.(x|y)?$`, "/add.x", false)
-	f.Add(`(?i)\Qa\E(?!b)\d{1,3}`, "A12", true)
+func FuzzCompile(f *testing.F) {
+	for _, c := range pcreCases {
+		f.Add(c.pattern, c.subject, false)
+	}
 	f.Fuzz(func(t *testing.T, pattern, subject string, caseless bool) {
+		// The shortcuts decide which starts see a verb, in PCRE too.
 		re, err := Compile(pattern, caseless)
-		if err != nil || len(pattern) > 100 {
-			return
-		}
-		engine, err := re.quick()
-		if err != nil {
-			return
-		}
-		spans, got, err := re.Match(subject, nil)
-		_, want, slow := matchBacktracking(engine, subject, nil)
-		if err == nil && slow == nil && got != want {
-			t.Fatalf("%q as %q: got %v, but backtracking says %v", pattern, re.pattern, got, want)
-		}
-		if slices.ContainsFunc(spans, func(at int) bool { return at < -1 || at > len(subject) }) {
-			t.Fatalf("spans %v", spans)
+		if err == nil && len(subject) < 1000 && !strings.Contains(pattern, "(*SKIP") {
+			checkShortcuts(t, re, subject)
 		}
 	})
 }
