@@ -27,7 +27,8 @@ func parseFlags(flags *flag.FlagSet, args []string) (operands []string, status i
 		if flags.NArg() == 0 {
 			return operands, -1
 		}
-		operands, args = append(operands, flags.Arg(0)), flags.Args()[1:]
+		operands = append(operands, flags.Arg(0))
+		args = flags.Args()[1:]
 	}
 }
 

@@ -61,7 +61,8 @@ func serveQuickly(listen string, backends []string, printOnly bool, advise func(
 	}
 	defer func() { _ = os.RemoveAll(prefix) }()
 	// Under root the worker is nobody, and must reach its temporary folders.
-	if err = os.Chmod(prefix, 0o711); err != nil {
+	err = os.Chmod(prefix, 0o711)
+	if err != nil {
 		return fail(1, err)
 	}
 	return process.Run(&process.Options{Program: "warmline", Prefix: prefix, ConfFile: "built-in.conf", ConfText: config,

@@ -54,7 +54,8 @@ func parseServerFlags(args []string) (*serverFlags, error) {
 		}
 		for args = args[1:]; letters != ""; {
 			letter := letters[0]
-			switch letters = letters[1:]; {
+			letters = letters[1:]
+			switch {
 			case strings.IndexByte("?hvVtTq", letter) >= 0:
 				f.switches += string(letter)
 			case values[letter] == nil:

@@ -50,7 +50,8 @@ func (f *sizeFlags) declare() *flag.FlagSet {
 	flags.Func("keepalive", "further `sizes` for the table, such as 16,32", func(list string) error {
 		for text := range strings.SplitSeq(list, ",") {
 			n, ok := conf.ParseNumber(text)
-			if f.setup.Sizes = append(f.setup.Sizes, n); !ok {
+			f.setup.Sizes = append(f.setup.Sizes, n)
+			if !ok {
 				return errors.New("write whole numbers with commas between them")
 			}
 		}
@@ -76,7 +77,8 @@ func runSize(args []string) int {
 	}
 	out := json.NewEncoder(os.Stdout)
 	out.SetIndent("", "  ")
-	if err = out.Encode(report); err != nil {
+	err = out.Encode(report)
+	if err != nil {
 		return fail(2, err)
 	}
 	return 0
@@ -124,14 +126,18 @@ type progress struct {
 
 func (p *progress) read(log *size.Log, path, format string) (err error) {
 	file := os.Stdin
-	if p.name = "standard input"; path != "-" {
-		if file, err = os.Open(path); err != nil {
+	p.name = "standard input"
+	if path != "-" {
+		file, err = os.Open(path)
+		if err != nil {
 			return err
 		}
 		defer file.Close()
 		p.name = path
 	}
-	p.input, p.done, p.total = file, 0, 0
+	p.input = file
+	p.done = 0
+	p.total = 0
 	if info, err := file.Stat(); err == nil {
 		p.total = info.Size()
 	}
@@ -140,9 +146,11 @@ func (p *progress) read(log *size.Log, path, format string) (err error) {
 
 func (p *progress) Read(b []byte) (int, error) {
 	n, err := p.input.Read(b)
-	if p.done += int64(n); p.shown && time.Since(p.last) > 200*time.Millisecond {
+	p.done += int64(n)
+	if p.shown && time.Since(p.last) > 200*time.Millisecond {
 		text := fmt.Sprintf("reading %s: %d MB", p.name, p.done>>20)
-		if p.last = time.Now(); p.total > 0 {
+		p.last = time.Now()
+		if p.total > 0 {
 			text += fmt.Sprintf(", %d%%", min(100*p.done/p.total, 100))
 		}
 		p.show(text)

@@ -43,7 +43,7 @@ func runStatus(args []string) int {
 		if !first {
 			time.Sleep(time.Second)
 		}
-		answer, err := control.Ask(path, control.Request{})
+		answer, err := control.Ask(path, control.Request{}, control.Timeout)
 		switch {
 		case err != nil && first:
 			return fail(1, err)
@@ -54,7 +54,8 @@ func runStatus(args []string) int {
 			if !*watch {
 				encoder.SetIndent("", "  ")
 			}
-			if err = encoder.Encode(answer.Report); err != nil {
+			err = encoder.Encode(answer.Report)
+			if err != nil {
 				return fail(1, err)
 			}
 		case *watch && onTerminal:

@@ -50,7 +50,8 @@ func (h *Histogram) Quantile(q float64) time.Duration {
 		if rank <= float64(n) {
 			return lower + time.Duration(float64(Bound(i)-lower)*rank/float64(max(n, 1)))
 		}
-		rank, lower = rank-float64(n), Bound(i)
+		rank = rank - float64(n)
+		lower = Bound(i)
 	}
 	return lower
 }

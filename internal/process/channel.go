@@ -7,13 +7,11 @@ import (
 	"errors"
 	"io"
 	"net"
-	"os"
-	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"warmline/internal/engine"
+	"warmline/internal/status"
+	"warmline/internal/wire/escape"
 )
 
 type orderKind int
@@ -23,97 +21,95 @@ const (
 	orderReopen
 	orderDrain
 	orderControl // its one listener is the control socket
+	orderSupervision
 )
 
 // An order goes from the supervisor to the worker, with a descriptor for each of Listeners and then of Logs.
 type order struct {
 	Kind      orderKind
-	Worker    workerSpec
 	Snapshot  *snapshot
 	Listeners []engine.SocketID
 	Logs      []string
 	// Grace is how long a draining worker waits for an idle client's next request.
-	Grace time.Duration
+	Grace       time.Duration
+	Supervision status.Supervision
 }
 
-// The worker answers each order with one of these bytes, and says nothing else.
 const (
-	replyDone   = 'y'
-	replyFailed = 'n'
-)
-
-const (
-	// descriptorBatch stays under the kernel's limit for one message.
-	descriptorBatch = 200
 	// orderTimeout is how long the supervisor waits for a worker that seems stuck.
 	orderTimeout = time.Minute
+	maxRefusal   = 4096
 )
 
-var errRefused = errors.New("the worker could not take the configuration; its log says why")
+// A refusal is the worker's reason for not carrying an order out. It is only ever shown.
+type refusal string
 
-// A channel is one end of the socket pair.
+func (r refusal) Error() string { return string(r) }
+
+// A channel is one end of the socket pair. The worker answers each order with a refusal, or an empty one, and says nothing else.
 type channel struct{ conn *net.UnixConn }
 
-func openChannel(f *os.File) (channel, error) {
-	defer func() { _ = f.Close() }() // FileConn has its own copy
-	conn, err := net.FileConn(f)
-	unixConn, _ := conn.(*net.UnixConn)
-	if err == nil && unixConn == nil {
-		err = unix.ENOTSOCK
-	}
-	return channel{unixConn}, err
+func openChannel(fd int) (channel, error) {
+	conn, err := unixConn(fd)
+	return channel{conn}, err
 }
 
-// give sends an order and waits for the reply.
-func (c channel) give(o *order, fds []int) error {
+func (c channel) writeMessage(body []byte) error {
+	_, err := c.conn.Write(append(binary.NativeEndian.AppendUint32(nil, uint32(len(body))), body...))
+	return err
+}
+
+func (c channel) readMessage(limit uint32) ([]byte, error) {
+	var size uint32
+	if err := binary.Read(c.conn, binary.NativeEndian, &size); err != nil {
+		return nil, err
+	}
+	if size > limit {
+		return nil, errors.New("the message is too long")
+	}
+	body := make([]byte, size)
+	_, err := io.ReadFull(c.conn, body)
+	return body, err
+}
+
+// send sends an order and waits for the reply.
+func (c channel) send(o *order, fds []int) error {
 	var body bytes.Buffer
 	if err := errors.Join(gob.NewEncoder(&body).Encode(o), c.conn.SetDeadline(time.Now().Add(orderTimeout))); err != nil {
 		return err
 	}
-	if _, err := c.conn.Write(append(binary.NativeEndian.AppendUint64(nil, uint64(body.Len())), body.Bytes()...)); err != nil {
+	if err := c.writeMessage(body.Bytes()); err != nil {
 		return err
 	}
-	for batch := range slices.Chunk(fds, descriptorBatch) {
-		if _, _, err := c.conn.WriteMsgUnix([]byte{0}, unix.UnixRights(batch...), nil); err != nil {
-			return err
-		}
-	}
-	var reply [1]byte
-	if _, err := io.ReadFull(c.conn, reply[:]); err != nil || reply[0] == replyDone {
+	if err := sendDescriptors(c.conn, fds); err != nil {
 		return err
 	}
-	return errRefused
+	reason, err := c.readMessage(maxRefusal)
+	if err != nil || len(reason) == 0 {
+		return err
+	}
+	return refusal(escape.AppendPrintable(nil, string(reason)))
 }
 
-// take receives an order. It has fewer descriptors than it names if the worker had no room for them.
-func (c channel) take() (*order, []int, error) {
-	var size uint64
-	if err := binary.Read(c.conn, binary.NativeEndian, &size); err != nil {
+// receive receives an order. It has fewer descriptors than it names if the worker had no room for them.
+func (c channel) receive() (*order, []int, error) {
+	body, err := c.readMessage(1<<32 - 1)
+	if err != nil {
 		return nil, nil, err
 	}
-	body, o := make([]byte, size), new(order)
-	if _, err := io.ReadFull(c.conn, body); err != nil {
+	o := new(order)
+	err = gob.NewDecoder(bytes.NewReader(body)).Decode(o)
+	if err != nil {
 		return nil, nil, err
 	}
-	err := gob.NewDecoder(bytes.NewReader(body)).Decode(o)
-	var fds []int
-	control := make([]byte, unix.CmsgSpace(4*descriptorBatch))
-	for left := len(o.Listeners) + len(o.Logs); err == nil && left > 0; left -= descriptorBatch {
-		var n int
-		_, n, _, _, err = c.conn.ReadMsgUnix(make([]byte, 1), control)
-		messages, _ := unix.ParseSocketControlMessage(control[:max(n, 0)])
-		for i := range messages {
-			batch, _ := unix.ParseUnixRights(&messages[i])
-			fds = append(fds, batch...)
-		}
-	}
+	fds, err := receiveDescriptors(c.conn, len(o.Listeners)+len(o.Logs))
 	return o, fds, err
 }
 
-func (c channel) reply(done bool) {
-	answer := []byte{replyFailed}
-	if done {
-		answer[0] = replyDone
+func (c channel) reply(failure error) {
+	var reason []byte
+	if failure != nil {
+		reason = []byte(failure.Error())
 	}
-	_, _ = c.conn.Write(answer) // the next read finds out that the supervisor is gone
+	_ = c.writeMessage(reason[:min(len(reason), maxRefusal)]) // the next read finds out that the supervisor is gone
 }

@@ -1,7 +1,9 @@
 package process
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -21,16 +23,15 @@ type child struct {
 	status  syscall.WaitStatus
 }
 
-// selfCommand runs this very program, even if its file has been replaced since.
-func selfCommand(role string, args []string, inherited *os.File) *exec.Cmd {
-	return &exec.Cmd{
-		Path: "/proc/self/exe", Args: args, Env: append(os.Environ(), roleVariable+"="+role),
-		ExtraFiles: []*os.File{inherited},
-	}
+// selfPath runs this very program, even if its file has been replaced since.
+const selfPath = "/proc/self/exe"
+
+func selfCommand(as role, args []string, inherited ...*os.File) *exec.Cmd {
+	return &exec.Cmd{Path: selfPath, Args: args, Env: append(os.Environ(), roleVariable+"="+string(as)), ExtraFiles: inherited}
 }
 
 // spawn starts a worker, which is sent to exited when it ends.
-func spawn(l *loaded, stderr *os.File, exited chan<- *child) (*child, error) {
+func spawn(l *loaded, stderr, carried *os.File, exited chan<- *child) (*child, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -38,14 +39,16 @@ func spawn(l *loaded, stderr *os.File, exited chan<- *child) (*child, error) {
 	theirs := os.NewFile(uintptr(pair[1]), "worker")
 	defer func() { _ = theirs.Close() }()
 	c := &child{started: time.Now()}
-	if c.channel, err = openChannel(os.NewFile(uintptr(pair[0]), "worker")); err != nil {
+	if c.channel, err = openChannel(pair[0]); err != nil {
 		return nil, err
 	}
-	cmd := selfCommand("worker", []string{l.snapshot.Identity.Name + ": worker process"}, theirs)
+	cmd := selfCommand(roleWorker, []string{l.snapshot.Identity.Name + ": worker process"}, theirs, carried)
 	if stderr != nil {
 		cmd.Stderr = stderr
 	}
+	spec, _ := json.Marshal(l.worker) // it holds only strings, numbers and booleans
 	cmd.Env = append(cmd.Env, strings.FieldsFunc(l.worker.Variables, func(r rune) bool { return r == 0 })...)
+	cmd.Env = append(cmd.Env, specVariable+"="+string(spec))
 	if err = cmd.Start(); err != nil {
 		return nil, errors.Join(err, c.conn.Close())
 	}
@@ -60,28 +63,31 @@ func spawn(l *loaded, stderr *os.File, exited chan<- *child) (*child, error) {
 
 // configure sends a configuration, and waits until the worker serves it.
 func (c *child) configure(l *loaded, sockets listeners, logs logFiles) error {
-	o := &order{Kind: orderLoad, Worker: l.worker, Snapshot: l.snapshot}
+	o := &order{Kind: orderLoad, Snapshot: l.snapshot}
 	var fds []int
 	for addr, fd := range sockets {
-		o.Listeners, fds = append(o.Listeners, addr), append(fds, fd)
+		o.Listeners = append(o.Listeners, addr)
+		fds = append(fds, fd)
 	}
 	return c.sendLogs(o, fds, logs)
 }
 
 func (c *child) sendLogs(o *order, fds []int, logs logFiles) error {
 	for path, f := range logs {
-		o.Logs, fds = append(o.Logs, path), append(fds, int(f.Fd()))
+		o.Logs = append(o.Logs, path)
+		fds = append(fds, int(f.Fd()))
 	}
 	return c.command(o, fds)
 }
 
 // command kills a worker that does not answer, since its state is then unknown.
 func (c *child) command(o *order, fds []int) error {
-	err := c.give(o, fds)
-	if err != nil && !errors.Is(err, errRefused) {
-		c.signal(unix.SIGKILL)
+	err := c.send(o, fds)
+	if _, refused := errors.AsType[refusal](err); err == nil || refused {
+		return err
 	}
-	return err
+	c.signal(unix.SIGKILL)
+	return fmt.Errorf("worker process %d did not answer (%w)", c.process.Pid, err)
 }
 
 func (c *child) drain(grace time.Duration) {
@@ -90,12 +96,20 @@ func (c *child) drain(grace time.Duration) {
 
 func (c *child) signal(sig os.Signal) { _ = c.process.Signal(sig) } // it may have ended already
 
-func (c *child) logExit(log logging.ErrorLog) {
-	if pid := c.process.Pid; c.status.Signaled() {
-		log.Printf(logging.Alert, "worker process %d exited on signal %d", pid, c.status.Signal())
-	} else if code := c.status.ExitStatus(); code != 0 {
-		log.Printf(logging.Alert, "worker process %d exited with code %d", pid, code)
-	} else {
-		log.Printf(logging.Notice, "worker process %d exited with code 0", pid)
+func (c *child) failed() bool { return c.status.Signaled() || c.status.ExitStatus() != 0 }
+
+// exitCause follows "exited".
+func (c *child) exitCause() string {
+	if c.status.Signaled() {
+		return fmt.Sprintf("on signal %d", c.status.Signal())
 	}
+	return fmt.Sprintf("with code %d", c.status.ExitStatus())
+}
+
+func (c *child) logExit(log logging.ErrorLog) {
+	level := logging.Notice
+	if c.failed() {
+		level = logging.Alert
+	}
+	log.Printf(level, "worker process %d exited %s", c.process.Pid, c.exitCause())
 }

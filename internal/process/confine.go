@@ -1,9 +1,11 @@
 package process
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/user"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -11,40 +13,39 @@ import (
 	"golang.org/x/sys/unix"
 
 	"warmline/internal/conf"
-	"warmline/internal/loop"
 )
 
-// apply gives the worker its limits and its place, and then gives up root.
-func (spec workerSpec) apply() error {
+// confine gives this process the limits and the place that its supervisor has named, and then gives up root.
+func confine() (spec workerSpec, err error) {
+	if err = json.Unmarshal([]byte(os.Getenv(specVariable)), &spec); err != nil {
+		return spec, err
+	}
 	spec.applyLimits()
+	if ownRole() == roleConfinedWorker {
+		return spec, nil
+	}
 	if spec.Dir != "" {
-		if err := os.Chdir(spec.Dir); err != nil {
-			return systemError("chdir", spec.Dir, err)
+		if err = os.Chdir(spec.Dir); err != nil {
+			return spec, systemError("chdir", spec.Dir, err)
 		}
 	}
 	spec.schedule()
-	if spec.User.Name == "" || spec.User.UID == os.Geteuid() && spec.User.GID == os.Getegid() {
-		return nil
+	switch u := spec.User; {
+	case u.Name == "", u.UID == os.Geteuid() && u.GID == os.Getegid():
+	case spec.RawSockets:
+		err = u.becomeKeepingRawSockets()
+	default:
+		err = u.become()
 	}
-	drop := spec.User.become
-	if spec.RawSockets {
-		drop = func() error { return loop.KeepingRawSockets(spec.User.become) }
+	if err != nil {
+		return spec, fmt.Errorf(`cannot become user "%s" (%s)`, spec.User.Name, conf.Cause(err))
 	}
-	if err := drop(); err != nil {
-		return fmt.Errorf(`cannot become user "%s" (%s)`, spec.User.Name, conf.Cause(err))
-	}
-	return nil
+	return spec, nil
 }
 
-// applyLimits goes as far as it is allowed to. Go has already raised the soft limit to the hard one.
+// applyLimits goes as far as it is allowed to.
 func (spec workerSpec) applyLimits() {
-	var limit syscall.Rlimit
-	if spec.MaxFiles > 0 && syscall.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil {
-		wanted := uint64(spec.MaxFiles) * uint64(spec.Loops)
-		if syscall.Setrlimit(unix.RLIMIT_NOFILE, &syscall.Rlimit{Cur: wanted, Max: wanted}) != nil {
-			_ = syscall.Setrlimit(unix.RLIMIT_NOFILE, &syscall.Rlimit{Cur: limit.Max, Max: limit.Max})
-		}
-	}
+	limitDescriptors(uint64(spec.MaxFiles) * uint64(spec.Loops))
 	if spec.LimitsCore {
 		_ = syscall.Setrlimit(unix.RLIMIT_CORE, &syscall.Rlimit{Cur: uint64(spec.MaxCore), Max: uint64(spec.MaxCore)})
 	}
@@ -96,4 +97,35 @@ func (a account) become() error {
 		return err
 	}
 	return syscall.Setuid(a.UID)
+}
+
+// becomeKeepingRawSockets leaves the process with CAP_NET_RAW alone, which transparent proxying
+// needs. Capabilities belong to a thread, and a program built with cgo cannot set them on all of
+// its threads. So one thread keeps the capability and runs the program anew. It returns only if it fails.
+func (a account) becomeKeepingRawSockets() error {
+	runtime.LockOSThread()
+	if err := unix.Prctl(unix.PR_SET_KEEPCAPS, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	if err := a.become(); err != nil {
+		return err
+	}
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var sets [2]unix.CapUserData
+	if err := unix.Capget(&header, &sets[0]); err != nil {
+		return err
+	}
+	// The others let it run a file that only root may run, and end with the exec.
+	sets[0].Effective = sets[0].Permitted
+	sets[0].Inheritable = 1 << unix.CAP_NET_RAW
+	if err := unix.Capset(&header, &sets[0]); err != nil {
+		return err
+	}
+	if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_RAISE, unix.CAP_NET_RAW, 0, 0); err != nil {
+		return err
+	}
+	if err := os.Setenv(roleVariable, string(roleConfinedWorker)); err != nil {
+		return err
+	}
+	return syscall.Exec(selfPath, os.Args, os.Environ())
 }

@@ -2,10 +2,14 @@ package process
 
 import (
 	"errors"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"warmline/internal/conf"
 	"warmline/internal/engine"
@@ -23,6 +27,8 @@ func controlPath(s *snapshot, pidFile string) string {
 	return pidFile + ".sock"
 }
 
+func (l *loaded) controlPath() string { return controlPath(l.snapshot, l.pidFile) }
+
 // ControlPath finds the control socket of the server with the same options. It
 // looks only for the pid directive, so other faults in the configuration do not matter.
 func ControlPath(o *Options) (string, error) {
@@ -34,45 +40,98 @@ func ControlPath(o *Options) (string, error) {
 	pidFile := ""
 	for _, n := range tree.Nodes {
 		if n.Name == "pid" && len(n.Args) == 1 {
-			if pidFile = n.Args[0]; !filepath.IsAbs(pidFile) {
-				pidFile = filepath.Join(s.Paths.Prefix, pidFile)
-			}
+			pidFile = n.Args[0]
 		}
+	}
+	if pidFile != "" && !filepath.IsAbs(pidFile) {
+		pidFile = filepath.Join(s.Paths.Prefix, pidFile)
 	}
 	return controlPath(s, pidFile), nil
 }
 
 // offerControl gives a worker the control socket, binding it first if need be. The server runs without one too.
 func (s *supervisor) offerControl(l *loaded, c *child) {
-	if path := controlPath(l.snapshot, l.pidFile); !s.control.IsAt(path) {
+	s.sendSupervision(c)
+	path := l.controlPath()
+	var err error
+	if !s.control.IsAt(path) {
 		s.control.Close()
-		l.makeDefaultDir(path)
-		var err error
-		if s.control, err = control.Listen(path); err != nil {
-			l.ErrorLog.Printf(logging.Warn, `%v; "warmline status" and "warmline drain" will not work`, systemError("bind", path, err))
-			return
-		}
+		l.makeDefaultDir(path, new(undoList))
+		s.control, err = control.Listen(path)
 	}
-	// The worker logs a failure, or its death is logged.
-	_ = c.command(&order{Kind: orderControl, Listeners: []engine.SocketID{{Addr: netaddr.Addr{Path: s.control.Path}}}}, []int{s.control.FD})
+	if err != nil {
+		l.ErrorLog.Printf(logging.Warn, `%v; "warmline status" and "warmline drain" will not work`, systemError("bind", path, err))
+		return
+	}
+	o := &order{Kind: orderControl, Listeners: []engine.SocketID{{Addr: netaddr.Addr{Path: s.control.Path}}}}
+	if err = c.command(o, []int{s.control.FD}); err != nil {
+		l.ErrorLog.Printf(logging.Warn, "cannot serve the control socket: %v", err)
+	}
+}
+
+func (s *supervisor) sendSupervision(c *child) {
+	_ = c.command(&order{Kind: orderSupervision, Supervision: s.supervision}, nil) // if it has died, that is logged
+}
+
+// A controlListener is the worker's end of the control socket.
+type controlListener struct {
+	socket *os.File
+	path   string
+	// file is what was at the path, or nil if the worker may not look.
+	file   fs.FileInfo
+	closed chan struct{}
 }
 
 // serveControl takes over the descriptor of the control socket.
-func (w *worker) serveControl(fd int) {
+func (w *worker) serveControl(path string, fd int) {
 	w.closeControl()
-	file := os.NewFile(uintptr(fd), "control")
-	defer func() { _ = file.Close() }() // the listener has its own copy
-	var err error
-	if w.control, err = net.FileListener(file); err != nil {
-		w.rt.ErrorLog().Printf(logging.Warn, "cannot serve the control socket: %v", err)
-		return
-	}
-	go control.Serve(w.control, monitor.Of(w.rt))
+	w.control = &controlListener{socket: os.NewFile(uintptr(fd), "control"), path: path, closed: make(chan struct{})}
+	w.control.file, _ = os.Lstat(path)
+	go w.control.serve(controlled{monitor.Of(w.rt), w})
 }
 
 func (w *worker) closeControl() {
 	if w.control != nil {
-		_ = w.control.Close()
+		close(w.control.closed)
+		_ = w.control.socket.Close()
 		w.control = nil
 	}
+}
+
+func (c *controlListener) serve(w control.Worker) {
+	for {
+		conn, err := c.accept()
+		if err == nil {
+			go control.Serve(conn, w)
+			continue
+		}
+		select {
+		case <-c.closed:
+			return
+		case <-time.After(100 * time.Millisecond): // for a descriptor to come free
+		}
+	}
+}
+
+func (c *controlListener) accept() (conn *net.UnixConn, err error) {
+	err = whenReadable(c.socket, func(listener int) error {
+		fd, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC)
+		if err == nil {
+			conn, err = unixConn(fd)
+		}
+		return err
+	})
+	return conn, err
+}
+
+// replaced tells that the path is known to lead elsewhere now, or nowhere.
+func (c *controlListener) replaced() bool {
+	now, err := os.Lstat(c.path)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && c.file != nil && !os.SameFile(now, c.file)
+}
+
+// controlled is the worker, as the control socket sees it.
+type controlled struct {
+	*monitor.Monitor
+	worker *worker
 }

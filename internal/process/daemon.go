@@ -12,22 +12,23 @@ import (
 	"warmline/internal/logging"
 )
 
-func isDaemon() bool { return os.Getenv(roleVariable) == "daemon" }
-
 // daemonize starts the program again in a session of its own, as Go cannot
 // fork. It waits until that serves or has failed, so the exit status tells which.
 func daemonize(startup reporter) int {
 	ready, theirs, err := os.Pipe()
 	if err == nil {
-		cmd := selfCommand("daemon", os.Args, theirs)
-		cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, &syscall.SysProcAttr{Setsid: true}
+		cmd := selfCommand(roleDaemon, os.Args, theirs)
+		cmd.Stdout = os.Stdout
+		cmd.Stderr = os.Stderr
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 		err = errors.Join(cmd.Start(), theirs.Close())
 	}
 	if err != nil {
 		startup.fail(err)
 		return 1
 	}
-	if _, err = io.ReadFull(ready, make([]byte, 1)); err != nil {
+	_, err = io.ReadFull(ready, make([]byte, 1))
+	if err != nil {
 		return 1 // it has said why
 	}
 	return 0
@@ -42,8 +43,8 @@ func detach(l *loaded) {
 		}
 		_ = null.Close()
 	}
-	_, _ = unix.Write(inheritedFD, []byte{0}) // nobody may be waiting
-	_ = unix.Close(inheritedFD)
+	_, _ = unix.Write(parentFD, []byte{0}) // nobody may be waiting
+	_ = unix.Close(parentFD)
 }
 
 // crashLog returns the worker's standard error, where Go reports a crash. A daemon's is its error log.

@@ -20,18 +20,21 @@ const defaultBacklog = 511
 // listeners are the listening sockets, by network and address.
 type listeners map[engine.SocketID]int
 
-// bindAll returns the sockets for a configuration, taking over those of current that it still wants.
+// bindAll returns the sockets for a configuration, taking over those of current that it
+// still wants. It leaves their options as they are, for [reconfigure].
 func bindAll(sockets []*engine.Socket, current listeners) (listeners, conf.Errors) {
 	next := listeners{}
 	var errs conf.Errors
 	for _, s := range sockets {
-		fd, open := current[s.SocketID]
-		var err error
-		if !open {
-			fd, err = bind(s)
+		if fd, open := current[s.SocketID]; open {
+			next[s.SocketID] = fd
+			errs.Add(s.Pos, listenError(s, tryOptions(s)))
+			continue
 		}
+		fd, err := bind(s)
 		if err == nil {
-			next[s.SocketID], err = fd, configure(fd, s)
+			next[s.SocketID] = fd
+			err = listen(fd, s)
 		}
 		errs.Add(s.Pos, listenError(s, err))
 	}
@@ -40,6 +43,26 @@ func bindAll(sockets []*engine.Socket, current listeners) (listeners, conf.Error
 		return nil, errs
 	}
 	return next, nil
+}
+
+// tryOptions tells whether the kernel takes a socket's options, without touching the one in use.
+func tryOptions(s *engine.Socket) error {
+	fd, err := newSocket(s)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(fd) }()
+	return setOptions(fd, s)
+}
+
+// reconfigure gives the sockets that were open already their new options.
+func reconfigure(sockets []*engine.Socket, open listeners) (errs conf.Errors) {
+	for _, s := range sockets {
+		if fd, ok := open[s.SocketID]; ok {
+			errs.Add(s.Pos, listenError(s, listen(fd, s)))
+		}
+	}
+	return errs
 }
 
 func listenError(s *engine.Socket, err error) error {
@@ -56,12 +79,16 @@ func listenError(s *engine.Socket, err error) error {
 	return e.Hint("check that this machine has the address")
 }
 
-func bind(s *engine.Socket) (int, error) {
+func newSocket(s *engine.Socket) (int, error) {
 	protocol := 0
 	if s.Options.Multipath && !s.Addr.IsUnix() {
 		protocol = unix.IPPROTO_MPTCP
 	}
-	fd, err := unix.Socket(s.Addr.Family(), unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, protocol)
+	return unix.Socket(s.Addr.Family(), unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, protocol)
+}
+
+func bind(s *engine.Socket) (int, error) {
+	fd, err := newSocket(s)
 	if err != nil {
 		return -1, err
 	}
@@ -69,10 +96,10 @@ func bind(s *engine.Socket) (int, error) {
 		removeIfStale(s.Addr)
 	} else {
 		err = errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
-			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, flag(s.Options.ReusePort)))
+			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, oneIf(s.Options.ReusePort)))
 	}
 	if err == nil && s.Addr.Family() == unix.AF_INET6 {
-		err = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, flag(!s.Options.DualStack))
+		err = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, oneIf(!s.Options.DualStack))
 	}
 	if err == nil {
 		err = unix.Bind(fd, s.Addr.Sockaddr())
@@ -99,15 +126,19 @@ func removeIfStale(addr netaddr.Addr) {
 	}
 }
 
-func flag(on bool) int {
+func oneIf(on bool) int {
 	if on {
 		return 1
 	}
 	return 0
 }
 
-// configure applies the options that may change at a reload. Accepted sockets inherit them, which saves system calls.
-func configure(fd int, s *engine.Socket) error {
+func listen(fd int, s *engine.Socket) error {
+	return errors.Join(setOptions(fd, s), unix.Listen(fd, cmp.Or(s.Options.Backlog, defaultBacklog)))
+}
+
+// setOptions applies the options that may change at a reload. Accepted sockets inherit them, which saves system calls.
+func setOptions(fd int, s *engine.Socket) error {
 	o := s.Options
 	var errs []error
 	set := func(level, name, value int, wanted bool) {
@@ -117,14 +148,14 @@ func configure(fd int, s *engine.Socket) error {
 	}
 	set(unix.SOL_SOCKET, unix.SO_RCVBUF, int(o.ReceiveBuffer), o.ReceiveBuffer > 0)
 	set(unix.SOL_SOCKET, unix.SO_SNDBUF, int(o.SendBuffer), o.SendBuffer > 0)
-	set(unix.SOL_SOCKET, unix.SO_KEEPALIVE, flag(o.KeepAlive), true)
+	set(unix.SOL_SOCKET, unix.SO_KEEPALIVE, oneIf(o.KeepAlive), true)
 	set(unix.IPPROTO_TCP, unix.TCP_NODELAY, 1, true)
-	set(unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, flag(o.Deferred), true)
+	set(unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, oneIf(o.Deferred), true)
 	set(unix.IPPROTO_TCP, unix.TCP_FASTOPEN, o.FastOpen, o.FastOpen > 0)
 	set(unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, int(o.ProbeAfter/time.Second), o.ProbeAfter > 0)
 	set(unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, int(o.ProbeInterval/time.Second), o.ProbeInterval > 0)
 	set(unix.IPPROTO_TCP, unix.TCP_KEEPCNT, o.ProbeCount, o.ProbeCount > 0)
-	return errors.Join(append(errs, unix.Listen(fd, cmp.Or(o.Backlog, defaultBacklog)))...)
+	return errors.Join(errs...)
 }
 
 // closeExcept closes the sockets that are not in kept.
@@ -145,8 +176,8 @@ func (ls listeners) without(others listeners) listeners {
 	return rest
 }
 
-// leave closes sockets that another supervisor has too, and so keeps their files.
-func (ls listeners) leave() { closeAll(slices.Collect(maps.Values(ls))) }
+// closeKeepingFiles closes sockets that another supervisor has too.
+func (ls listeners) closeKeepingFiles() { closeAll(slices.Collect(maps.Values(ls))) }
 
 // checkBindable is for -t. An address in use is fine: it is probably the running server's.
 func checkBindable(sockets []*engine.Socket) (errs conf.Errors) {

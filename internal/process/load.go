@@ -6,10 +6,12 @@ import (
 	"io"
 	"path/filepath"
 
+	"warmline/internal/carry"
 	"warmline/internal/conf"
 	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/loop"
 	"warmline/internal/shared/syslog"
 	"warmline/internal/stream"
 	"warmline/internal/wire/escape"
@@ -32,16 +34,16 @@ type Builder struct {
 
 // NewBuilder returns a builder with every module declared.
 func NewBuilder(rt *engine.Runtime, env engine.Env) *Builder {
-	b, _ := newBuilder(rt, env)
+	b, _ := newBuilder(rt, env, nil)
 	return b
 }
 
-func newBuilder(rt *engine.Runtime, env engine.Env) (*Builder, *conf.Section[settings]) {
+func newBuilder(rt *engine.Runtime, env engine.Env, carried *carry.Store) (*Builder, *conf.Section[settings]) {
 	core := engine.NewBuilder(rt, env)
 	section := declareSettings(core)
 	b := &Builder{Builder: core, HTTP: httpd.NewBuilder(core), Stream: stream.NewBuilder(core)}
 	syslog.Declare(core)
-	declareHTTPModules(b.HTTP)
+	declareHTTPModules(b.HTTP, carried)
 	declareStreamModules(b.Stream)
 	b.Finish(func() error {
 		if section.At(b.Schema.Root).events == nil {
@@ -52,18 +54,27 @@ func newBuilder(rt *engine.Runtime, env engine.Env) (*Builder, *conf.Section[set
 	return b, section
 }
 
-func load(rt *engine.Runtime, s *snapshot, host engine.Host) (*loaded, conf.Errors) {
-	b, section := newBuilder(rt, s.env(host))
-	config, errs := b.Build()
-	l := &loaded{Config: config, snapshot: s, warnings: b.Schema.Warnings}
+// load builds a configuration. carried is nil outside the worker. A panic refuses the configuration, like any other fault.
+func load(rt *engine.Runtime, s *snapshot, host engine.Host, carried *carry.Store) (l *loaded, errs conf.Errors) {
+	l = &loaded{snapshot: s}
+	l.pidFile = defaultPidFile(s)
+	b, section := newBuilder(rt, s.env(host), carried)
+	defer func() {
+		if cause := recover(); cause != nil {
+			b.Config().Discard()
+			l.pidFile = cmp.Or(section.At(b.Schema.Root).pidFile, l.pidFile)
+			errs = conf.Errors{conf.Pos{}.Errorf("internal error while loading the configuration: %v", loop.Panic(cause)).
+				Hint("this is a fault in warmline; please report it, with the change that you made")}
+		}
+	}()
+	l.Config, errs = b.Build()
+	l.warnings = b.Schema.Warnings
 	l.settings = *section.At(cmp.Or(section.At(b.Schema.Root).events, b.Schema.Root))
-	if l.pidFile == "" {
-		l.pidFile = defaultPidFile(s)
-	}
+	l.pidFile = cmp.Or(l.pidFile, defaultPidFile(s))
 	if s.Privileged && l.worker.User.Name == "" {
 		l.worker.User = nobody()
 	}
-	l.worker.RawSockets = errs == nil && config.NeedsRawSockets
+	l.worker.RawSockets = errs == nil && l.NeedsRawSockets
 	return l, errs
 }
 
@@ -77,7 +88,9 @@ func defaultPidFile(s *snapshot) string {
 // loadFromDisk reads the configuration afresh, recording what it reads.
 func loadFromDisk(rt *engine.Runtime, o *Options) (*loaded, conf.Errors) {
 	s := newSnapshot(o)
-	return load(rt, s, recorder{s})
+	l, errs := load(rt, s, recorder{s}, nil)
+	l.worker.EndsWithSupervisor = o.ConfText != ""
+	return l, errs
 }
 
 // A reporter tells the operator of problems: on the terminal, in a log, or both.
@@ -89,10 +102,7 @@ type reporter struct {
 
 func (r reporter) report(level logging.Level, problems conf.Errors) {
 	for _, e := range problems {
-		brief := e.Error()
-		if e.Advice != "" {
-			brief += " (hint: " + e.Advice + ")"
-		}
+		brief := withHint(e)
 		r.log.Printf(level, "%s", brief)
 		lines := []string{fmt.Sprintf("%s: [%s] %s", r.name, level, brief)}
 		if level < logging.Warn {
@@ -109,4 +119,12 @@ func (r reporter) fail(err error) {
 	var problems conf.Errors
 	problems.Add(conf.Pos{}, err)
 	r.report(logging.Emerg, problems)
+}
+
+// withHint returns a problem as one line.
+func withHint(e *conf.Error) string {
+	if e.Advice == "" {
+		return e.Error()
+	}
+	return e.Error() + " (hint: " + e.Advice + ")"
 }

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"warmline/internal/carry"
 	"warmline/internal/compat"
 	"warmline/internal/http/backend/cache"
 	"warmline/internal/http/backend/fastcgi"
@@ -54,7 +55,7 @@ import (
 
 // declareHTTPModules is the list of the http block's modules. Within a phase, and among filters,
 // they run in this order, which is nginx's.
-func declareHTTPModules(b *httpd.Builder) {
+func declareHTTPModules(b *httpd.Builder, carried *carry.Store) {
 	front.Declare(b)
 
 	// Variables and logs.
@@ -92,6 +93,7 @@ func declareHTTPModules(b *httpd.Builder) {
 
 	// Content from backends.
 	backends := upstreams.Declare(b)
+	backends.Carried = carried
 	hub := relay.Declare(b, backends)
 	cache.Declare(b, proxy.Declare(b, hub).Family, fastcgi.Declare(b, hub), uwsgi.Declare(b, hub), scgi.Declare(b, hub))
 	memcached.Declare(b, hub)

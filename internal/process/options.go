@@ -2,8 +2,8 @@
 //
 // The supervisor keeps root. It owns the pid file and the signals, reads the
 // configuration, binds listeners and opens logs. The worker runs as the
-// configured user, and gets all of that over a socket pair: it never asks for
-// anything, so a compromised worker gains nothing from the supervisor.
+// configured user, and gets all of that over a socket pair. It only ever answers
+// "done" or why not, so a compromised worker gains nothing from the supervisor.
 package process
 
 import (
@@ -54,14 +54,18 @@ func (o *Options) Paths() engine.Paths {
 	case o.Prefix != "":
 		p.Prefix = absolute(o.Prefix)
 		p.StateDir, p.LogDir = p.Prefix, filepath.Join(p.Prefix, "logs")
-		if p.RunDir = p.LogDir; !filepath.IsAbs(p.ConfFile) {
+		p.RunDir = p.LogDir
+		if !filepath.IsAbs(p.ConfFile) {
 			p.ConfFile = filepath.Join(p.Prefix, p.ConfFile)
 		}
 	case os.Geteuid() == 0 || err != nil:
-		p.StateDir, p.LogDir, p.RunDir = "/var/lib/warmline", "/var/log/warmline", "/run"
+		p.StateDir = "/var/lib/warmline"
+		p.LogDir = "/var/log/warmline"
+		p.RunDir = "/run"
 	default:
 		p.StateDir = filepath.Join(cache, "warmline")
-		p.LogDir, p.RunDir = p.StateDir, p.StateDir
+		p.LogDir = p.StateDir
+		p.RunDir = p.StateDir
 	}
 	p.ConfFile = absolute(p.ConfFile)
 	return p

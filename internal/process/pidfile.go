@@ -2,6 +2,7 @@ package process
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"strconv"
 	"strings"
@@ -14,22 +15,27 @@ import (
 // A pidFile is the path that holds the supervisor's process ID, or "".
 type pidFile string
 
-// move writes the file that a configuration names, unless that is p already.
-func (p pidFile) move(l *loaded) (pidFile, error) {
-	if l.pidFile == string(p) {
-		return p, nil
+// writePid writes the file that the configuration names.
+func (l *loaded) writePid(undo *undoList) error {
+	l.makeDefaultDir(l.pidFile, undo)
+	p := pidFile(l.pidFile)
+	earlier, unreadable := 0, fs.ErrNotExist
+	if info, err := os.Stat(l.pidFile); err == nil && info.Mode().IsRegular() {
+		earlier, unreadable = p.read()
 	}
-	l.makeDefaultDir(l.pidFile)
-	if err := os.WriteFile(l.pidFile, fmt.Appendf(nil, "%d\n", os.Getpid()), 0o644); err != nil {
-		return "", systemError("open", l.pidFile, err).Hint("name a writable place in the pid directive")
+	if err := p.write(os.Getpid()); err != nil {
+		return systemError("open", l.pidFile, err).Hint("name a writable place in the pid directive")
 	}
-	return pidFile(l.pidFile), nil
+	if unreadable != nil {
+		undo.add(p.remove)
+	} else {
+		undo.add(func() { _ = p.write(earlier) })
+	}
+	return nil
 }
 
-func (p pidFile) removeUnless(kept pidFile) {
-	if p != kept {
-		p.remove()
-	}
+func (p pidFile) write(pid int) error {
+	return os.WriteFile(string(p), fmt.Appendf(nil, "%d\n", pid), 0o644)
 }
 
 // remove leaves alone a file that another server has written since, or a device such as /dev/null.
@@ -54,7 +60,8 @@ func (p pidFile) read() (int, error) {
 func (p pidFile) signal(sig unix.Signal) (int, error) {
 	pid, err := p.read()
 	if err == nil {
-		if err = unix.Kill(pid, sig); err != nil {
+		err = unix.Kill(pid, sig)
+		if err != nil {
 			err = fmt.Errorf("kill(%d, %d) failed (%s)", pid, sig, conf.Cause(err))
 		}
 	}

@@ -22,32 +22,56 @@ func systemError(call, path string, err error) *conf.Error {
 }
 
 // makeDefaultDir creates the folder of a path if it is one that we chose ourselves.
-func (l *loaded) makeDefaultDir(path string) {
+func (l *loaded) makeDefaultDir(path string, undo *undoList) {
 	p := l.snapshot.Paths
 	if dir := filepath.Dir(path); dir == p.LogDir || dir == p.RunDir || dir == p.StateDir {
-		_ = os.MkdirAll(dir, 0o755) // using it reports the failure
+		makeWithParents(dir, undo)
 	}
 }
 
+// makeWithParents leaves a failure to be reported by whoever uses the folder.
+func makeWithParents(dir string, undo *undoList) {
+	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
+		makeWithParents(filepath.Dir(dir), undo)
+		_ = makeDir(dir, 0o755, undo)
+	}
+}
+
+func makeDir(dir string, mode fs.FileMode, undo *undoList) error {
+	err := os.Mkdir(dir, mode)
+	if err == nil {
+		undo.add(func() { _ = unix.Rmdir(dir) })
+	}
+	return err
+}
+
 // makeDirs creates the folders that the worker writes to, and makes them its own.
-func (l *loaded) makeDirs() error {
+func (l *loaded) makeDirs(undo *undoList) error {
 	for _, dir := range slices.Sorted(maps.Keys(l.Dirs)) {
-		l.makeDefaultDir(dir)
-		err := os.Mkdir(dir, 0o700)
-		created := err == nil
-		if !created && !errors.Is(err, fs.ErrExist) {
+		l.makeDefaultDir(dir, undo)
+		if err := makeDir(dir, 0o700, undo); err != nil && !errors.Is(err, fs.ErrExist) {
 			return systemError("mkdir", dir, err).Hint("create its parent, or name another folder")
 		}
-		// A link may have been planted, and a folder such as /tmp serves others too.
-		info, err := os.Lstat(dir)
-		if u := l.worker.User; err == nil && u.Name != "" && info.IsDir() && info.Mode()&fs.ModeSticky == 0 &&
-			int(info.Sys().(*syscall.Stat_t).Uid) != u.UID && u.UID != 0 {
-			if err = os.Lchown(dir, u.UID, -1); err != nil {
-				return systemError("chown", dir, err)
-			}
+		if err := l.worker.User.takeDir(dir, undo); err != nil {
+			return systemError("chown", dir, err)
 		}
 	}
 	return nil
+}
+
+func (a account) takeDir(dir string, undo *undoList) error {
+	info, err := os.Lstat(dir)
+	// A link may have been planted, and a folder such as /tmp serves others too.
+	private := err == nil && info.IsDir() && info.Mode()&fs.ModeSticky == 0
+	if !private || a.UID == 0 {
+		return nil
+	}
+	owner := int(info.Sys().(*syscall.Stat_t).Uid)
+	if owner == a.UID {
+		return nil
+	}
+	undo.add(func() { _ = os.Lchown(dir, owner, -1) })
+	return os.Lchown(dir, a.UID, -1)
 }
 
 // logFiles are open logs, by path.
@@ -69,11 +93,14 @@ func openLog(path string) (*os.File, error) {
 }
 
 // openLogs opens what it can, and reports the rest.
-func (l *loaded) openLogs() (logFiles, conf.Errors) {
+func (l *loaded) openLogs(undo *undoList) (logFiles, conf.Errors) {
 	files := logFiles{}
 	var errs conf.Errors
 	for _, path := range l.LogPaths() {
-		l.makeDefaultDir(path)
+		l.makeDefaultDir(path, undo)
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+			undo.add(func() { removeIfEmpty(path) })
+		}
 		if f, err := openLog(path); err == nil {
 			files[path] = f
 		} else {
@@ -81,6 +108,12 @@ func (l *loaded) openLogs() (logFiles, conf.Errors) {
 		}
 	}
 	return files, errs
+}
+
+func removeIfEmpty(path string) {
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+		_ = os.Remove(path)
+	}
 }
 
 // startupLog returns the log of the -e flag, for problems before the configuration's own is open.

@@ -38,6 +38,8 @@ type workerSpec struct {
 	MaxCore              int64
 	LimitsCore           bool
 	CPUs, Dir, Variables string
+	// EndsWithSupervisor is for a server without a file, which no command could find afterwards.
+	EndsWithSupervisor bool
 }
 
 type account struct {

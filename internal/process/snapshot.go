@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"warmline/internal/conf"
 	"warmline/internal/engine"
 )
 
@@ -140,3 +141,6 @@ func glob(mask string) ([]string, error) {
 		return false
 	}), err
 }
+
+// Disk returns a source that reads files and matches masks as the server does.
+func Disk() conf.Source { return recorder{newSnapshot(&Options{})} }

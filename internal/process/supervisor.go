@@ -8,9 +8,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"warmline/internal/carry"
 	"warmline/internal/conf"
 	"warmline/internal/engine"
 	"warmline/internal/logging"
+	"warmline/internal/status"
 	"warmline/internal/status/control"
 )
 
@@ -27,9 +29,7 @@ type supervisor struct {
 	options *Options
 	rt      *engine.Runtime // without loops: it keeps the supervisor's own logs
 	current *loaded
-	sockets listeners
-	logs    logFiles
-	pid     pidFile
+	resources
 	control control.Socket
 	// program is where a successor is found; successor tells when that has ended, and is nil without one.
 	program   string
@@ -47,6 +47,10 @@ type supervisor struct {
 	watch    <-chan time.Time
 	stopping bool
 
+	// carried is the file in which each worker leaves what the next should know.
+	carried     *os.File
+	supervision status.Supervision
+
 	returnMemory func()
 }
 
@@ -60,20 +64,21 @@ func Run(o *Options) int {
 	s := &supervisor{options: o, rt: engine.NewRuntime(nil), exited: make(chan *child), returnMemory: startReturningMemory()}
 	s.sockets, s.inherited = inheritListeners()
 	l, errs := loadFromDisk(s.rt, o)
-	if errs == nil && l.daemon && !isDaemon() && !s.inherited {
+	if errs == nil && l.daemon && ownRole() != roleDaemon && !s.inherited {
 		return daemonize(startup)
 	}
-	s.program, s.detached, s.seen = programPath(), l.daemon, l.snapshot
 	nameProcess(l.snapshot.Identity.Name)
-	if startup.report(logging.Warn, l.warnings); errs == nil {
-		errs = s.adopt(l)
+	startup.report(logging.Warn, l.warnings)
+	if errs == nil {
+		errs = s.start(l)
 	}
 	if errs != nil {
 		startup.report(logging.Emerg, errs)
 		return 1
 	}
 	s.log().Printf(logging.Notice, "%s/%s has started", l.snapshot.Identity.Name, l.snapshot.Identity.Version)
-	if notifyReady(); isDaemon() {
+	notifyReady()
+	if ownRole() == roleDaemon {
 		detach(l)
 	}
 	if o.OnReady != nil {
@@ -81,6 +86,36 @@ func Run(o *Options) int {
 	}
 	s.supervise(signals)
 	return 0
+}
+
+// start applies the first configuration, in place of a predecessor or an orphan if there is one.
+func (s *supervisor) start(l *loaded) (errs conf.Errors) {
+	s.program = programPath()
+	s.detached = l.daemon
+	s.seen = l.snapshot
+	var earlier *os.File
+	var left *orphan
+	if s.inherited {
+		earlier = inheritCarried()
+	} else {
+		left = findOrphan(l.controlPath())
+	}
+	if left != nil {
+		s.sockets = left.sockets
+		earlier = left.carried
+	}
+	var err error
+	s.carried, err = carry.NewFile(earlier)
+	_ = earlier.Close() // it may be nil
+	if err != nil {
+		return conf.Errors{systemError("memfd_create", "warmline", err)}
+	}
+	errs = s.apply(l)
+	if errs == nil && left != nil {
+		left.dismiss()
+		s.log().Printf(logging.Notice, "took over from a worker process whose supervisor was gone")
+	}
+	return errs
 }
 
 func (s *supervisor) log() logging.ErrorLog { return s.current.ErrorLog }
@@ -91,11 +126,11 @@ func (s *supervisor) supervise(signals <-chan os.Signal) {
 		case sig := <-signals:
 			s.handle(sig.(unix.Signal))
 		case c := <-s.exited:
-			s.bury(c)
+			s.onWorkerExit(c)
 		case <-s.respawn:
 			s.replaceWorker()
 		case ended := <-s.successor:
-			s.takeBack(ended)
+			s.onSuccessorExit(ended)
 		case <-s.watch:
 			s.reloadIfChanged()
 		case <-s.kill:
@@ -148,9 +183,13 @@ func (s *supervisor) handle(sig unix.Signal) {
 }
 
 func (s *supervisor) stop(how func(*child)) {
-	s.stopping, s.worker, s.respawn, s.watch = true, nil, nil, nil
-	if s.control.Close(); s.upgrading() {
-		s.sockets.leave()
+	s.stopping = true
+	s.worker = nil
+	s.respawn = nil
+	s.watch = nil
+	s.control.Close()
+	if s.upgrading() {
+		s.sockets.closeKeepingFiles()
 	} else {
 		notifyStopping()
 		s.sockets.closeExcept(nil)
@@ -164,151 +203,22 @@ func (s *supervisor) stop(how func(*child)) {
 	}
 }
 
-func (s *supervisor) reloadIfChanged() {
-	if s.successor == nil && s.seen.outdated() {
-		s.log().Printf(logging.Notice, "the configuration's files have changed, reconfiguring")
-		s.reload()
-	}
-	s.watchFiles()
-}
-
-func (s *supervisor) watchFiles() {
-	if s.watch = nil; s.current.watch > 0 {
-		s.watch = time.After(s.current.watch)
-	}
-}
-
-func (s *supervisor) reload() {
-	notifyReloading()
-	defer notifyReady()
-	l, errs := loadFromDisk(s.rt, s.options)
-	s.seen = l.snapshot
-	problems := reporter{log: s.log()}
-	if problems.report(logging.Warn, l.warnings); errs == nil {
-		errs = s.adopt(l)
-	}
-	if errs != nil {
-		problems.report(logging.Emerg, errs)
-		s.log().Printf(logging.Notice, "the old configuration stays in use")
-	} else {
-		s.log().Printf(logging.Notice, "the new configuration is in use")
-	}
-}
-
-// adopt puts a configuration to work. If it returns errors, nothing has changed.
-func (s *supervisor) adopt(l *loaded) (errs conf.Errors) {
-	var sockets listeners
-	oldWorker := s.worker
-	logs, errs := l.openLogs()
-	if errs.Add(conf.Pos{}, l.makeDirs()); errs == nil {
-		sockets, errs = bindAll(l.Sockets, s.sockets)
-	}
-	var pid pidFile
-	if errs == nil {
-		var err error
-		pid, err = s.takeOffice(l, sockets, logs)
-		errs.Add(conf.Pos{}, err)
-	}
-	if errs != nil {
-		pid.removeUnless(s.pid)
-		sockets.closeExcept(s.sockets)
-		logs.close()
-		l.Discard()
-		return errs
-	}
-	s.pid.removeUnless(pid)
-	if s.current != nil {
-		s.sockets.closeExcept(sockets)
-	} else {
-		s.sockets.without(sockets).leave()
-	}
-	previous := s.current
-	s.current, s.sockets, s.pid, s.logs = l, sockets, pid, logFiles{}
-	if s.useLogs(logs); previous != nil {
-		previous.Discard()
-	}
-	if s.worker != oldWorker {
-		s.announceWorker()
-	}
-	s.watchFiles()
-	// The worker has the servers; the supervisor needs only the logs.
-	l.Shrink()
-	s.returnMemory()
-	return nil
-}
-
-// takeOffice writes the pid file and starts serving. Clients and signals wait
-// for the worker, but a successor's pid file tells its predecessor to leave, so that comes last.
-func (s *supervisor) takeOffice(l *loaded, sockets listeners, logs logFiles) (pidFile, error) {
-	if s.inherited && s.current == nil {
-		if err := s.handOver(l, sockets, logs); err != nil {
-			return "", err
-		}
-		return s.pid.move(l)
-	}
-	pid, err := s.pid.move(l)
-	if err == nil {
-		err = s.handOver(l, sockets, logs)
-	}
-	return pid, err
-}
-
-// handOver gives the configuration to the worker, or to a new one if this one cannot take it.
-func (s *supervisor) handOver(l *loaded, sockets listeners, logs logFiles) error {
-	if s.worker != nil && l.worker == s.current.worker {
-		err := s.worker.configure(l, sockets, logs)
-		if err == nil {
-			s.offerControl(l, s.worker)
-		}
-		return err
-	}
-	c, err := spawn(l, s.crashLog(l, logs), s.exited)
-	if err != nil {
-		return err
-	}
-	s.children = append(s.children, c)
-	if err = c.configure(l, sockets, logs); err != nil {
-		c.signal(unix.SIGKILL)
-		return err
-	}
-	if s.offerControl(l, c); s.worker != nil {
-		s.worker.drain(handoverGrace)
-	}
-	s.worker, s.respawn = c, nil
-	return nil
-}
-
-// announceWorker needs the logs open.
-func (s *supervisor) announceWorker() {
-	s.log().Printf(logging.Notice, "start worker process %d", s.worker.process.Pid)
-}
-
-func (s *supervisor) useLogs(logs logFiles) {
-	for path, f := range logs {
-		s.current.Logs[path].Reopen(f)
-		s.logs[path] = f
-	}
-}
-
-func (s *supervisor) reopenLogs() {
-	logs, errs := s.current.openLogs()
-	for _, c := range s.children {
-		_ = c.sendLogs(&order{Kind: orderReopen}, nil, logs) // the worker logs a failure, or its death is logged
-	}
-	s.useLogs(logs)
-	reporter{log: s.log()}.report(logging.Emerg, errs)
-}
-
-func (s *supervisor) bury(c *child) {
+func (s *supervisor) onWorkerExit(c *child) {
 	_ = c.conn.Close()
 	c.logExit(s.log())
-	if s.children = slices.DeleteFunc(s.children, func(other *child) bool { return other == c }); c == s.worker {
-		s.worker, s.respawn = nil, time.After(time.Until(c.started.Add(respawnPause)))
+	s.children = slices.DeleteFunc(s.children, func(other *child) bool { return other == c })
+	if c != s.worker {
+		return
 	}
+	if c.failed() {
+		s.supervision.AddCrash(status.Crash{Time: time.Now(), Cause: c.exitCause()})
+	}
+	s.worker = nil
+	s.respawn = time.After(time.Until(c.started.Add(respawnPause)))
 }
 
 func (s *supervisor) replaceWorker() {
-	if err := s.handOver(s.current, s.sockets, s.logs); err != nil {
+	if err := s.configureWorker(s.current, s.sockets, s.logs); err != nil {
 		s.log().Printf(logging.Alert, "cannot start a worker process: %v", err)
 		s.respawn = time.After(2 * respawnPause)
 	} else {

@@ -24,10 +24,12 @@ import (
 // worker and HUP starts it again; QUIT to either supervisor settles the matter.
 
 const (
-	// listenersVariable lists a successor's descriptors, each followed by ";".
+	// listenersVariable lists a successor's descriptors, each followed by ";", or by ":" in socket units for systemd.
 	listenersVariable = "NGINX"
-	oldSuffix         = ".oldbin"
-	upgradeTimeout    = time.Minute
+	// carriedVariable names the descriptor of the predecessor's carried file.
+	carriedVariable = "WARMLINE_CARRIED"
+	oldSuffix       = ".oldbin"
+	upgradeTimeout  = time.Minute
 )
 
 // programPath returns the path that the program was started by, where its successor will be found.
@@ -42,29 +44,56 @@ func programPath() string {
 // inheritListeners takes the listeners that a predecessor has left, and tells whether there is one.
 func inheritListeners() (listeners, bool) {
 	list, given := os.LookupEnv(listenersVariable)
-	if !given || strings.Trim(list, "0123456789;") != "" || !strings.HasSuffix(";"+list, ";") {
+	// Others use the name too, as for a path or a version.
+	isList := list == "" || strings.Trim(list, "0123456789;:") == "" && strings.ContainsAny(list, ";:")
+	if !given || !isList {
 		return nil, false
 	}
 	_ = os.Unsetenv(listenersVariable) // the name is valid
-	inherited := listeners{}
-	for number := range strings.FieldsFuncSeq(list, func(c rune) bool { return c == ';' }) {
-		fd, _ := strconv.Atoi(number)
+	var fds []int
+	for number := range strings.FieldsFuncSeq(list, func(c rune) bool { return c == ';' || c == ':' }) {
+		if fd, err := strconv.Atoi(number); err == nil && !slices.Contains(fds, fd) {
+			fds = append(fds, fd)
+		}
+	}
+	return identifyListeners(fds), true
+}
+
+// identifyListeners finds out the addresses of descriptors, and leaves out those that do not listen.
+func identifyListeners(fds []int) listeners {
+	found := listeners{}
+	for _, fd := range fds {
 		if listening, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN); listening == 0 {
 			continue
 		}
 		addr := loop.BoundAddr(fd)
-		if name, _ := unix.Getsockname(fd); addr.IsUnix() {
-			addr.Path = name.(*unix.SockaddrUnix).Name
+		name, _ := unix.Getsockname(fd)
+		if local, ok := name.(*unix.SockaddrUnix); ok {
+			addr.Path = local.Name
 		}
 		id := engine.SocketID{Network: engine.TCP, Addr: addr}
-		if _, twice := inherited[id]; twice { // nginx has a socket for each worker under reuseport
+		if _, twice := found[id]; twice { // nginx has a socket for each worker under reuseport
 			_ = unix.Close(fd)
 			continue
 		}
 		unix.CloseOnExec(fd)
-		inherited[id] = fd
+		_ = unix.SetNonblock(fd, true) // systemd's sockets block unless the unit says otherwise
+		found[id] = fd
 	}
-	return inherited, true
+	return found
+}
+
+// inheritCarried returns what the predecessor's worker has left for the next, or nil.
+func inheritCarried() *os.File {
+	fd, err := strconv.Atoi(os.Getenv(carriedVariable))
+	_ = os.Unsetenv(carriedVariable) // the name is valid
+	if err != nil {
+		return nil
+	}
+	if _, err = unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0); err != nil {
+		return nil // it is not a file in memory
+	}
+	return os.NewFile(uintptr(fd), "carried")
 }
 
 // hasPredecessor tells that the supervisor which started this one has not been told to quit.
@@ -83,20 +112,25 @@ func (s *supervisor) startSuccessor() error {
 	if pid, err := s.pid.read(); err != nil || pid != os.Getpid() {
 		return fmt.Errorf(`"%s" does not name this process`, s.pid)
 	}
-	files, list := []uintptr{0, 1, 2}, ""
+	files := []uintptr{0, 1, 2}
+	list := ""
 	for _, fd := range s.sockets {
-		files, list = append(files, uintptr(fd)), list+strconv.Itoa(len(files))+";"
+		list += strconv.Itoa(len(files)) + ";"
+		files = append(files, uintptr(fd))
 	}
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, roleVariable+"=") || strings.HasPrefix(v, listenersVariable+"=")
+		name, _, _ := strings.Cut(v, "=")
+		return name == roleVariable || name == listenersVariable || name == carriedVariable
 	})
+	env = append(env, listenersVariable+"="+list, carriedVariable+"="+strconv.Itoa(len(files)))
+	files = append(files, s.carried.Fd())
 	if log := s.crashLog(s.current, s.logs); log != nil {
 		files[unix.Stderr] = log.Fd()
 	}
 	if err := s.renamePid(s.pid + oldSuffix); err != nil {
 		return err
 	}
-	pid, err := syscall.ForkExec(s.program, os.Args, &syscall.ProcAttr{Env: append(env, listenersVariable+"="+list), Files: files})
+	pid, err := syscall.ForkExec(s.program, os.Args, &syscall.ProcAttr{Env: env, Files: files})
 	if err != nil {
 		return errors.Join(systemError("execve", s.program, err), s.restorePid())
 	}
@@ -120,8 +154,8 @@ func (s *supervisor) renamePid(to pidFile) error {
 
 func (s *supervisor) restorePid() error { return s.renamePid(pidFile(s.current.pidFile)) }
 
-// takeBack makes this the one supervisor again, when its successor has ended.
-func (s *supervisor) takeBack(ended *os.ProcessState) {
+// onSuccessorExit makes this the one supervisor again, when its successor has ended.
+func (s *supervisor) onSuccessorExit(ended *os.ProcessState) {
 	s.successor = nil
 	s.log().Printf(logging.Notice, "new binary process ended with %v", ended)
 	if s.stopping {
@@ -138,7 +172,8 @@ func (s *supervisor) pause() {
 	if s.worker != nil {
 		s.worker.drain(handoverGrace)
 	}
-	s.worker, s.respawn = nil, nil
+	s.worker = nil
+	s.respawn = nil
 }
 
 // resume serves again, with the configuration that was last in use.
@@ -173,13 +208,16 @@ func (p pidFile) upgrade() (old, successor int, err error) {
 		return 0, 0, fmt.Errorf("an upgrade from process %d is under way; send QUIT to the old or the new supervisor first", earlier)
 	}
 	began := p.changed()
-	if old, err = p.signal(unix.SIGUSR2); err != nil {
+	old, err = p.signal(unix.SIGUSR2)
+	if err != nil {
 		return 0, 0, err
 	}
 	for deadline := time.Now().Add(upgradeTimeout); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		changed := p.changed()
-		if successor, err = p.read(); err == nil && successor != old {
-			if _, err = (p + oldSuffix).signal(unix.SIGQUIT); err == nil {
+		successor, err = p.read()
+		if err == nil && successor != old {
+			_, err = (p + oldSuffix).signal(unix.SIGQUIT)
+			if err == nil {
 				p.awaitHandover(deadline)
 			}
 			return old, successor, err

@@ -3,34 +3,42 @@ package process
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"runtime"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"warmline/internal/carry"
 	"warmline/internal/engine"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
+	"warmline/internal/status/monitor"
 )
 
-// roleVariable tells a process that the program started what it is for.
-const roleVariable = "WARMLINE_ROLE"
-
-// inheritedFD is where such a process finds its socket or pipe.
-const inheritedFD = 3
-
-// IsWorker tells whether this process was started by a supervisor.
-func IsWorker() bool { return os.Getenv(roleVariable) == "worker" }
-
 type worker struct {
-	rt        *engine.Runtime
-	listeners []int
-	control   net.Listener
-	drained   <-chan struct{}
+	spec workerSpec
+	// startFailure is why the process could not be set up. It is the reply to the first order.
+	startFailure error
+	rt           *engine.Runtime
+	carriedFile  *os.File
+	carried      *carry.Store
+	control      *controlListener
+	// stops brings requests to stop that are not signals.
+	stops   chan stopRequest
+	drained <-chan struct{}
+
+	// listenersMu lets the control socket's goroutines read listeners.
+	listenersMu sync.Mutex
+	listeners   []int
+}
+
+// A stopRequest ends the worker at once, or with graceful set lets its requests finish.
+type stopRequest struct {
+	graceful bool
+	grace    time.Duration
 }
 
 type received struct {
@@ -38,89 +46,103 @@ type received struct {
 	fds   []int
 }
 
-// RunWorker follows the supervisor's orders until it is told to stop, or the supervisor is gone.
+// RunWorker follows the supervisor's orders until it is told to stop. It returns the exit status.
 func RunWorker() int {
+	w := &worker{stops: make(chan stopRequest, 1)}
+	w.spec, w.startFailure = confine()
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, unix.SIGTERM, unix.SIGINT, unix.SIGQUIT)
 	signal.Ignore(unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH, unix.SIGPIPE, unix.SIGXFSZ)
-	supervisor, err := openChannel(os.NewFile(inheritedFD, "supervisor"))
+	supervisor, err := openChannel(parentFD)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "a worker is started by the supervisor, not by hand:", err)
 		return 2
 	}
-	orders := make(chan received)
-	go func() {
-		defer close(orders)
-		for o, fds, err := supervisor.take(); err == nil; o, fds, err = supervisor.take() {
-			orders <- received{o, fds}
-		}
-	}()
-	w := &worker{}
-	defer w.stop()
+	w.carriedFile = os.NewFile(carriedFD, "carried")
+	w.carried = carry.Open(w.carriedFile)
+	defer w.exit()
+	w.follow(supervisor, signals)
+	return 0
+}
+
+func (w *worker) follow(supervisor channel, signals <-chan os.Signal) {
+	orders := receiveOrders(supervisor)
 	for {
+		var stop stopRequest
 		select {
 		case next, ok := <-orders:
 			if ok {
-				supervisor.reply(w.obey(next.order, next.fds))
-			} else if orders = nil; !w.drain(0) {
-				return 1
+				supervisor.reply(w.carryOut(next.order, next.fds))
+				continue
 			}
+			orders = nil
+			if w.serveAlone() {
+				continue
+			}
+			stop.graceful = true
 		case sig := <-signals:
-			if sig != unix.SIGQUIT || !w.drain(0) {
-				return 0
-			}
+			stop.graceful = sig == unix.SIGQUIT
+		case stop = <-w.stops:
 		case <-w.drained:
-			return 0
 		}
+		if !stop.graceful || !w.serving() {
+			return
+		}
+		w.drain(stop.grace)
 	}
+}
+
+// receiveOrders returns a channel that is closed when the supervisor is gone.
+func receiveOrders(supervisor channel) <-chan received {
+	orders := make(chan received)
+	go func() {
+		defer close(orders)
+		for {
+			o, fds, err := supervisor.receive()
+			if err != nil {
+				return
+			}
+			orders <- received{o, fds}
+		}
+	}()
+	return orders
 }
 
 func (w *worker) serving() bool { return w.rt != nil && w.rt.Config() != nil }
 
-func (w *worker) obey(o *order, fds []int) bool {
-	var err error
+func (w *worker) carryOut(o *order, fds []int) (err error) {
 	switch {
 	case len(fds) != len(o.Listeners)+len(o.Logs):
 		err = errors.New("no descriptors are left for the listeners and logs; raise worker_rlimit_nofile")
+	case o.Kind == orderLoad:
+		err = w.load(o, fds)
+	case !w.serving():
+		err = errors.New("the worker has no configuration")
 	case o.Kind == orderDrain:
-		return w.drain(o.Grace)
+		w.drain(o.Grace)
 	case o.Kind == orderControl:
-		w.serveControl(fds[0])
+		w.serveControl(o.Listeners[0].Addr.Path, fds[0])
 	case o.Kind == orderReopen:
 		w.reopen(o.Logs, fds)
-	case w.drained != nil:
-		err = errors.New("the worker is shutting down")
-	default:
-		err = w.load(o, fds)
+	case o.Kind == orderSupervision:
+		monitor.Of(w.rt).SetSupervision(o.Supervision)
 	}
-	if err == nil {
-		return true
+	if err != nil {
+		closeAll(fds)
 	}
-	closeAll(fds)
-	if w.serving() {
-		w.rt.ErrorLog().Printf(logging.Emerg, "%v", err)
-	} else {
-		fmt.Fprintf(os.Stderr, "%s: [emerg] %v\n", filepath.Base(os.Args[0]), err)
-	}
-	return false
+	return err
 }
 
-func closeAll(fds []int) {
-	for _, fd := range fds {
-		_ = unix.Close(fd)
-	}
-}
-
-func (w *worker) start(spec workerSpec) error {
-	if err := spec.apply(); err != nil {
-		return err
-	}
+func (w *worker) startLoops() error {
+	followMemoryLimit()
 	// A waiting loop keeps its processor, so the collector and offloaded work need their own.
-	runtime.GOMAXPROCS(spec.Loops + max(2, spec.Loops/2))
-	loops, returnMemory := make([]*loop.Loop, spec.Loops), startReturningMemory()
+	runtime.GOMAXPROCS(w.spec.Loops + max(2, w.spec.Loops/2))
+	loops := make([]*loop.Loop, w.spec.Loops)
+	returnMemory := startReturningMemory()
 	for i := range loops {
 		var err error
-		if loops[i], err = loop.New(i); err != nil {
+		loops[i], err = loop.New(i)
+		if err != nil {
 			return err
 		}
 		loops[i].OnShrink = returnMemory
@@ -136,13 +158,18 @@ func (w *worker) start(spec workerSpec) error {
 }
 
 func (w *worker) load(o *order, fds []int) error {
-	if w.rt == nil {
+	switch {
+	case w.startFailure != nil:
+		return w.startFailure
+	case w.drained != nil:
+		return errors.New("the worker is shutting down")
+	case w.rt == nil:
 		nameProcess(o.Snapshot.Identity.Name)
-		if err := w.start(o.Worker); err != nil {
+		if err := w.startLoops(); err != nil {
 			return err
 		}
 	}
-	l, errs := load(w.rt, o.Snapshot, o.Snapshot)
+	l, errs := load(w.rt, o.Snapshot, o.Snapshot, w.carried)
 	if errs != nil {
 		return errs
 	}
@@ -152,9 +179,15 @@ func (w *worker) load(o *order, fds []int) error {
 	}
 	w.reopen(o.Logs, fds[len(o.Listeners):])
 	w.rt.Start(l.Config, sockets, l.limits)
-	closeAll(w.listeners)
-	w.listeners = fds[:len(o.Listeners)]
+	w.replaceListeners(fds[:len(o.Listeners)])
 	return nil
+}
+
+func (w *worker) replaceListeners(fds []int) {
+	w.listenersMu.Lock()
+	defer w.listenersMu.Unlock()
+	closeAll(w.listeners)
+	w.listeners = fds
 }
 
 func (w *worker) reopen(paths []string, fds []int) {
@@ -172,18 +205,23 @@ func (w *worker) reopen(paths []string, fds []int) {
 	}
 }
 
-// drain begins a graceful stop, and tells whether there is anything to wait for.
-func (w *worker) drain(grace time.Duration) bool {
-	if w.serving() && w.drained == nil {
-		w.rt.ErrorLog().Printf(logging.Notice, "gracefully shutting down")
-		w.drained = w.rt.Drain(grace)
-		w.closeControl()
-		closeAll(w.listeners)
+// drain begins a graceful stop.
+func (w *worker) drain(grace time.Duration) {
+	if w.drained != nil {
+		return
 	}
-	return w.drained != nil
+	w.rt.ErrorLog().Printf(logging.Notice, "gracefully shutting down")
+	w.carried.Freeze()
+	w.drained = w.rt.Drain(grace)
+	w.replaceListeners(nil)
+	// Without a supervisor, only the control socket can turn this into a fast stop.
+	if !w.alone() {
+		w.closeControl()
+	}
 }
 
-func (w *worker) stop() {
+func (w *worker) exit() {
+	w.carried.Freeze()
 	if w.serving() {
 		w.rt.ErrorLog().Printf(logging.Notice, "exiting")
 		w.rt.Stop()

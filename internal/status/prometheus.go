@@ -76,6 +76,7 @@ func (e *exposition) process() {
 	e.single("start_time_seconds", "When the worker started, since the Unix epoch.", float64(e.Started.Unix()))
 	e.single("reloads_total", "Configurations that the worker has taken after its first.", float64(e.Reloads))
 	e.single("goroutines", "Goroutines in the worker, one for each request in flight among them.", float64(e.Goroutines))
+	e.single("memory_limit_bytes", "What the garbage collector tries to stay under; 0 without a limit.", float64(e.MemoryLimit))
 	e.single("open_fds", "Descriptors that the worker holds.", float64(e.Descriptors.Open))
 	e.single("max_fds", "Descriptors that the worker may hold.", float64(e.Descriptors.Limit))
 	e.single("open_sockets", "Sockets that count against worker_connections.", float64(e.Descriptors.Sockets))

@@ -20,10 +20,13 @@ type Report struct {
 	Loops   int       `json:"loops"`
 	// Goroutines includes one for each request in flight.
 	Goroutines int `json:"goroutines"`
+	// MemoryLimit is the number of bytes that the collector tries to stay under, or 0.
+	MemoryLimit int64 `json:"memory_limit_bytes"`
 	// Window is the span that verdicts and recent figures cover.
 	Window      Seconds     `json:"window_seconds"`
 	Verdicts    []Verdict   `json:"verdicts"`
 	Clients     Clients     `json:"clients"`
+	Supervision Supervision `json:"supervision"`
 	Descriptors Descriptors `json:"descriptors"`
 	Upstreams   []Upstream  `json:"upstreams"`
 	Counters    []Counter   `json:"counters"`

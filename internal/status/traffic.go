@@ -55,14 +55,18 @@ func byReason[R reason](counts []int64) map[string]int64 {
 }
 
 func (t *Traffic) add(other *Traffic) {
-	t.Active, t.Idle, t.Queued = t.Active+other.Active, t.Idle+other.Idle, t.Queued+other.Queued
+	t.Active = t.Active + other.Active
+	t.Idle = t.Idle + other.Idle
+	t.Queued = t.Queued + other.Queued
 	t.Total.Add(&other.Total, 1)
 	t.InWindow.Add(&other.InWindow, 1)
 }
 
 func (t *Traffic) derive(window Seconds) {
 	c := &t.Total
-	t.Requests, t.Reused, t.FailedDials = c.Requests, c.Reused, c.FailedDials
+	t.Requests = c.Requests
+	t.Reused = c.Reused
+	t.FailedDials = c.FailedDials
 	t.Dials, t.Closes = byReason[pool.DialReason](c.Dials[:]), byReason[pool.CloseReason](c.Closes[:])
 	t.Failures, t.Retries = byReason[pool.Fault](c.Failures[:]), byReason[pool.Fault](c.Retries[:])
 	t.ConnectTime, t.ResponseTime = histogram(&c.ConnectTime), histogram(&c.ResponseTime)

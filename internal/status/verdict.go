@@ -99,8 +99,10 @@ func (rule serverRule) applyTo(u *Upstream) []Verdict {
 	for i := range u.Servers {
 		s := &u.Servers[i]
 		if v := rule(s); v != nil {
-			if servers = append(servers, s.Address); worst == nil || v.Severity.rank() < worst.Severity.rank() {
-				worst, example = v, s.Address
+			servers = append(servers, s.Address)
+			if worst == nil || v.Severity.rank() < worst.Severity.rank() {
+				worst = v
+				example = s.Address
 			}
 		}
 	}
@@ -111,7 +113,9 @@ func (rule serverRule) applyTo(u *Upstream) []Verdict {
 	if example == u.Name {
 		subject = "Server " + example
 	}
-	if worst.Servers, worst.Summary = servers, subject+" "+worst.Summary; len(servers) > 1 {
+	worst.Servers = servers
+	worst.Summary = subject + " " + worst.Summary
+	if len(servers) > 1 {
 		worst.Evidence += fmt.Sprintf(" The same goes for %s of this upstream.", count(len(servers)-1, "other server"))
 	}
 	return []Verdict{*worst}
@@ -120,7 +124,8 @@ func (rule serverRule) applyTo(u *Upstream) []Verdict {
 func allWell(r *Report) Verdict {
 	var requests, reused int64
 	for i := range r.Upstreams {
-		requests, reused = requests+r.Upstreams[i].InWindow.Requests, reused+r.Upstreams[i].InWindow.Reused
+		requests = requests + r.Upstreams[i].InWindow.Requests
+		reused = reused + r.Upstreams[i].InWindow.Reused
 	}
 	v := Verdict{Kind: AllWell, Severity: OK, Summary: "All is well.",
 		Evidence: fmt.Sprintf("No request has gone to a backend in the last %v.", r.Window)}

@@ -116,7 +116,8 @@ func serverFailing(s *Server) *Verdict {
 	v := &Verdict{Kind: ServerFailing, Severity: Warning, Fix: "See the error log for the cause, and the backend's own."}
 	switch {
 	case s.State == Unhealthy:
-		v.Summary, v.Evidence = "fails its health check.", "It gets no requests until it passes."
+		v.Summary = "fails its health check."
+		v.Evidence = "It gets no requests until it passes."
 		return v
 	case s.State == Failed:
 		v.Summary = "has reached `max_fails`, and is left out for `fail_timeout`."
@@ -150,7 +151,8 @@ func noServers(_ *Report, u *Upstream) []Verdict {
 		Fix: "Bring a backend back, or put a drained one back with `warmline drain --undo`.",
 	}
 	if len(u.Servers) == 0 {
-		v.Evidence, v.Fix = "Its names have resolved to no address.", "See the error log for the resolver's answer."
+		v.Evidence = "Its names have resolved to no address."
+		v.Fix = "See the error log for the resolver's answer."
 	}
 	return []Verdict{v}
 }

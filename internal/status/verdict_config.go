@@ -23,7 +23,9 @@ func poolTooSmall(r *Report, u *Upstream) []Verdict {
 	}
 	limit, needed, fix := p.Size, max(u.Peak, (demand+r.Loops-1)/r.Loops), "Write `keepalive %d;`, or `keepalive auto;` to let it follow the load."
 	if p.Auto {
-		limit, needed, fix = p.Max, max(u.Peak*r.Loops, demand), "Write `max=%d`, or remove `max=`."
+		limit = p.Max
+		needed = max(u.Peak*r.Loops, demand)
+		fix = "Write `max=%d`, or remove `max=`."
 	}
 	if needed <= limit { // the connections are of several kinds, which cannot stand in for each other
 		needed = 2 * limit
@@ -50,7 +52,8 @@ func poolOff(_ *Report, u *Upstream) []Verdict {
 			"`upstream` block. uwsgi and SCGI cannot reuse connections.",
 	}
 	if !u.Policy.Keeps() {
-		v.Severity, v.Fix = Warning, "Replace `keepalive 0;` with `keepalive auto;`."
+		v.Severity = Warning
+		v.Fix = "Replace `keepalive 0;` with `keepalive auto;`."
 	}
 	return []Verdict{v}
 }

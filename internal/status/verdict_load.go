@@ -37,7 +37,8 @@ func unevenLoad(_ *Report, u *Upstream) []Verdict {
 func unevenRequests(u *Upstream, peers []*Server) *Verdict {
 	var requests, weights int64
 	for _, s := range peers {
-		requests, weights = requests+s.InWindow.Requests, weights+int64(s.Weight)
+		requests = requests + s.InWindow.Requests
+		weights = weights + int64(s.Weight)
 	}
 	var odd *Server
 	worst := 0.5 // half as many again, or half as few
@@ -45,7 +46,8 @@ func unevenRequests(u *Upstream, peers []*Server) *Verdict {
 		const deviations = 5 // beyond what random balancing gives
 		due := float64(requests) * float64(s.Weight) / float64(weights)
 		if off := math.Abs(float64(s.InWindow.Requests) - due); off > worst*due && off > deviations*math.Sqrt(due) && due >= leastEvidence {
-			odd, worst = s, off/due
+			odd = s
+			worst = off / due
 		}
 	}
 	if odd == nil {

@@ -18,7 +18,8 @@ func portsLow(s *Server) *Verdict {
 		v.Evidence = fmt.Sprintf("%d of %d local ports towards it are free; %d are in TIME_WAIT.", ports.Free, ports.Range, ports.TimeWait)
 	}
 	if faults > 0 {
-		if v.Severity = Critical; ports != nil {
+		v.Severity = Critical
+		if ports != nil {
 			v.Evidence += " "
 		}
 		v.Evidence += fmt.Sprintf(`%s failed with "Cannot assign requested address".`, count(faults, "dial"))

@@ -35,12 +35,16 @@ func Start(t testing.TB, addrs ...string) *Browser {
 	replies, theirOut, err := os.Pipe()
 	scenario.Must(t, err)
 	cmd.Env = append(os.Environ(), "HOME="+home, "TMPDIR="+home)
-	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{theirIn, theirOut}, &syscall.SysProcAttr{Setpgid: true}
+	cmd.ExtraFiles = []*os.File{theirIn, theirOut}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	startIsolated(t, cmd, addrs)
-	_, _ = theirIn.Close(), theirOut.Close()
+	_ = theirIn.Close()
+	_ = theirOut.Close()
 	t.Cleanup(func() {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
-		_, _, _ = cmd.Wait(), commands.Close(), replies.Close()
+		_ = cmd.Wait()
+		_ = commands.Close()
+		_ = replies.Close()
 	})
 
 	b := &Browser{t: t, link: newLink(commands, replies)}

@@ -77,7 +77,8 @@ func (l *link) call(session, method, params string) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err = l.commands.Write(append(text, 0)); err != nil {
+	_, err = l.commands.Write(append(text, 0))
+	if err != nil {
 		return nil, err
 	}
 	for timeout := time.After(2 * scenario.Patience); ; {

@@ -91,7 +91,9 @@ func unprivileged(t *testing.T, args ...string) *exec.Cmd {
 	t.Parallel()
 	scenario.Differs(t, "it has no such command")
 	cmd := exec.Command(scenario.Binary(t), args...)
-	if cmd.Dir, cmd.Env = "/", []string{}; os.Geteuid() == 0 {
+	cmd.Dir = "/"
+	cmd.Env = []string{}
+	if os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	}
 	return cmd
@@ -105,7 +107,8 @@ func TestTheDemoBalancesOverReusedConnections(t *testing.T) {
 		wantExit(t, exec.Command(curl, "-sS", "--noproxy", "*", "http://"+addr), 0,
 			fmt.Sprintf("backend %c: request %d on connection 1\n", 'A'+i%2, i/2+1))
 	}
-	if demo.Signal(syscall.SIGINT); demo.Wait() != 0 || strings.Count(demo.Output(), `"GET / HTTP/1.1" 200`) != 6 {
+	demo.Signal(syscall.SIGINT)
+	if demo.Wait() != 0 || strings.Count(demo.Output(), `"GET / HTTP/1.1" 200`) != 6 {
 		t.Fatalf("the terminal shows:\n%s", demo.Output())
 	}
 }

@@ -67,7 +67,8 @@ func TestQuitLetsRequestsFinish(t *testing.T) {
 	idle.WantClosed()
 	g.open <- true
 	c.Receive("GET").Want(200, "held")
-	if c.Close(); p.Wait() != 0 || p.File("nginx.pid") != "" {
+	c.Close()
+	if p.Wait() != 0 || p.File("nginx.pid") != "" {
 		t.Fatalf("status %d, pid file %q", p.Wait(), p.File("nginx.pid"))
 	}
 }
@@ -75,7 +76,8 @@ func TestQuitLetsRequestsFinish(t *testing.T) {
 func TestTermDoesNotWait(t *testing.T) {
 	p, _, c := hold(t, "")
 	wantExit(t, p.Command("-s", "stop"), 0)
-	if c.WantClosed(); p.Wait() != 0 {
+	c.WantClosed()
+	if p.Wait() != 0 {
 		t.Fatalf("status %d", p.Wait())
 	}
 }
@@ -153,7 +155,8 @@ func TestReopeningLosesNoLine(t *testing.T) {
 	wantExit(t, p.Command("-s", "reopen"), 0)
 	p.WaitFor("a.log", "<200>")
 	load.Stop()
-	if p.Stop(); p.File("a.log.1")+p.File("a.log") != strings.Repeat("<200>\n", int(load.Done.Load())) {
+	p.Stop()
+	if p.File("a.log.1")+p.File("a.log") != strings.Repeat("<200>\n", int(load.Done.Load())) {
 		t.Fatalf("%d requests, but logs of %d and %d bytes", load.Done.Load(), len(p.File("a.log.1")), len(p.File("a.log")))
 	}
 }

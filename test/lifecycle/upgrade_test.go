@@ -56,7 +56,8 @@ func (in *installation) startPosting() {
 func (in *installation) stopPosting() {
 	in.t.Helper()
 	in.load.Advance(50)
-	if in.load.Stop(); in.runs.Load() != in.load.Done.Load() {
+	in.load.Stop()
+	if in.runs.Load() != in.load.Done.Load() {
 		in.t.Fatalf("%d POSTs ran %d times", in.load.Done.Load(), in.runs.Load())
 	}
 	scenario.Dial(in.t, "unix:"+in.Path("s")).Get("/").Want(200, "HTTP/1.1")
@@ -66,7 +67,8 @@ func (in *installation) upgrade(status int, texts ...string) {
 	in.t.Helper()
 	wantExit(in.t, exec.Command(scenario.Binary(in.t), "upgrade", "-p", in.Dir, "-c", "nginx.conf"), status, texts...)
 	old := in.pid
-	if in.pid = adopt(in.t, in.Proxy, "nginx.pid"); (in.pid == old) != (status != 0) {
+	in.pid = adopt(in.t, in.Proxy, "nginx.pid")
+	if (in.pid == old) != (status != 0) {
 		in.t.Fatalf("the pid went from %d to %d", old, in.pid)
 	}
 }

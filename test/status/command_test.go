@@ -76,7 +76,10 @@ func TestWatchPrintsReportAfterReport(t *testing.T) {
 	out, err := cmd.StdoutPipe()
 	scenario.Must(t, err)
 	scenario.Must(t, cmd.Start())
-	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	defer func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	}()
 	reports := json.NewDecoder(bufio.NewReader(out))
 	var r status.Report
 	scenario.Must(t, reports.Decode(&r))
@@ -114,7 +117,8 @@ func TestDrainLetsRequestsFinishAndSurvivesAReload(t *testing.T) {
 	lines := bufio.NewScanner(out)
 	lines.Scan()
 	close(release)
-	if lines.Scan(); !strings.HasSuffix(lines.Text(), "is drained.") || waiting.Wait() != nil {
+	lines.Scan()
+	if !strings.HasSuffix(lines.Text(), "is drained.") || waiting.Wait() != nil {
 		t.Fatalf("drain --wait ends with %q", lines.Text())
 	}
 	slow.Receive("GET").Want(200, "leaving")
@@ -132,5 +136,32 @@ func TestDrainLetsRequestsFinishAndSurvivesAReload(t *testing.T) {
 
 	wantOutput(t, p, 1, `there is no upstream "ap"; there are: app`, "drain", "ap", leaving.Addr)
 	wantOutput(t, p, 1, `has no server "x:1"; it has: `+leaving.Addr, "drain", "app", "x:1")
-	wantOutput(t, p, 2, "takes an upstream and a server", "drain", "app")
+	wantOutput(t, p, 1, `no upstream has a server "app"`, "drain", "app")
+	wantOutput(t, p, 2, "takes a server, or an upstream and a server", "drain")
+}
+
+func TestDrainCoversAMachineAndGivesUpWaiting(t *testing.T) {
+	begin(t)
+	arrived := make(chan struct{})
+	onMachine := func(handler http.HandlerFunc) string {
+		return scenario.ServeAt(t, strings.Replace(scenario.FreeAddr(t), "127.0.0.1", "127.0.0.2", 1), &http.Server{Handler: handler}).Addr
+	}
+	stuck := onMachine(func(_ http.ResponseWriter, r *http.Request) {
+		close(arrived)
+		<-r.Context().Done()
+	})
+	p := scenario.Start(t, `upstream app { server {{index . 0}}; server {{index . 2}} backup; }
+		upstream api { server {{index . 1}}; server {{index . 2}} backup; }
+		server { listen {{listen}}; location / { proxy_pass http://app; } location /api { proxy_pass http://api; } }`,
+		[]string{stuck, onMachine(http.NotFound), scenario.Serve(t, answerOK).Addr})
+	c := p.Dial().Send(scenario.Request("GET", "/", ""))
+	<-arrived
+	wantOutput(t, p, 1, "gave up after 1ms, with 1 still running", "drain", "127.0.0.2", "--wait", "--timeout", "1ms")
+	p.Get("/").Want(200, "ok")
+	p.Get("/api").Want(200, "ok")
+	c.Close()
+	wantOutput(t, p, 0, `of "app", "api" is drained.`, "drain", "127.0.0.2", "--wait")
+	wantOutput(t, p, 0, "no longer drained", "drain", "api", "127.0.0.2", "--undo")
+	p.Get("/api").WantStatus(404)
+	p.Get("/").Want(200, "ok")
 }

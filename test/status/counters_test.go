@@ -33,7 +33,8 @@ func TestCountsEqualWhatTheBackendSawAcrossLoopsAndReloads(t *testing.T) {
 	const config = `upstream app { server {{.Addr}}; keepalive 2; keepalive_requests 7; }` + site
 	p := scenario.Config[*scenario.Backend]{Main: "worker_processes 2;", HTTP: config, Data: backend}.Start(t)
 	for round := range 20 {
-		if burst(t, p, 10); round == 10 {
+		burst(t, p, 10)
+		if round == 10 {
 			p.Reload(config)
 		}
 	}

@@ -86,9 +86,11 @@ func inBatches(n int) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		mine := full
-		if waiting++; waiting == n {
+		waiting++
+		if waiting == n {
 			close(full)
-			waiting, full = 0, make(chan struct{})
+			waiting = 0
+			full = make(chan struct{})
 		}
 		mu.Unlock()
 		select {

@@ -63,7 +63,8 @@ func TestPageFollowsTheLoad(t *testing.T) {
 	}
 	background := func() string { return browser.Eval[string](b, `getComputedStyle(document.body).backgroundColor`) }
 	dark := background()
-	if b.Emulate(1200, 800, "light"); background() == dark {
+	b.Emulate(1200, 800, "light")
+	if background() == dark {
 		t.Error("both themes have the background", dark)
 	}
 	if errors := b.Errors(); len(errors) > 0 {

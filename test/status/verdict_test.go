@@ -67,7 +67,8 @@ func TestPoolTooSmallNamesASizeThatIsEnough(t *testing.T) {
 			begin(t)
 			const config = "upstream app { server {{.Addr}};\n%s;\n}" + site
 			p := scenario.Start(t, fmt.Sprintf(config, small), scenario.Serve(t, inBatches(20)))
-			if burst(t, p, 20); find(report(t, p), status.PoolTooSmall) != nil {
+			burst(t, p, 20)
+			if find(report(t, p), status.PoolTooSmall) != nil {
 				t.Error("a single burst is taken for churn")
 			}
 			wantLine(t, p, provoke(t, p, status.PoolTooSmall, "it keeps 2 and needs 20.*`"+fixed+";?`", func() { burst(t, p, 20) }), small)

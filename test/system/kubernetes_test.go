@@ -170,7 +170,8 @@ func (k *kubelet) stop(r *replica) {
 	k.endpoints = slices.DeleteFunc(k.endpoints, func(ip string) bool { return ip == r.ip })
 	k.mu.Unlock()
 	time.Sleep(delay / 2)
-	if r.Signal(syscall.SIGQUIT); r.Wait() != 0 {
+	r.Signal(syscall.SIGQUIT)
+	if r.Wait() != 0 {
 		k.t.Fatal(r.Output())
 	}
 }

@@ -69,7 +69,8 @@ func (s *soak) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			s.t.Errorf("%s: the application got %d wrong bytes for %d", r.URL, len(sent), len(body))
 		}
 	}
-	if w.Header().Set("Content-Type", "text/plain"); seed%2 == 0 {
+	w.Header().Set("Content-Type", "text/plain")
+	if seed%2 == 0 {
 		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	}
 	_, _ = w.Write(body)
@@ -80,7 +81,9 @@ func (s *soak) request(client *http.Client, origin string, random *rand.Rand) {
 	url, method, want := fmt.Sprintf("%s%s?seed=%d", origin, path, seed), http.MethodGet, content(seed)
 	var upload io.Reader
 	if random.IntN(4) == 0 {
-		url, method, upload = fmt.Sprintf("%s&order=%d", url, s.orders.Add(1)), http.MethodPost, bytes.NewReader(want)
+		url = fmt.Sprintf("%s&order=%d", url, s.orders.Add(1))
+		method = http.MethodPost
+		upload = bytes.NewReader(want)
 	}
 	patience, aborts := scenario.Patience, random.IntN(20) == 0
 	if aborts {
@@ -88,7 +91,8 @@ func (s *soak) request(client *http.Client, origin string, random *rand.Rand) {
 	}
 	// Go's FastCGI server takes a cut upload for a whole one, so these are not aborted.
 	if path == "/fastcgi" && upload != nil {
-		patience, aborts = scenario.Patience, false
+		patience = scenario.Patience
+		aborts = false
 	}
 	life, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
@@ -208,7 +212,8 @@ func TestSoak(t *testing.T) {
 	for turn := 0; time.Now().Before(end) && !t.Failed(); turn++ {
 		time.Sleep(3 * time.Second)
 		samples = append(samples, s.usage())
-		if s.proxy.Reload(strings.Replace(soakConfig, "GENERATION", strconv.Itoa(turn), 1)); turn%3 == 0 {
+		s.proxy.Reload(strings.Replace(soakConfig, "GENERATION", strconv.Itoa(turn), 1))
+		if turn%3 == 0 {
 			victim := &apps[turn%2]
 			(*victim).Stop()
 			time.Sleep(500 * time.Millisecond)
@@ -237,7 +242,8 @@ func wantFlat(t *testing.T, what string, samples []usage, of func(usage) int) {
 		slices.Sort(values)
 		medians[i] = values[len(values)/2]
 	}
-	if t.Logf("%s by quarter: %v", what, medians); medians[3] > medians[1]*12/10+4 {
+	t.Logf("%s by quarter: %v", what, medians)
+	if medians[3] > medians[1]*12/10+4 {
 		t.Errorf("%s grow", what)
 	}
 }

@@ -111,7 +111,9 @@ func TestCompletions(t *testing.T) {
 func TestAutoFollowsACPULimit(t *testing.T) {
 	group, limit, quota := "/sys/fs/cgroup/warmline-test", "cpu.max", "100000 100000"
 	if _, err := os.Stat("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"); err == nil {
-		group, limit, quota = "/sys/fs/cgroup/cpu/warmline-test", "cpu.cfs_quota_us", "100000"
+		group = "/sys/fs/cgroup/cpu/warmline-test"
+		limit = "cpu.cfs_quota_us"
+		quota = "100000"
 	}
 	scenario.Must(t, os.Mkdir(group, 0o755))
 	t.Cleanup(func() { scenario.Eventually(t, "the group to empty", func() bool { return os.Remove(group) == nil }) })

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"warmline/internal/conf"
@@ -34,13 +33,6 @@ type followed struct {
 	at     conf.Pos
 }
 
-// knownTargets is what DNS last said. It survives reloads, when DNS may be down.
-type knownTargets struct {
-	atomic.Pointer[[]resolve.Target]
-}
-
-func (*knownTargets) Close() {}
-
 func (s *Set) follow(block *Block, f *followed, e netaddr.Endpoint, service string) {
 	f.name = resolve.Name{Text: e.Host, Service: service != ""}
 	f.port = e.Port
@@ -55,7 +47,8 @@ func (s *Set) follow(block *Block, f *followed, e netaddr.Endpoint, service stri
 	if f.name.Service {
 		kind = "service "
 	}
-	f.known = engine.Keep(s.b, kind+f.name.Text+" of "+block.Name, func() *knownTargets { return &knownTargets{} })
+	key := kind + f.name.Text + " of " + block.Name
+	f.known = engine.Keep(s.b, key, func() *knownTargets { return newKnownTargets(s.Carried, key) })
 	block.followed = append(block.followed, f)
 }
 
@@ -105,7 +98,7 @@ func (f *followed) learn(answer *resolve.Answer, block string, log logging.Error
 	}
 	if answer.Err != nil {
 		if report(f.name.Text, answer.Err) {
-			f.known.Store(new([]resolve.Target))
+			f.known.set(nil)
 		}
 		return
 	}
@@ -117,7 +110,7 @@ func (f *followed) learn(answer *resolve.Answer, block string, log logging.Error
 			}
 		}
 	}
-	f.known.Store(&targets)
+	f.known.set(targets)
 }
 
 func (f *followed) targets() []resolve.Target {

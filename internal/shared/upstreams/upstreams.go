@@ -8,6 +8,7 @@ import (
 	"errors"
 	"strings"
 
+	"warmline/internal/carry"
 	"warmline/internal/conf"
 	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
@@ -47,6 +48,8 @@ type Set struct {
 	// Blocks lists the groups in the order they were first named.
 	Blocks []*Block
 	AdHoc  *upstream.AdHoc
+	// Carried, if set before the load, keeps addresses and drains for the next worker.
+	Carried *carry.Store
 
 	b           *httpd.Builder
 	pools       *pool.Manager

@@ -1,4 +1,4 @@
-// Package control is the Unix socket behind "warmline status" and "warmline drain".
+// Package control is the Unix socket through which commands talk to a running server.
 //
 // The supervisor binds it and the worker serves it. Each connection carries
 // one JSON request and its answer. The file's mode is the only guard.
@@ -7,6 +7,7 @@ package control
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"time"
@@ -15,83 +16,130 @@ import (
 )
 
 const (
-	timeout        = 30 * time.Second
+	// Timeout is long enough for the report of a very large server.
+	Timeout        = 10 * time.Second
 	maxRequestSize = 64 << 10
 )
 
-// A Request asks for a report, after a change if Drain is set.
+// An Action is what a request asks for.
+type Action string
+
+// The actions. The last three work only once the supervisor is gone.
+const (
+	// Report asks for a report, after the change that the request's Drain describes, if any.
+	Report Action = ""
+	// Supervision asks for that part of the report alone, which needs nothing of the loops.
+	Supervision Action = "supervision"
+	Quit        Action = "quit"
+	Stop        Action = "stop"
+	// HandOver gives the connection to [Worker.HandOver].
+	HandOver Action = "hand_over"
+)
+
+// A Request is what a command sends.
 type Request struct {
-	Drain *Drain `json:"drain,omitempty"`
+	Action Action `json:"action,omitempty"`
+	Drain  *Drain `json:"drain,omitempty"`
 }
 
 // A Drain takes a server out of an upstream, or with Undo puts it back.
 type Drain struct {
+	// Upstream is "" for all of them.
 	Upstream string `json:"upstream"`
 	Server   string `json:"server"`
 	Undo     bool   `json:"undo"`
 }
 
-// An Answer has an error or a report.
+// An Answer has an error, or what was asked for.
 type Answer struct {
 	Error string `json:"error,omitempty"`
 	// Addresses are those that a Drain applied to.
-	Addresses []string       `json:"addresses,omitempty"`
-	Report    *status.Report `json:"report,omitempty"`
+	Addresses   []string            `json:"addresses,omitempty"`
+	Report      *status.Report      `json:"report,omitempty"`
+	Supervision *status.Supervision `json:"supervision,omitempty"`
 }
 
 // A Worker carries requests out.
 type Worker interface {
 	Report() *status.Report
+	Supervision() status.Supervision
 	Drain(upstream, server string, drained bool) (addresses []string, err error)
+	// Stop begins to end a worker whose supervisor is gone. how is Quit or Stop.
+	Stop(how Action) error
+	// HandOver gives such a worker's listeners to a new supervisor.
+	HandOver(*net.UnixConn)
 }
 
-// Serve answers requests until the listener is closed.
-func Serve(listener net.Listener, w Worker) {
-	for {
-		conn, err := listener.Accept()
-		switch {
-		case err == nil:
-			go converse(conn, w)
-		case errors.Is(err, net.ErrClosed):
-			return
-		default:
-			time.Sleep(100 * time.Millisecond) // for a descriptor to come free
-		}
-	}
-}
-
-func converse(conn net.Conn, w Worker) {
+// Serve reads a connection's request, carries it out and closes the connection.
+func Serve(conn *net.UnixConn, w Worker) {
 	defer func() { _ = conn.Close() }()
-	_ = conn.SetDeadline(time.Now().Add(timeout))
+	_ = conn.SetDeadline(time.Now().Add(Timeout))
 	var request Request
 	var answer Answer
 	err := json.NewDecoder(io.LimitReader(conn, maxRequestSize)).Decode(&request)
-	if d := request.Drain; err == nil && d != nil {
-		answer.Addresses, err = w.Drain(d.Upstream, d.Server, !d.Undo)
+	switch {
+	case err != nil:
+	case request.Action == HandOver:
+		w.HandOver(conn)
+		return
+	default:
+		answer, err = carryOut(request, w)
 	}
 	if err != nil {
-		answer.Error = status.Printable(err.Error())
-	} else {
-		answer.Report = w.Report()
+		answer = Answer{Error: status.Printable(err.Error())}
 	}
 	_ = json.NewEncoder(conn).Encode(answer) // the client may have left
 }
 
-// Ask sends a request to the socket at path.
-func Ask(path string, request Request) (*Answer, error) {
+func carryOut(request Request, w Worker) (answer Answer, err error) {
+	switch request.Action {
+	case Report:
+		if d := request.Drain; d != nil {
+			answer.Addresses, err = w.Drain(d.Upstream, d.Server, !d.Undo)
+		}
+		if err == nil {
+			answer.Report = w.Report()
+		}
+	case Supervision:
+		answer.Supervision = new(w.Supervision())
+	case Quit, Stop:
+		err = w.Stop(request.Action)
+	default:
+		err = fmt.Errorf(`unknown action "%s"`, request.Action)
+	}
+	return answer, err
+}
+
+// ErrNoAnswer means that the socket is there, but that no worker answered in time.
+var ErrNoAnswer = errors.New("the worker gave no answer")
+
+// Send sends a request to the socket at path, and returns the connection for its answer.
+func Send(path string, request Request, timeout time.Duration) (*net.UnixConn, error) {
 	conn, err := dial(path)
+	if err != nil {
+		return nil, err
+	}
+	text, _ := json.Marshal(request) // it holds only strings and booleans
+	_ = conn.SetDeadline(time.Now().Add(timeout))
+	if _, err = conn.Write(text); err != nil {
+		_ = conn.Close()
+		return nil, fmt.Errorf("%w: %w", ErrNoAnswer, err)
+	}
+	return conn, nil
+}
+
+// Ask sends a request to the socket at path, and waits for the answer.
+func Ask(path string, request Request, timeout time.Duration) (*Answer, error) {
+	conn, err := Send(path, request, timeout)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = conn.Close() }()
 	answer := new(Answer)
-	if err = errors.Join(conn.SetDeadline(time.Now().Add(timeout)), json.NewEncoder(conn).Encode(request)); err == nil {
-		err = json.NewDecoder(conn).Decode(answer)
+	if err = json.NewDecoder(conn).Decode(answer); err != nil {
+		return nil, fmt.Errorf("%w (%w); see the error log", ErrNoAnswer, err)
 	}
-	switch {
-	case err != nil:
-		return nil, errors.New("the worker gave no answer: " + err.Error())
-	case answer.Report == nil:
+	if answer.Error != "" {
 		return nil, errors.New(answer.Error)
 	}
 	return answer, nil

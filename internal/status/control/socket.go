@@ -32,8 +32,9 @@ func Listen(path string) (Socket, error) {
 	}
 	s := Socket{Path: path, FD: fd}
 	// The file takes the socket's mode, so there is no moment at which others could connect.
-	if err = unix.Fchmod(fd, 0o600); err == nil {
-		err = shortly(path, func(name string) error { return unix.Bind(fd, &unix.SockaddrUnix{Name: name}) })
+	err = unix.Fchmod(fd, 0o600)
+	if err == nil {
+		err = withShortName(path, func(name string) error { return unix.Bind(fd, &unix.SockaddrUnix{Name: name}) })
 	}
 	if err == nil {
 		s.file, err = os.Lstat(path)
@@ -66,8 +67,8 @@ func (s *Socket) Close() {
 	*s = Socket{}
 }
 
-// shortly calls use with a name for path that fits a socket address, however deep its folder is.
-func shortly(path string, use func(name string) error) error {
+// withShortName calls use with a name for path that fits a socket address, however deep its folder is.
+func withShortName(path string, use func(name string) error) error {
 	dir, err := unix.Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -76,9 +77,9 @@ func shortly(path string, use func(name string) error) error {
 	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir, filepath.Base(path)))
 }
 
-func dial(path string) (conn net.Conn, err error) {
-	err = shortly(path, func(name string) (err error) {
-		conn, err = net.Dial("unix", name)
+func dial(path string) (conn *net.UnixConn, err error) {
+	err = withShortName(path, func(name string) (err error) {
+		conn, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: name})
 		return err
 	})
 	if err == nil {

@@ -29,21 +29,24 @@ func SurveyPorts(destinations []netip.AddrPort) (*PortSurvey, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err = fmt.Sscan(string(text), &s.low, &s.high); err != nil {
+	_, err = fmt.Sscan(string(text), &s.low, &s.high)
+	if err != nil {
 		return nil, err
 	}
 	text, _ = os.ReadFile("/proc/sys/net/ipv4/tcp_tw_reuse") // off is the cautious guess
 	_, _ = fmt.Sscan(string(text), &s.reuse)
 	families := map[uint8]bool{}
 	for _, d := range destinations {
-		if s.used[d] = map[netip.Addr]portUse{}; d.Addr().Is4() {
+		s.used[d] = map[netip.Addr]portUse{}
+		if d.Addr().Is4() {
 			families[unix.AF_INET] = true
 		} else {
 			families[unix.AF_INET6] = true
 		}
 	}
 	for family := range families {
-		if err = eachSocket(family, s.count); err != nil {
+		err = eachSocket(family, s.count)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -76,7 +79,8 @@ func (s *PortSurvey) Towards(destination netip.AddrPort) (timeWait, free int, su
 	free = s.Range()
 	for _, use := range bySource {
 		taken := use.open
-		if timeWait += use.timeWait; !reusable {
+		timeWait += use.timeWait
+		if !reusable {
 			taken += use.timeWait
 		}
 		free = min(free, s.Range()-taken)
@@ -98,7 +102,8 @@ func eachSocket(family uint8, visit func(local, remote netip.AddrPort, timeWait 
 	request, _ := binary.Append(nil, binary.NativeEndian, unix.NlMsghdr{
 		Len: unix.SizeofNlMsghdr + diagRequestSize, Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP})
 	request = binary.NativeEndian.AppendUint32(append(request, family, unix.IPPROTO_TCP, 0, 0), ^uint32(1<<unix.BPF_TCP_LISTEN))
-	if _, err = link.Write(append(request, make([]byte, diagRequestSize-8)...)); err != nil {
+	_, err = link.Write(append(request, make([]byte, diagRequestSize-8)...))
+	if err != nil {
 		return err
 	}
 	for buffer := make([]byte, 64<<10); ; {

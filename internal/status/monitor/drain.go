@@ -2,37 +2,64 @@ package monitor
 
 import (
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
+	"warmline/internal/carry"
 	"warmline/internal/logging"
 	"warmline/internal/shared/upstreams"
 	"warmline/internal/status"
 	"warmline/internal/upstream"
 )
 
-// Drain takes a server out of an upstream, or puts it back, and returns its
-// addresses. server is an address, or a name as the configuration has it.
+// drainsKey is where the drains are kept for the next worker.
+const drainsKey = "drained servers"
+
+type drainedServer struct {
+	Upstream string `json:"upstream"`
+	Address  string `json:"address"`
+}
+
+// Drain takes a server out of an upstream, or out of all if upstreamName is "", or puts it back. It returns the addresses.
+// server is an address or a name as the configuration has it. Without a port it stands for every port of the machine.
 func (m *Monitor) Drain(upstreamName, server string, drained bool) (addresses []string, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	block, err := m.findBlock(upstreamName)
+	blocks, err := m.findBlocks(upstreamName)
 	if err != nil {
 		return nil, err
 	}
 	var known []string
-	for _, member := range block.Members() {
-		if known = append(known, member.Label); member.Label == server || strings.EqualFold(member.Name, server) {
-			m.setDrained(block, member, drained)
-			addresses = append(addresses, status.Printable(member.Label))
+	for _, block := range blocks {
+		for _, member := range block.Members() {
+			known = append(known, member.Label)
+			if names(server, member.Label) || names(server, member.Name) {
+				m.setDrained(block, member, drained)
+				addresses = append(addresses, status.Printable(member.Label))
+			}
 		}
 	}
-	if addresses == nil {
-		return nil, fmt.Errorf(`upstream "%s" has no server "%s"; it has: %s`, block.Name, server, some(known))
+	switch {
+	case addresses == nil && upstreamName == "":
+		slices.Sort(known)
+		return nil, fmt.Errorf(`no upstream has a server "%s"; they have: %s`, server, some(slices.Compact(known)))
+	case addresses == nil:
+		return nil, fmt.Errorf(`upstream "%s" has no server "%s"; it has: %s`, blocks[0].Name, server, some(known))
 	}
+	m.saveDrains()
 	m.restartWindow() // the shares of the load change
 	slices.Sort(addresses)
 	return slices.Compact(addresses), nil
+}
+
+// names tells whether what the operator wrote is an address, or its host.
+func names(written, address string) bool {
+	if strings.HasPrefix(address, "unix:") {
+		return written == address
+	}
+	host, _, err := net.SplitHostPort(address)
+	return strings.EqualFold(written, address) || err == nil && strings.EqualFold(strings.Trim(written, "[]"), host)
 }
 
 func (m *Monitor) setDrained(block *upstreams.Block, member *upstream.Member, drained bool) {
@@ -45,24 +72,55 @@ func (m *Monitor) setDrained(block *upstreams.Block, member *upstream.Member, dr
 	m.rt.ErrorLog().Printf(logging.Notice, `server %s of upstream "%s" %s`, member.Label, block.Name, change)
 }
 
-func (m *Monitor) findBlock(name string) (*upstreams.Block, error) {
+func (m *Monitor) saveDrains() {
+	var list []drainedServer
+	for _, block := range m.backends.Blocks {
+		for _, member := range block.Members() {
+			if member.Drained() {
+				list = append(list, drainedServer{status.Printable(block.Name), status.Printable(member.Label)})
+			}
+		}
+	}
+	carry.Put(m.backends.Carried, drainsKey, list)
+	m.backends.Carried.Save()
+}
+
+// restoreDrains drains what the last worker had drained, before this one's first request.
+func (m *Monitor) restoreDrains() {
+	list, _ := carry.Take[[]drainedServer](m.backends.Carried, drainsKey)
+	if len(list) == 0 {
+		return
+	}
+	for _, block := range m.backends.Blocks {
+		for _, member := range block.Members() {
+			if slices.Contains(list, drainedServer{status.Printable(block.Name), status.Printable(member.Label)}) {
+				m.setDrained(block, member, true)
+			}
+		}
+	}
+}
+
+func (m *Monitor) findBlocks(name string) ([]*upstreams.Block, error) {
+	if name == "" {
+		return m.backends.Blocks, nil
+	}
 	var known []string
 	for _, block := range m.backends.Blocks {
 		if strings.EqualFold(block.Name, name) {
-			return block, nil
+			return []*upstreams.Block{block}, nil
 		}
 		known = append(known, block.Name)
 	}
 	return nil, fmt.Errorf(`there is no upstream "%s"; there are: %s`, name, some(known))
 }
 
-func some(names []string) string {
+func some(list []string) string {
 	const most = 20
 	switch {
-	case len(names) == 0:
+	case len(list) == 0:
 		return "none"
-	case len(names) > most:
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	case len(list) > most:
+		return fmt.Sprintf("%s and %d more", strings.Join(list[:most], ", "), len(list)-most)
 	}
-	return strings.Join(names, ", ")
+	return strings.Join(list, ", ")
 }

@@ -5,9 +5,12 @@
 package monitor
 
 import (
+	"math"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"warmline/internal/engine"
@@ -32,6 +35,8 @@ type Monitor struct {
 	started time.Time
 	ticker  *time.Ticker
 	closed  chan struct{}
+	// supervision is outside mu, which is held while a loop that may be stuck is asked.
+	supervision atomic.Pointer[status.Supervision]
 
 	mu       sync.Mutex
 	backends *upstreams.Set
@@ -57,14 +62,29 @@ func Of(rt *engine.Runtime) *Monitor { return engine.AllKept[*Monitor](rt)[0] }
 // Close implements [engine.Kept].
 func (m *Monitor) Close() { close(m.closed) }
 
+// SetSupervision takes the supervisor's latest news.
+func (m *Monitor) SetSupervision(s status.Supervision) { m.supervision.Store(&s) }
+
+// Supervision returns the supervisor's latest news. It does not block.
+func (m *Monitor) Supervision() status.Supervision {
+	if s := m.supervision.Load(); s != nil {
+		return *s
+	}
+	return status.Supervision{}
+}
+
 func (m *Monitor) watch(backends *upstreams.Set, charted bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.backends = backends
+	m.restoreDrains()
+	m.saveDrains()    // the configuration may have dropped a drained server
 	m.restartWindow() // what the old configuration did is no evidence against the new one
 	interval := pointInterval
 	if !charted {
-		interval, m.lastPoint, m.history = halfWindow, nil, nil
+		interval = halfWindow
+		m.lastPoint = nil
+		m.history = nil
 	} else if m.lastPoint == nil {
 		m.lastPoint = m.windowStart
 	} else {
@@ -80,7 +100,8 @@ func (m *Monitor) watch(backends *upstreams.Set, charted bool) {
 
 func (m *Monitor) restartWindow() {
 	m.windowStart = m.sample()
-	m.nextStart, m.latest = m.windowStart, nil
+	m.nextStart = m.windowStart
+	m.latest = nil
 }
 
 func (m *Monitor) run() {
@@ -99,8 +120,10 @@ func (m *Monitor) tick() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := m.sample()
-	if m.latest = nil; now.time.Sub(m.nextStart.time) > halfWindow-pointInterval/2 {
-		m.windowStart, m.nextStart = m.nextStart, now
+	m.latest = nil
+	if now.time.Sub(m.nextStart.time) > halfWindow-pointInterval/2 {
+		m.windowStart = m.nextStart
+		m.nextStart = now
 	}
 	if m.lastPoint != nil {
 		m.history = append(m.history[max(0, len(m.history)-points+1):], now.pointSince(m.lastPoint))
@@ -114,14 +137,21 @@ func (s *sample) pointSince(earlier *sample) status.Point {
 	for _, u := range s.upstreams {
 		p.Queued += u.waiting
 		for _, server := range u.servers {
-			p.Active, p.Idle, p.Queued = p.Active+server.active, p.Idle+server.idle, p.Queued+server.queued
-			if sum.Add(&server.total, 1); earlier.servers[server.key] != nil {
+			p.Active = p.Active + server.active
+			p.Idle = p.Idle + server.idle
+			p.Queued = p.Queued + server.queued
+			sum.Add(&server.total, 1)
+			if earlier.servers[server.key] != nil {
 				sum.Add(&earlier.servers[server.key].total, -1)
 			}
 		}
 	}
 	r := status.Summarize(&sum, status.InSeconds(s.time.Sub(earlier.time)))
-	p.RequestsPerSecond, p.DialsPerSecond, p.Reuse, p.P50, p.P99 = r.RequestsPerSecond, r.DialsPerSecond, r.Reuse, r.P50, r.P99
+	p.RequestsPerSecond = r.RequestsPerSecond
+	p.DialsPerSecond = r.DialsPerSecond
+	p.Reuse = r.Reuse
+	p.P50 = r.P50
+	p.P99 = r.P99
 	return p
 }
 
@@ -149,7 +179,11 @@ func (m *Monitor) report(now *sample) *status.Report {
 		Window:  status.InSeconds(now.time.Sub(m.windowStart.time)),
 		Clients: now.clients, Counters: now.counters, Upstreams: make([]status.Upstream, len(now.upstreams)),
 	}
+	r.Supervision = m.Supervision()
 	m.machine.refresh(now)
+	if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64 { // a negative argument only asks
+		r.MemoryLimit = limit
+	}
 	r.Goroutines = runtime.NumGoroutine()
 	r.Descriptors = status.Descriptors{Open: m.machine.open, Limit: m.machine.limit, Sockets: now.sockets, SocketLimit: now.socketLimit}
 	for i, u := range now.upstreams {

@@ -82,7 +82,8 @@ func (m *Monitor) sample() *sample {
 
 func (s *sample) addUpstream(p *pool.Pool) *upstreamSample {
 	u := &upstreamSample{pool: p, policy: p.Policy(), method: status.RoundRobin}
-	s.upstreams, s.byPool[p] = append(s.upstreams, u), u
+	s.upstreams = append(s.upstreams, u)
+	s.byPool[p] = u
 	return u
 }
 
@@ -91,7 +92,8 @@ func (s *sample) addBlock(block *upstreams.Block) {
 	if u == nil {
 		u = s.addUpstream(block.State.Pool)
 	}
-	if u.method, u.waiting = cmp.Or(block.MethodName(), u.method), block.Queued(); block.Scope != nil {
+	u.method, u.waiting = cmp.Or(block.MethodName(), u.method), block.Queued()
+	if block.Scope != nil {
 		u.opening = block.Scope.Pos()
 	}
 	for _, member := range block.Members() {
@@ -135,7 +137,9 @@ func (s *serverSample) addGauges(dest *pool.Dest) pool.Status {
 	now := dest.Status()
 	// The queue is the address's, and may hold requests of other upstreams.
 	queued := min(now.Waiting, now.Active)
-	s.active, s.idle, s.queued = s.active+now.Active-queued, s.idle+now.Idle, s.queued+queued
+	s.active = s.active + now.Active - queued
+	s.idle = s.idle + now.Idle
+	s.queued = s.queued + queued
 	return now
 }
 
@@ -143,11 +147,14 @@ func (s *serverSample) addGauges(dest *pool.Dest) pool.Status {
 func (s *sample) addLoop(w *engine.Shard, metrics []*metric.Counter) {
 	c, stats, counts := &s.clients, &w.Stats, httpd.CountsOn(w)
 	c.Reading, c.Writing, c.Waiting = c.Reading+stats.Reading(), c.Writing+stats.Writing(), c.Waiting+stats.Waiting()
-	c.Accepted, c.Handled, c.Requests = c.Accepted+stats.Accepted, c.Handled+stats.Handled, c.Requests+counts.Requests
+	c.Accepted = c.Accepted + stats.Accepted
+	c.Handled = c.Handled + stats.Handled
+	c.Requests = c.Requests + counts.Requests
 	for class := 1; class <= 5; class++ {
 		c.Responses[fmt.Sprintf("%dxx", class)] += counts.Responses[class]
 	}
-	s.sockets, s.socketLimit = s.sockets+w.Sockets(), s.socketLimit+w.Budget
+	s.sockets = s.sockets + w.Sockets()
+	s.socketLimit = s.socketLimit + w.Budget
 	for i, counter := range metrics {
 		for j, n := range counter.On(w.ID) {
 			if counter.Label == "" {
@@ -174,7 +181,8 @@ func (u *upstreamSample) addLoop(l *loop.Loop) {
 		server.total.Add(&counters, 1)
 		here.closes += counters.Closes[pool.ClosedAsked]
 	}
-	u.peak, u.blame = max(u.peak, u.pool.PeakPerLoop(l)), append(u.blame, here)
+	u.peak = max(u.peak, u.pool.PeakPerLoop(l))
+	u.blame = append(u.blame, here)
 }
 
 func (u *upstreamSample) since(earlier *sample) status.Upstream {

@@ -5,8 +5,6 @@ import (
 	"io"
 	"os"
 
-	"golang.org/x/sys/unix"
-
 	"warmline/internal/conf"
 	"warmline/internal/engine"
 	"warmline/internal/logging"
@@ -24,9 +22,9 @@ func Test(o *Options, quiet bool, dump io.Writer) int {
 			say("the configuration file %s syntax is ok")
 		}
 		var logs logFiles
-		logs, errs = l.openLogs()
+		logs, errs = l.openLogs(new(undoList))
 		logs.close()
-		errs.Add(conf.Pos{}, l.makeDirs())
+		errs.Add(conf.Pos{}, l.makeDirs(new(undoList)))
 		errs = append(errs, checkBindable(l.Sockets)...)
 	}
 	if len(errs) > 0 {
@@ -41,25 +39,6 @@ func Test(o *Options, quiet bool, dump io.Writer) int {
 		if _, err := fmt.Fprintf(dump, "# configuration file %s:\n%s\n", l.Files[i].Path, l.Files[i].Text); err != nil {
 			return 1
 		}
-	}
-	return 0
-}
-
-// Signals are the arguments of -s.
-var Signals = map[string]unix.Signal{"stop": unix.SIGTERM, "quit": unix.SIGQUIT, "reopen": unix.SIGUSR1, "reload": unix.SIGHUP}
-
-// Signal is -s. A reload is not asked for if the configuration is invalid; a stop always is.
-func Signal(o *Options, sig unix.Signal) int {
-	out := startupLog(o)
-	l, errs := loadFromDisk(engine.NewRuntime(nil), o)
-	if out.report(logging.Emerg, errs); errs != nil && sig == unix.SIGHUP {
-		return 1
-	}
-	if _, err := pidFile(l.pidFile).signal(sig); err != nil {
-		errs = nil
-		errs.Add(conf.Pos{}, err)
-		out.report(logging.Error, errs)
-		return 1
 	}
 	return 0
 }
