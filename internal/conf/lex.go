@@ -26,11 +26,12 @@ func (l *lexer) pos() Pos { return Pos{l.file, l.line} }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
 
-// statement returns the next words, where they begin, and what ended them.
-func (l *lexer) statement() (words []string, start Pos, end byte, err error) {
+// statement returns the next words, in buffer's memory, where they begin, and what ended them.
+func (l *lexer) statement(buffer []string) (words []string, start Pos, end byte, err error) {
+	words = buffer[:0]
 	for {
 		l.skipBlanks()
-		if words == nil {
+		if len(words) == 0 {
 			start = l.pos()
 		}
 		if l.at == len(l.text) {
@@ -49,10 +50,7 @@ func (l *lexer) statement() (words []string, start Pos, end byte, err error) {
 		default:
 			word = l.bare()
 		}
-		if words == nil {
-			words = make([]string, 0, 3)
-		}
-		words = append(words, unescape(word))
+		words = append(words, word)
 	}
 }
 
@@ -71,6 +69,10 @@ func (l *lexer) skipBlanks() {
 }
 
 func (l *lexer) bare() string {
+	plain, ok := l.plainWord()
+	if ok {
+		return plain
+	}
 	start := l.at
 	for afterDollar := false; l.at < len(l.text); l.at++ {
 		c := l.text[l.at]
@@ -84,7 +86,24 @@ func (l *lexer) bare() string {
 	}
 	word := l.text[start:l.at]
 	l.line += strings.Count(word, "\n")
-	return word
+	return unescape(word)
+}
+
+// special has the bytes that end a word or change how it is read.
+var special = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, ';': true, '{': true, '\\': true}
+
+// plainWord is the quick way for most words. It consumes nothing if the word needs more care.
+func (l *lexer) plainWord() (string, bool) {
+	text := l.text[l.at:]
+	length := 0
+	for length < len(text) && !special[text[length]] {
+		length++
+	}
+	if length < len(text) && (text[length] == '{' || text[length] == '\\') {
+		return "", false
+	}
+	l.at += length
+	return text[:length], true
 }
 
 func (l *lexer) quoted(quote byte) (string, error) {
@@ -108,7 +127,7 @@ func (l *lexer) quoted(quote byte) (string, error) {
 		}
 	}
 	// A value that spans lines means the same however the file was saved.
-	return strings.ReplaceAll(word, "\r\n", "\n"), nil
+	return unescape(strings.ReplaceAll(word, "\r\n", "\n")), nil
 }
 
 var escapes = strings.NewReplacer(`\"`, `"`, `\'`, `'`, `\\`, `\`, `\t`, "\t", `\r`, "\r", `\n`, "\n")

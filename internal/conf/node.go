@@ -61,4 +61,7 @@ type Node struct {
 	IsBlock bool
 	// EndLine is the line of the closing ";" or the opening "{".
 	EndLine int
+
+	// run is set in a node that stands for many lines of a geo block; see [Node.Entries].
+	run *lineRun
 }

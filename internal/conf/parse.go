@@ -38,22 +38,30 @@ type parsedFile struct {
 	height int // levels of nesting that it adds
 }
 
+// A parseKey tells the two forms that a file's nodes can take apart.
+type parseKey struct {
+	path        string
+	linesAsText bool
+}
+
 type parser struct {
 	Tree
 	source   Source
 	dir      string
-	parsed   map[string]*parsedFile
+	parsed   map[parseKey]*parsedFile
 	open     []string
 	size     int
 	deepest  int
 	repeated int
 	errs     Errors
+	// linesAsText is set within a block for which [keepsLinesAsText] holds.
+	linesAsText bool
 }
 
 // Parse reads the file at path and all that it includes. globals holds the
 // directives of the -g flag. The tree has whatever could be read despite errors.
 func Parse(source Source, path, globals string) (*Tree, Errors) {
-	p := &parser{source: source, dir: filepath.Dir(path), parsed: map[string]*parsedFile{}}
+	p := &parser{source: source, dir: filepath.Dir(path), parsed: map[parseKey]*parsedFile{}}
 	p.Nodes = p.parseFile(&File{Path: commandLine, Text: []byte(globals)}, 0)
 	p.Nodes = append(p.Nodes, p.load(Pos{}, path, 0)...)
 	p.Malformed = p.Malformed || len(p.Files) == 0
@@ -89,7 +97,7 @@ func (p *parser) load(from Pos, path string, depth int) []*Node {
 			Hint("break the chain %s -> %s", strings.Join(p.open[i:], " -> "), path))
 		return nil
 	}
-	if known := p.parsed[path]; known != nil {
+	if known := p.parsed[parseKey{path, p.linesAsText}]; known != nil {
 		return p.reuse(from, known, depth)
 	}
 	if p.tooDeep(from, depth) {
@@ -105,12 +113,14 @@ func (p *parser) load(from Pos, path string, depth int) []*Node {
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}
 	file := &File{Path: path, Text: text}
-	p.Files = append(p.Files, file)
+	if p.parsed[parseKey{path, !p.linesAsText}] == nil {
+		p.Files = append(p.Files, file)
+	}
 	p.open = append(p.open, path)
 	sizeBefore, deepestBefore := p.size, p.deepest
 	p.deepest = depth
 	nodes := p.parseFile(file, depth+1)
-	p.parsed[path] = &parsedFile{nodes, p.size - sizeBefore, p.deepest - depth}
+	p.parsed[parseKey{path, p.linesAsText}] = &parsedFile{nodes, p.size - sizeBefore, p.deepest - depth}
 	p.deepest = max(p.deepest, deepestBefore)
 	p.open = p.open[:len(p.open)-1]
 	return nodes
@@ -160,8 +170,12 @@ func (p *parser) parseFile(file *File, depth int) []*Node {
 // parseBlock reads up to the "}" that closes parent, or to the end of the file.
 func (p *parser) parseBlock(l *lexer, parent *Node, depth int) ([]*Node, error) {
 	var nodes []*Node
+	var buffer []string
+	inRun := false
 	for {
-		words, start, end, err := l.statement()
+		before := *l
+		words, start, end, err := l.statement(buffer)
+		buffer = words
 		if err != nil {
 			return nodes, err
 		}
@@ -169,12 +183,21 @@ func (p *parser) parseBlock(l *lexer, parent *Node, depth int) ([]*Node, error) 
 			return nodes, endOfBlock(parent, len(words) > 0, start, end)
 		}
 		p.size++
-		n := &Node{Pos: start, Name: words[0], Args: words[1:], IsBlock: end == '{', EndLine: l.line}
+		if p.linesAsText && end == ';' && words[0] != "include" {
+			nodes = appendLine(nodes, &before, inRun)
+			inRun = true
+			continue
+		}
+		inRun = false
+		n := &Node{Pos: start, Name: words[0], Args: slices.Clone(words[1:]), IsBlock: end == '{', EndLine: l.line}
 		if n.IsBlock {
 			if p.tooDeep(start, depth+1) {
 				return nodes, p.errs[len(p.errs)-1]
 			}
+			outer := p.linesAsText
+			p.linesAsText = keepsLinesAsText(n)
 			n.Block, err = p.parseBlock(l, n, depth+1)
+			p.linesAsText = outer
 			if err != nil {
 				return append(nodes, n), err
 			}

@@ -2,7 +2,10 @@
 package access
 
 import (
+	"net/netip"
+
 	"warmline/internal/conf"
+	"warmline/internal/iptable"
 	"warmline/internal/netaddr"
 	"warmline/internal/session"
 	"warmline/internal/shared/block"
@@ -12,8 +15,6 @@ type rule struct {
 	network     netaddr.Network
 	all, allows bool
 }
-
-type rules []rule
 
 type settings struct{ rules []rule }
 
@@ -25,10 +26,17 @@ func Declare(b *block.Builder) {
 		{Name: "allow", In: in, Group: "allow", Set: set, Doc: "Lets these clients in. The first rule that matches decides."},
 		{Name: "deny", In: in, Group: "allow", Set: set, Doc: "Refuses these clients, with status 403."},
 	})
+	// Places that inherit a list share its first rule, and so one table.
+	compiled := map[*rule]*table{}
 	b.EachPlace(func(place block.Place) error {
-		if s := section.At(place.Block()); len(s.rules) > 0 {
-			place.AddCheck(block.Access, rules(s.rules).check)
+		rules := section.At(place.Block()).rules
+		if len(rules) == 0 {
+			return nil
 		}
+		if compiled[&rules[0]] == nil {
+			compiled[&rules[0]] = newTable(rules)
+		}
+		place.AddCheck(block.Access, compiled[&rules[0]].check)
 		return nil
 	})
 }
@@ -44,15 +52,51 @@ func parseRule(c *conf.Call) (rule, error) {
 	return rule{network: network, all: !ok, allows: c.Name == "allow"}, nil
 }
 
-func (list rules) check(s *session.Session) block.Verdict {
-	for i := range list {
-		switch rule := &list[i]; {
-		case !rule.all && !rule.network.Contains(s.Remote):
-		case rule.allows:
-			return block.Allow
-		default:
-			return block.Deny
+// The values of a table.
+const (
+	allowed = iptable.None + 1 + iota
+	denied
+)
+
+// A table has the first rule that matches for every client.
+type table struct {
+	byAddress *iptable.Table
+	// forUnix is for the clients that have no IP address.
+	forUnix iptable.Value
+}
+
+func newTable(rules []rule) *table {
+	t := new(table)
+	var list iptable.List
+	for _, r := range rules {
+		value := denied
+		if r.allows {
+			value = allowed
 		}
+		if (r.all || r.network.Unix) && t.forUnix == iptable.None {
+			t.forUnix = value
+		}
+		if r.all {
+			list.AddNetwork(netip.PrefixFrom(netip.IPv4Unspecified(), 0), value)
+			list.AddNetwork(netip.PrefixFrom(netip.IPv6Unspecified(), 0), value)
+		} else if !r.network.Unix {
+			list.AddNetwork(r.network.Prefix, value)
+		}
+	}
+	t.byAddress = list.ByFirstEntry()
+	return t
+}
+
+func (t *table) check(s *session.Session) block.Verdict {
+	value := t.forUnix
+	if ip := s.Remote.IP.Addr(); ip.IsValid() && !s.Remote.IsUnix() {
+		value = t.byAddress.Find(ip)
+	}
+	switch value {
+	case allowed:
+		return block.Allow
+	case denied:
+		return block.Deny
 	}
 	return block.Undecided
 }

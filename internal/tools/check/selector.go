@@ -49,7 +49,7 @@ func newSelector(n *conf.Node) *selector {
 		}
 		return byText[text]
 	}
-	for _, entry := range n.Block {
+	for entry := range n.Entries() {
 		switch {
 		case len(entry.Args) != 1:
 			s.hostnames = s.hostnames || entry.Name == "hostnames"
