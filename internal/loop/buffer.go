@@ -26,6 +26,7 @@ func (l *Loop) takeBlock(size int) *block {
 }
 
 func (l *Loop) putBlock(b *block) {
+	overwriteReleased(b.bytes)
 	if class := classOf(len(b.bytes)); class <= largestClass {
 		l.buffers[class-smallestClass].Put(b)
 	}
