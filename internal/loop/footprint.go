@@ -5,7 +5,8 @@ import "unsafe"
 // prefetch asks the processor to load a range of addresses. Any address will do: it never faults.
 func prefetch(from, to uintptr)
 
-// goroutine returns the address of the runtime's record of the caller.
+// goroutine returns the address of the runtime's record of the caller, which Go's internal calling
+// convention keeps in a register. It is only ever prefetched, so a change there could cost speed and nothing else.
 func goroutine() uintptr
 
 const (
@@ -72,6 +73,7 @@ func (t *Task) fetchSelf() {
 func (t *Task) fetchFootprint() {
 	f := &t.footprint
 	prefetch(f.goroutine, f.goroutine+goroutineSize)
+	// A func value is the address of its closure, which holds the coroutine's state.
 	resume, yield := *(*uintptr)(unsafe.Pointer(&t.resume)), *(*uintptr)(unsafe.Pointer(&t.yield))
 	prefetch(resume, resume+cacheLine)
 	prefetch(yield, yield+cacheLine)

@@ -1,0 +1,46 @@
+package loop
+
+import (
+	"runtime"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// These tests pin what the package assumes of Go's runtime and of the processor, beyond their documentation.
+
+// With one processor, the test could not go on if a waiting loop kept it for good, nor could a collection end.
+func TestAWaitingLoopLetsTheCollectorRun(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	for _, quiet := range []int{0, quietTurns} { // a raw wait, which a signal must end, and one that gives the processor up
+		l := startLoop(t)
+		l.Call(func() { l.quiet = quiet })
+		runtime.GC()
+		ran := false
+		l.Call(func() { ran = true })
+		if !ran {
+			t.Error("the loop has not come back from its wait")
+		}
+	}
+}
+
+func TestPrefetchingNeverFaults(t *testing.T) {
+	page, err := unix.Mmap(-1, 0, longestSpan, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unix.Munmap(page) }()
+	forbidden := uintptr(unsafe.Pointer(unsafe.SliceData(page)))
+	prefetch(forbidden, forbidden+longestSpan)
+	prefetch(0, longestSpan)
+	prefetch(longestSpan, 0)
+}
+
+func TestEachGoroutineHasItsOwnRecord(t *testing.T) {
+	own, other := goroutine(), make(chan uintptr)
+	go func() { other <- goroutine() }()
+	if theirs := <-other; own == 0 || own == theirs || own != goroutine() {
+		t.Errorf("records at %#x and %#x, then %#x", own, theirs, goroutine())
+	}
+}
