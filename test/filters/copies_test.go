@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -50,16 +51,40 @@ func TestMirrorGetsTheWholeRequestAndDelaysNothing(t *testing.T) {
 	}
 }
 
-func TestStuckMirrorLeavesConnectionsForRealRequests(t *testing.T) {
+func TestSlowMirrorGetsEveryCopyAndLeavesConnectionsForRealRequests(t *testing.T) {
 	t.Parallel()
-	scenario.Differs(t, "nginx holds the client's next request until the mirror answers")
-	silent, _ := recorder(t)
-	p := config{Events: "worker_connections 16;", Data: silent, Files: map[string]string{"a": "a"}, HTTP: `
-		server { listen {{listen}}; mirror /copy; location = /copy { proxy_pass http://{{.}}; } }`}.Start(t)
-	for range 50 {
-		p.Get("/a").Want(200, "a")
+	scenario.Differs(t, "nginx holds each client's next request until the mirror answers")
+	const atOnce, total = 21, 100 // a third of worker_connections run at once
+	var copies atomic.Int32
+	resume := make(chan struct{})
+	mirror := scenario.Serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		copies.Add(1)
+		select {
+		case <-resume:
+		case <-r.Context().Done():
+		}
+	})
+	p := config{Main: "worker_processes 1;", Events: "worker_connections 63;", Data: mirror.Addr, Files: map[string]string{"a": "a"}, HTTP: `
+		server {
+			listen {{listen}};
+			location = /copied { mirror /copy; alias {{dir}}/a; }
+			location = /copy { proxy_pass http://{{.}}; }
+		}`}.Start(t)
+	c := p.Dial()
+	for range atOnce + 1 { // the last is answered too, though its copy has to wait
+		c.Get("/copied").Want(200, "a")
 	}
-	p.WaitFor("error.log", "mirror requests dropped")
+	c.Send(strings.Repeat(scenario.Request("GET", "/copied", ""), total-atOnce-1))
+	scenario.Eventually(t, "the first copies", func() bool { return copies.Load() >= atOnce })
+	p.Get("/a").Want(200, "a")
+	if n := copies.Load(); n != atOnce {
+		t.Errorf("%d copies run at once, want %d", n, atOnce)
+	}
+	close(resume)
+	for range total - atOnce - 1 {
+		c.Receive("GET").Want(200, "a")
+	}
+	scenario.Eventually(t, "every copy", func() bool { return copies.Load() == total })
 }
 
 func TestPostActionReportsWhatWasSent(t *testing.T) {

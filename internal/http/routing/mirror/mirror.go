@@ -2,13 +2,9 @@
 package mirror
 
 import (
-	"time"
-
 	"warmline/internal/conf"
 	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
-	"warmline/internal/logging"
-	"warmline/internal/loop"
 )
 
 type settings struct {
@@ -16,22 +12,15 @@ type settings struct {
 	withBody bool
 }
 
-// A load is one loop's copies in flight.
-type load struct {
-	running, dropped int
-	warned           loop.Instant
-	_                [40]byte // a cache line of its own
-}
-
-type loads []load
-
-func (loads) Close() {}
-
 // Declare adds the module to a load.
 func Declare(b *httpd.Builder) {
+	used := false
 	section := conf.Declare(b.Schema, "ngx_http_mirror_module", []conf.Directive[settings]{{
 		Name: "mirror", In: conf.AnyLevel,
-		Set: conf.Each("uri | off", 1, 1, addMirror),
+		Set: conf.Each("uri | off", 1, 1, func(s *settings, c *conf.Call) error {
+			used = true
+			return addMirror(s, c)
+		}),
 		Doc: "Sends a copy of each request to a URI, and ignores the answer.",
 	}, {
 		Name: "mirror_request_body", In: conf.AnyLevel, Default: "on",
@@ -45,6 +34,9 @@ func Declare(b *httpd.Builder) {
 	b.EachLocation(func(loc *httpd.Location) error {
 		if s := section.At(loc.Scope); len(s.uris) > 0 {
 			loc.On(httpd.PreContent, handler(s))
+		}
+		if used { // a request may end in another location than the one that copied it
+			loc.OnLog(awaitCopies)
 		}
 		return nil
 	})
@@ -72,11 +64,10 @@ func (s *settings) mirror(r *httpd.Request, l *load) httpd.Result {
 		}
 	}
 	for _, uri := range s.uris {
-		if !l.admit(r) {
-			continue
-		}
+		turn := l.join(r)
 		r.Background(func(copied *httpd.Request) {
-			defer func() { l.running-- }()
+			turn.await(copied.Task)
+			defer l.leave()
 			sub := copied.Subrequest(uri, copied.Args, nil)
 			defer sub.Release()
 			sub.Method = copied.Method
@@ -84,18 +75,4 @@ func (s *settings) mirror(r *httpd.Request, l *load) httpd.Result {
 		})
 	}
 	return httpd.Next
-}
-
-// admit keeps a slow mirror from using up the connections that real requests need.
-func (l *load) admit(r *httpd.Request) bool {
-	if budget := r.Loop.Budget; budget == 0 || l.running <= budget/3 {
-		l.running++
-		return true
-	}
-	if l.dropped++; l.warned == 0 || r.Loop.Now()-l.warned >= time.Second {
-		r.Logf(logging.Error, "%d mirror requests dropped, as %d are still running; speed the mirror up, or raise worker_connections",
-			l.dropped, l.running)
-		l.dropped, l.warned = 0, r.Loop.Now()
-	}
-	return false
 }
