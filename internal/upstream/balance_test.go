@@ -220,7 +220,7 @@ func TestSessionsExpireAndGiveWay(t *testing.T) {
 		s.Prolong("busy", "a", 0, time.Minute)
 	}
 	for i := range s.shards {
-		kept += len(s.shards[i].byKey)
+		kept += s.shards[i].sessions.Len()
 	}
 	if kept != 1024 || s.Route("busy", 0) != "a" || s.Route("idle", 0) != "" || s.Route("9999", 0) != "c" {
 		t.Fatalf("%d sessions are kept, or the wrong ones", kept)

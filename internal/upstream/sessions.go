@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"warmline/internal/list"
 	"warmline/internal/loop"
+	"warmline/internal/lru"
 )
 
 const sessionShards = 16
@@ -23,15 +23,12 @@ type sessionKey [2]uint64
 
 type sessionShard struct {
 	sync.Mutex
-	byKey    map[sessionKey]*session
-	byUse    list.List[session]
+	sessions lru.Map[sessionKey, session]
 	capacity int
 	_        [64]byte
 }
 
 type session struct {
-	link    list.Link[session]
-	key     sessionKey
 	route   string
 	expires loop.Instant
 }
@@ -50,9 +47,6 @@ func (s *Sessions) Resize(capacity int) {
 		shard := &s.shards[i]
 		shard.Lock()
 		shard.capacity = capacity / sessionShards
-		if shard.byKey == nil {
-			shard.byKey = map[sessionKey]*session{}
-		}
 		shard.Unlock()
 	}
 }
@@ -68,7 +62,7 @@ func (s *Sessions) lock(id string) (*sessionShard, sessionKey) {
 func (s *Sessions) Route(id string, now loop.Instant) string {
 	shard, key := s.lock(id)
 	defer shard.Unlock()
-	if entry := shard.byKey[key]; entry != nil && now < entry.expires {
+	if entry := shard.sessions.Peek(key); entry != nil && now < entry.expires {
 		return entry.route
 	}
 	return ""
@@ -78,44 +72,29 @@ func (s *Sessions) Route(id string, now loop.Instant) string {
 func (s *Sessions) Create(id, route string, now loop.Instant, timeout time.Duration) {
 	shard, key := s.lock(id)
 	defer shard.Unlock()
-	entry := shard.byKey[key]
-	if entry == nil && shard.capacity > 0 {
-		entry = shard.makeRoom(now)
-		entry.key, shard.byKey[key] = key, entry
+	if shard.sessions.Peek(key) == nil {
+		if shard.capacity == 0 {
+			return
+		}
+		shard.makeRoom(now)
 	}
-	if entry != nil {
-		shard.use(entry, route, now+timeout)
-	}
+	shard.sessions.Add(key, session{route, now + timeout})
 }
 
 // Prolong is Create for a session only if it is known.
 func (s *Sessions) Prolong(id, route string, now loop.Instant, timeout time.Duration) {
 	shard, key := s.lock(id)
 	defer shard.Unlock()
-	if entry := shard.byKey[key]; entry != nil && now < entry.expires {
-		shard.use(entry, route, now+timeout)
+	if entry := shard.sessions.Peek(key); entry != nil && now < entry.expires {
+		shard.sessions.Add(key, session{route, now + timeout})
 	}
 }
 
-func (shard *sessionShard) use(entry *session, route string, expires loop.Instant) {
-	entry.route = route
-	entry.expires = expires
-	shard.byUse.Remove(&entry.link)
-	shard.byUse.Push(&entry.link)
-}
-
-// makeRoom returns a free entry. It frees at most two, so that the table shrinks without a pause.
-func (shard *sessionShard) makeRoom(now loop.Instant) (free *session) {
+// makeRoom frees at most two entries, so that the table shrinks without a pause.
+func (shard *sessionShard) makeRoom(now loop.Instant) {
 	for range 2 {
-		if oldest := shard.byUse.Oldest(); oldest != nil && (oldest.expires <= now || len(shard.byKey) >= shard.capacity) {
-			shard.byUse.Remove(&oldest.link)
-			delete(shard.byKey, oldest.key)
-			free = oldest
+		if _, oldest := shard.sessions.Oldest(); oldest != nil && (oldest.expires <= now || shard.sessions.Len() >= shard.capacity) {
+			shard.sessions.RemoveOldest()
 		}
 	}
-	if free == nil {
-		free = new(session)
-		free.link.Item = free
-	}
-	return free
 }
