@@ -117,7 +117,7 @@ func TestAZoneReturnsWhatWasLastStoredAndKeepsItsLimits(t *testing.T) {
 				body := found.Body
 				if body == nil {
 					body = make([]byte, found.Size)
-					_, _ = found.File.ReadNow(body, found.Offset)
+					_, _ = found.File.ReadBlocking(body, found.Offset)
 				}
 				if found.Key != key || string(body) != bodies[key] || found.Lifetime != lives[key] {
 					t.Fatalf("%s has %d bytes until %d", key, len(body), found.Expires)
@@ -131,7 +131,7 @@ func TestAZoneReturnsWhatWasLastStoredAndKeepsItsLimits(t *testing.T) {
 				t.Fatalf("%s is lost", key)
 			}
 			z.mu.Lock()
-			records, ram := len(z.records), z.ram
+			records, ram := z.records.Len(), z.ram
 			z.mu.Unlock()
 			if err != nil || records > entries || ram > memory || ram < 0 {
 				t.Fatalf("%d records, %d bytes of memory, %v", records, ram, err)
@@ -150,8 +150,8 @@ func TestNotesAndLocksDoNotPileUp(t *testing.T) {
 		second, _ := other.Take(1, loop.Never, nil)
 		holder.Release(i%2 == 0)
 		other.Release(false)
-		if !first || second || z.Count(id, 1) != 1 || z.Count(id, 1) != 2 || len(z.notes) > 8 || len(z.locks) > 0 {
-			t.Fatalf("taken %v and %v; %d notes, %d locks", first, second, len(z.notes), len(z.locks))
+		if !first || second || z.Count(id, 1) != 1 || z.Count(id, 1) != 2 || z.notes.Len() > 8 || len(z.locks) > 0 {
+			t.Fatalf("taken %v and %v; %d notes, %d locks", first, second, z.notes.Len(), len(z.locks))
 		}
 	}
 }

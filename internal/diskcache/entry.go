@@ -50,7 +50,9 @@ type Entry struct {
 	// Body is nil if it is too large for memory.
 	Body []byte
 
-	id      ID
+	id ID
+	// record is the one that the file had when it was read, or nil.
+	record  *record
 	path    string
 	stamp   stamp
 	prelude prelude

@@ -1,6 +1,7 @@
 package diskcache
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -21,12 +22,12 @@ const (
 // Find returns an entry, fresh or not, for the caller to close. With an error it is a miss.
 func (z *Zone) Find(t *loop.Task, id ID) (Found, error) {
 	if held, ok := z.hot.Load(id); ok {
-		if found, ok := z.confirm(t, held.(*Entry)); ok {
-			return found, nil
+		if found, err := z.confirm(t, held.(*Entry)); found.Entry != nil || loop.NotRun(err) {
+			return found, err
 		}
 	}
 	z.mu.Lock()
-	rec, indexed := z.records[id], z.indexed
+	rec, indexed := z.record(id), z.indexed
 	z.mu.Unlock()
 	if rec == nil && indexed {
 		return Found{}, nil
@@ -34,8 +35,8 @@ func (z *Zone) Find(t *loop.Task, id ID) (Found, error) {
 	return z.open(t, id, rec)
 }
 
-// confirm checks that an entry in memory still stands for its file.
-func (z *Zone) confirm(t *loop.Task, e *Entry) (Found, bool) {
+// confirm returns an entry in memory if it still stands for its file.
+func (z *Zone) confirm(t *loop.Task, e *Entry) (Found, error) {
 	found, now := Found{Entry: e}, t.Loop.Now()
 	due := now-loop.Instant(e.checked.Load()) >= trustedFor
 	var info loop.FileInfo
@@ -46,31 +47,28 @@ func (z *Zone) confirm(t *loop.Task, e *Entry) (Found, bool) {
 	case due:
 		info, err = t.Stat(e.path)
 	default:
-		return found, true
+		return found, nil
 	}
 	if err != nil {
-		return Found{}, false
+		return Found{}, err
 	}
 	if stampOf(info) != e.stamp {
 		found.Close()
-		return found, false
+		return Found{}, nil
 	}
 	if due {
 		e.checked.Store(int64(now))
 		z.mu.Lock()
-		if rec := z.records[e.id]; rec != nil {
-			z.touch(rec, now)
-		}
+		z.touch(e.id, now)
 		z.mu.Unlock()
 	}
-	return found, true
+	return found, nil
 }
 
 // open reads an entry from its file. rec is the record that it had beforehand, or nil.
 func (z *Zone) open(t *loop.Task, id ID, rec *record) (Found, error) {
-	e := &Entry{id: id, path: z.Path(id)}
-	e.checked.Store(int64(t.Loop.Now()))
-	f, info, err := t.Open(e.path)
+	path, began := z.Path(id), t.Loop.Now()
+	f, info, err := t.Open(path)
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
 		z.mu.Lock()
 		defer z.mu.Unlock()
@@ -78,54 +76,109 @@ func (z *Zone) open(t *loop.Task, id ID, rec *record) (Found, error) {
 		return Found{}, nil
 	}
 	if err != nil {
-		return Found{}, &fs.PathError{Op: "open", Path: e.path, Err: err}
+		return Found{}, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
 	z.mu.Lock()
-	if rec == nil && z.records[id] == nil {
+	if rec == nil && z.record(id) == nil {
 		rec = z.add(id, info.Size)
 	}
 	z.mu.Unlock()
-	e.stamp = stampOf(info)
-	if err = e.read(t, f); err == nil && e.Body == nil {
-		err = z.verify(t, f, e)
+	s := source{zone: z, file: f, id: id, record: rec, path: path, stamp: stampOf(info), opened: began}
+	e, err := s.readOnLoop(t.Loop)
+	if err == loop.ErrAgain {
+		e, err = s.readOffLoop(t)
 	}
 	if err != nil || e.Body != nil {
 		f.Close()
 	}
 	if err == ErrDamaged && rec != nil { // a foreign file stays until it is replaced or evicted
-		t.Offload(func() { z.evict(rec) })
+		_ = f.Disk().Run(t, func() { z.evict(rec) }) // or else the next reader does
 	}
 	if err != nil {
-		return Found{}, &fs.PathError{Op: "read", Path: e.path, Err: err}
-	}
-	z.mu.Lock()
-	defer z.mu.Unlock()
-	if rec != nil && rec.use.Linked() { // or else the file has been replaced since
-		z.touch(rec, t.Loop.Now())
-		z.load(rec, e)
+		return Found{}, &fs.PathError{Op: "read", Path: path, Err: err}
 	}
 	return Found{e, f}, nil
 }
 
+// A source is an open file that is to become an Entry.
+type source struct {
+	zone   *Zone
+	file   loop.File
+	id     ID
+	record *record
+	path   string
+	stamp  stamp
+	opened loop.Instant
+}
+
+// A readFunc is like [loop.File.ReadBlocking].
+type readFunc func(p []byte, offset int64) (int, error)
+
+// readOnLoop returns loop.ErrAgain if the disk is needed, or a large body has to be checked.
+func (s source) readOnLoop(l *loop.Loop) (*Entry, error) {
+	if s.stamp.size > maxInMemory && !s.isVerified() {
+		return nil, loop.ErrAgain
+	}
+	return s.entry(func(p []byte, offset int64) (int, error) { return s.file.TryReadAt(l, p, offset) })
+}
+
+// readOffLoop lets one request read the file for all that ask meanwhile. They hold no copy while they wait.
+func (s source) readOffLoop(t *loop.Task) (e *Entry, err error) {
+	dropped := s.file.Disk().Run(t, func() {
+		s.zone.reading.of(s.id).Lock()
+		defer s.zone.reading.of(s.id).Unlock()
+		e, err = s.entry(s.file.ReadBlocking)
+	})
+	return e, cmp.Or(dropped, err)
+}
+
+// entry reads the file and keeps the result in memory, unless another request has just done so.
+func (s source) entry(read readFunc) (*Entry, error) {
+	z := s.zone
+	if held, ok := z.hot.Load(s.id); ok && held.(*Entry).stamp == s.stamp {
+		return held.(*Entry), nil
+	}
+	e := &Entry{id: s.id, record: s.record, path: s.path, stamp: s.stamp}
+	e.checked.Store(int64(s.opened))
+	err := e.read(read)
+	if err == nil && e.Body == nil && !s.isVerified() {
+		err = e.checkBody(read)
+	}
+	if err != nil {
+		return nil, err
+	}
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	if z.isCurrent(s.record) { // or else the file has been replaced since
+		s.record.verified = s.stamp
+		z.touch(s.id, loop.Clock())
+		z.load(e)
+	}
+	return e, nil
+}
+
 // read takes in the file's head, and its body if that is small.
-func (e *Entry) read(t *loop.Task, f loop.File) (err error) {
+func (e *Entry) read(read readFunc) (err error) {
 	whole, first := e.stamp.size <= maxInMemory, int64(preludeSize)
 	if whole {
 		first = e.stamp.size
 	}
 	data := make([]byte, first)
-	if err = readFull(t, f, data, 0); err != nil {
+	if err := readFull(read, data, 0); err != nil {
 		return err
 	}
-	if e.prelude, err = parsePrelude(data, e.stamp.size); err != nil {
+	e.prelude, err = parsePrelude(data, e.stamp.size)
+	if err != nil {
 		return err
 	}
-	e.Lifetime, e.Offset, e.Size = e.prelude.Lifetime, e.prelude.bodyOffset(), e.prelude.bodySize
+	e.Lifetime = e.prelude.Lifetime
+	e.Offset, e.Size = e.prelude.bodyOffset(), e.prelude.bodySize
 	if whole {
-		data, e.Body = data[preludeSize:e.Offset], data[e.Offset:]
+		e.Body = data[e.Offset:]
+		data = data[preludeSize:e.Offset]
 	} else {
 		data = make([]byte, e.prelude.headSize)
-		if err = readFull(t, f, data, preludeSize); err != nil {
+		if err := readFull(read, data, preludeSize); err != nil {
 			return err
 		}
 	}
@@ -136,53 +189,32 @@ func (e *Entry) read(t *loop.Task, f loop.File) (err error) {
 	return err
 }
 
-func readFull(t *loop.Task, f loop.File, p []byte, offset int64) error {
+func readFull(read readFunc, p []byte, offset int64) error {
 	for len(p) > 0 {
-		n, err := f.ReadAt(t, p, offset)
+		n, err := read(p, offset)
 		if err == io.ErrUnexpectedEOF {
 			return ErrDamaged
 		} else if err != nil {
 			return err
 		}
-		p, offset = p[n:], offset+int64(n)
+		p = p[n:]
+		offset += int64(n)
 	}
 	return nil
 }
 
-// verify checks a large body, unless this process has written or checked the file as it is now.
-func (z *Zone) verify(t *loop.Task, f loop.File, e *Entry) (err error) {
-	if z.isVerified(e) {
-		return nil
-	}
-	t.Offload(func() {
-		z.verifying.of(e.id).Lock()
-		defer z.verifying.of(e.id).Unlock()
-		if z.isVerified(e) {
-			return
-		}
-		if err = e.checkBody(f); err == nil {
-			z.mu.Lock()
-			defer z.mu.Unlock()
-			if rec := z.records[e.id]; rec != nil {
-				rec.verified = e.stamp
-			}
-		}
-	})
-	return err
+// isVerified tells whether this process has written or checked the file as it is now.
+func (s source) isVerified() bool {
+	s.zone.mu.Lock()
+	defer s.zone.mu.Unlock()
+	return s.record != nil && s.record.verified == s.stamp
 }
 
-func (z *Zone) isVerified(e *Entry) bool {
-	z.mu.Lock()
-	defer z.mu.Unlock()
-	rec := z.records[e.id]
-	return rec != nil && rec.verified == e.stamp
-}
-
-func (e *Entry) checkBody(f loop.File) error {
+func (e *Entry) checkBody(read readFunc) error {
 	var sum uint32
 	chunk := make([]byte, maxInMemory)
 	for offset := e.Offset; offset < e.stamp.size; {
-		n, err := f.ReadNow(chunk[:min(int64(len(chunk)), e.stamp.size-offset)], offset)
+		n, err := read(chunk[:min(int64(len(chunk)), e.stamp.size-offset)], offset)
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+
+	"warmline/internal/loop"
 )
 
 const maxLevels = 3
@@ -29,7 +31,7 @@ func (z *Zone) index() {
 
 // walk returns false if the zone was closed meanwhile.
 func (x *indexer) walk(dir string, depth int) bool {
-	f, err := os.Open(dir)
+	f, err := loop.OpenBlocking(dir, os.O_RDONLY, 0)
 	if err == nil {
 		defer f.Close()
 	}
@@ -69,7 +71,7 @@ func (x *indexer) visit(path, name string) bool {
 	case path == x.Path(id):
 		x.mu.Lock()
 		defer x.mu.Unlock()
-		if x.records[id] == nil {
+		if x.record(id) == nil {
 			x.add(id, info.Size())
 		}
 	case !strings.Contains(name, x.tempMark):

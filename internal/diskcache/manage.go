@@ -48,10 +48,13 @@ func (z *Zone) victim(needsSpace bool) *record {
 	limits := z.limits.Load()
 	z.mu.Lock()
 	defer z.mu.Unlock()
-	rec := z.byUse.Oldest()
-	if rec != nil && (needsSpace || len(z.records) > limits.Entries || limits.Disk > 0 && z.disk > limits.Disk ||
-		loop.Clock()-rec.used > limits.Inactive) {
-		return rec
+	_, oldest := z.records.Oldest()
+	if oldest == nil {
+		return nil
+	}
+	overfull := z.records.Len() > limits.Entries || limits.Disk > 0 && z.disk > limits.Disk
+	if needsSpace || overfull || loop.Clock()-(*oldest).used > limits.Inactive {
+		return *oldest
 	}
 	return nil
 }
@@ -72,12 +75,20 @@ func (z *Zone) makeRoom() {
 	}
 }
 
+// Remove deletes an entry, unless its file has been replaced.
+func (z *Zone) Remove(t *loop.Task, e *Entry) error {
+	if e.record == nil {
+		return nil
+	}
+	return t.OnDiskUnlessBehind(z.dir, func(*loop.Disk) { z.evict(e.record) })
+}
+
 // evict deletes a record's file, and tells whether the record still stood for it.
 func (z *Zone) evict(rec *record) bool {
 	z.changing.of(rec.id).Lock()
 	defer z.changing.of(rec.id).Unlock()
 	z.mu.Lock()
-	current := rec.use.Linked()
+	current := z.isCurrent(rec)
 	z.drop(rec)
 	z.mu.Unlock()
 	if current {

@@ -1,19 +1,14 @@
 package diskcache
 
-import (
-	"warmline/internal/list"
-	"warmline/internal/loop"
-)
+import "warmline/internal/loop"
 
 // A note is what is remembered about an ID beside its file. Notes have a limit
 // of their own, so that a flood of new keys pushes no entry out.
 type note struct {
-	id       ID
 	requests int
 	status   int
 	until    int64
 	used     loop.Instant
-	link     list.Link[note]
 }
 
 // Count counts a request for an entry that is not stored, and returns how many there have been.
@@ -41,30 +36,20 @@ func (z *Zone) Failure(id ID, second int64) int {
 	}
 	z.mu.Lock()
 	defer z.mu.Unlock()
-	if n := z.notes[id]; n != nil && second <= n.until {
+	if n := z.notes.Peek(id); n != nil && second <= n.until {
 		return n.status
 	}
 	return 0
 }
 
 func (z *Zone) note(id ID, now loop.Instant) *note {
-	limits, n := z.limits.Load(), z.notes[id]
+	limits, n := z.limits.Load(), z.notes.Use(id)
+	if n == nil && z.notes.Len() >= limits.Entries {
+		z.notes.RemoveOldest()
+	}
 	if n == nil || now-n.used > limits.Inactive {
-		if z.forget(n); len(z.notes) >= limits.Entries {
-			z.forget(z.noted.Oldest())
-		}
-		n = &note{id: id}
-		n.link.Item, z.notes[id] = n, n
+		n = z.notes.Add(id, note{})
 	}
 	n.used = now
-	z.noted.Remove(&n.link)
-	z.noted.Push(&n.link)
 	return n
-}
-
-func (z *Zone) forget(n *note) {
-	if n != nil {
-		z.noted.Remove(&n.link)
-		delete(z.notes, n.id)
-	}
 }

@@ -1,6 +1,7 @@
 package diskcache
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -30,6 +31,7 @@ type Writer struct {
 	prelude prelude
 	pending loop.Buffer
 	file    *os.File
+	disk    *loop.Disk // that of file
 }
 
 // Begin opens the writer. Nothing changes in the zone before Commit.
@@ -55,12 +57,26 @@ func (w *Writer) Write(p []byte) (err error) {
 }
 
 func (w *Writer) writeOffLoop(p []byte) (err error) {
-	w.task.Offload(func() {
-		if err = w.flush(); err == nil {
-			_, err = w.file.Write(p)
-		}
+	err = w.onDisk(func() error {
+		_, err := w.file.Write(p)
+		return err
 	})
 	w.pending.Release(w.task.Loop)
+	return err
+}
+
+// onDisk writes what is pending, and then calls f. A disk that is far behind gets nothing, so that the response can go on.
+func (w *Writer) onDisk(f func() error) (err error) {
+	dropped := w.task.OnDiskUnlessBehind(w.zone.dir, func(disk *loop.Disk) {
+		w.disk = disk
+		err = w.flush()
+		if err == nil {
+			err = f()
+		}
+	})
+	if dropped != nil {
+		return &fs.PathError{Op: "write", Path: w.zone.Path(w.id), Err: dropped}
+	}
 	return err
 }
 
@@ -76,24 +92,21 @@ func (w *Writer) flush() (err error) {
 
 func create(path string) (*os.File, error) {
 	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
-	f, err := os.OpenFile(path, flags, 0o600)
+	f, err := loop.OpenBlocking(path, flags, 0o600)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-			return os.OpenFile(path, flags, 0o600)
+			return loop.OpenBlocking(path, flags, 0o600)
 		}
 	}
 	return f, err
 }
 
 // Commit makes the entry the one that its ID finds.
-func (w *Writer) Commit() (err error) {
-	w.task.Offload(func() {
-		if err = w.flush(); err == nil {
-			err = w.publish()
-		}
-		w.zone.makeRoom()
+func (w *Writer) Commit() error {
+	return w.onDisk(func() error {
+		defer w.zone.makeRoom()
+		return w.publish()
 	})
-	return err
 }
 
 func (w *Writer) publish() error {
@@ -115,12 +128,13 @@ func (w *Writer) publish() error {
 
 // register closes a file that is known to be whole, and gives it a new record.
 func (z *Zone) register(id ID, f *os.File) error {
-	info, err := loop.File(f.Fd()).Info()
+	info, err := loop.Describe(int(f.Fd()))
 	err = errors.Join(err, f.Close())
 	z.mu.Lock()
 	defer z.mu.Unlock()
-	z.forget(z.notes[id])
-	if rec := z.add(id, info.Size); err == nil {
+	z.notes.Remove(id)
+	rec := z.add(id, info.Size)
+	if err == nil {
 		rec.verified = stampOf(info)
 	}
 	return err
@@ -132,10 +146,10 @@ func (w *Writer) Close() {
 		return
 	}
 	if f := w.file; f != nil {
-		go func() {
+		w.disk.Go(func() {
 			_ = os.Remove(f.Name()) // indexing removes what is left
 			_ = f.Close()
-		}()
+		})
 	}
 	w.pending.Release(w.task.Loop)
 	*w = Writer{}
@@ -143,20 +157,20 @@ func (w *Writer) Close() {
 
 // Renew gives an entry another lifetime, unless its file has been replaced.
 func (z *Zone) Renew(t *loop.Task, e *Entry, life Lifetime) (err error) {
-	t.Offload(func() { err = z.renew(e, life) })
-	return err
+	dropped := t.OnDiskUnlessBehind(z.dir, func(*loop.Disk) { err = z.renew(e, life) })
+	return cmp.Or(dropped, err)
 }
 
 func (z *Zone) renew(e *Entry, life Lifetime) error {
 	z.changing.of(e.id).Lock()
 	defer z.changing.of(e.id).Unlock()
-	f, err := os.OpenFile(e.path, os.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	f, err := loop.OpenBlocking(e.path, os.O_WRONLY|unix.O_NOFOLLOW, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if info, err := loop.File(f.Fd()).Info(); err != nil || stampOf(info) != e.stamp {
+	if info, err := loop.Describe(int(f.Fd())); err != nil || stampOf(info) != e.stamp {
 		return errors.Join(err, f.Close())
 	}
 	renewed := e.prelude

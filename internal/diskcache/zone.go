@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"warmline/internal/list"
 	"warmline/internal/loop"
+	"warmline/internal/lru"
 )
 
 // Limits are what a reload may change about a zone.
@@ -39,24 +39,22 @@ type Zone struct {
 	tempMark string
 	limits   atomic.Pointer[Limits]
 
-	// hot maps an ID to the *Entry of its record. It changes only under mu.
+	// hot has the entries of inMemory, for readers that take no lock. It changes only under mu.
 	hot sync.Map
 
 	mu        sync.Mutex
-	records   map[ID]*record
-	byUse     list.List[record]
-	inMemory  list.List[record]
+	records   lru.Map[ID, *record]
+	inMemory  lru.Map[ID, *Entry]
 	disk, ram int64
 	// indexed tells that every file has a record.
 	indexed bool
-	notes   map[ID]*note
-	noted   list.List[note]
+	notes   lru.Map[ID, note]
 	locks   map[ID]*lock
 	// failuresUntil is the last second for which any note has a failure.
 	failuresUntil atomic.Int64
 
-	// changing keeps a file and its record in step; verifying lets one reader check a file for all. Loops take neither.
-	changing, verifying stripes
+	// changing keeps a file and its record in step; reading lets one request read a file for all. Loops take neither.
+	changing, reading stripes
 
 	start      sync.Once
 	kick, stop chan struct{}
@@ -72,9 +70,7 @@ type record struct {
 	size int64
 	used loop.Instant
 	// verified is the state in which the file is known to be whole.
-	verified   stamp
-	entry      *Entry
-	use, cache list.Link[record]
+	verified stamp
 }
 
 // New returns a zone that does nothing until it is started. levels has the lengths of its subfolders' names.
@@ -82,8 +78,8 @@ type record struct {
 func New(dir string, levels []int, report func(error)) *Zone {
 	return &Zone{
 		dir: dir, levels: levels, report: report, tempMark: fmt.Sprintf(".%08x.", rand.Uint32()),
-		records: map[ID]*record{}, notes: map[ID]*note{}, locks: map[ID]*lock{},
-		kick: make(chan struct{}, 1), stop: make(chan struct{}),
+		locks: map[ID]*lock{},
+		kick:  make(chan struct{}, 1), stop: make(chan struct{}),
 	}
 }
 
@@ -104,57 +100,64 @@ func (z *Zone) Path(id ID) string {
 	name, path := hex.EncodeToString(id[:]), z.dir
 	end := len(name)
 	for _, n := range z.levels {
-		path, end = path+"/"+name[end-n:end], end-n
+		path += "/" + name[end-n:end]
+		end -= n
 	}
 	return path + "/" + name
 }
 
 // The methods below need mu.
 
+// record returns an ID's record, or nil.
+func (z *Zone) record(id ID) *record {
+	if rec := z.records.Peek(id); rec != nil {
+		return *rec
+	}
+	return nil
+}
+
+// isCurrent tells whether a record, which may be nil, still stands for its ID's file.
+func (z *Zone) isCurrent(rec *record) bool { return rec != nil && z.record(rec.id) == rec }
+
 func (z *Zone) add(id ID, size int64) *record {
 	const block = 4096
-	z.drop(z.records[id])
+	z.drop(z.record(id))
 	rec := &record{id: id, size: (size + block - 1) / block * block, used: loop.Clock()}
-	rec.use.Item, rec.cache.Item, z.records[id] = rec, rec, rec
-	z.byUse.Push(&rec.use)
+	z.records.Add(id, rec)
 	z.disk += rec.size
 	return rec
 }
 
 func (z *Zone) drop(rec *record) {
-	if rec != nil && rec.use.Linked() {
-		z.unload(rec)
-		z.byUse.Remove(&rec.use)
-		delete(z.records, rec.id)
+	if z.isCurrent(rec) {
+		z.unload(rec.id)
+		z.records.Remove(rec.id)
 		z.disk -= rec.size
 	}
 }
 
-func (z *Zone) touch(rec *record, now loop.Instant) {
-	rec.used = now
-	z.byUse.Remove(&rec.use)
-	z.byUse.Push(&rec.use)
-	if rec.entry != nil {
-		z.inMemory.Remove(&rec.cache)
-		z.inMemory.Push(&rec.cache)
+func (z *Zone) touch(id ID, now loop.Instant) {
+	if rec := z.records.Use(id); rec != nil {
+		(*rec).used = now
+		z.inMemory.Use(id)
 	}
 }
 
-func (z *Zone) load(rec *record, e *Entry) {
-	z.unload(rec)
-	rec.entry = e
-	z.hot.Store(rec.id, e)
-	z.inMemory.Push(&rec.cache)
-	for z.ram += e.footprint(); z.ram > z.limits.Load().Memory; {
-		z.unload(z.inMemory.Oldest())
+func (z *Zone) load(e *Entry) {
+	z.unload(e.id)
+	z.hot.Store(e.id, e)
+	z.inMemory.Add(e.id, e)
+	z.ram += e.footprint()
+	for z.ram > z.limits.Load().Memory {
+		oldest, _ := z.inMemory.Oldest()
+		z.unload(oldest)
 	}
 }
 
-func (z *Zone) unload(rec *record) {
-	if rec.entry != nil {
-		z.hot.Delete(rec.id)
-		z.inMemory.Remove(&rec.cache)
-		z.ram -= rec.entry.footprint()
-		rec.entry = nil
+func (z *Zone) unload(id ID) {
+	if e := z.inMemory.Peek(id); e != nil {
+		z.ram -= (*e).footprint()
+		z.hot.Delete(id)
+		z.inMemory.Remove(id)
 	}
 }

@@ -22,7 +22,7 @@ func (s *Shard) lessBusy() *Shard {
 
 // A handover takes a client to another loop, and brings it back if that has just stopped listening.
 type handover struct {
-	loop.Errand
+	loop.RoundTrip
 	from   *acceptor
 	to     *Shard
 	fd     int

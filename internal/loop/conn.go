@@ -186,12 +186,13 @@ func (c *Conn) Flush() error {
 	return c.Layer.Flush()
 }
 
-// TrySendFile sends part of a file without copying it. The connection must have no Layer.
+// TrySendFile sends part of a file without copying it. The connection must have no Layer,
+// and the part must be [File.Resident].
 func (c *Conn) TrySendFile(f File, offset int64, n int) (int, error) {
 	if !c.writable {
 		return 0, ErrAgain
 	}
-	sent, err := sendfile(c.fd, int(f), offset, n)
+	sent, err := sendfile(c.fd, int(f.fd), offset, n)
 	if err == ErrAgain {
 		c.writable = false
 	} else if err == nil && sent == 0 {

@@ -1,15 +1,25 @@
 package loop
 
 import (
+	"hash/maphash"
 	"io"
-	"strings"
+	"math/rand/v2"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// A File is an open file's descriptor. What the kernel has cached is done on
-// the loop; what needs the disk is offloaded.
-type File int
+// A File is an open file. What the kernel can do from its caches is done on the
+// loop, and everything else on the threads of the file's [Disk].
+type File struct {
+	disk *Disk
+	// id tells this state of this file from others, as far as a hash can.
+	id     uint64
+	opened Instant
+	fd     int32
+	// temporary tells a file that was written, and that its last close may have to free.
+	temporary bool
+}
 
 // FileInfo is what a server needs to know of a file.
 type FileInfo struct {
@@ -28,100 +38,141 @@ func (i FileInfo) IsDir() bool { return i.Mode&unix.S_IFMT == unix.S_IFDIR }
 // IsRegular tells an ordinary file.
 func (i FileInfo) IsRegular() bool { return i.Mode&unix.S_IFMT == unix.S_IFREG }
 
-// Open opens a file or directory for reading.
-func (t *Task) Open(path string) (File, FileInfo, error) {
-	return t.open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC)
-}
-
-// Stat describes a file, which need not be readable.
-func (t *Task) Stat(path string) (FileInfo, error) {
-	f, info, err := t.open(path, unix.O_PATH|unix.O_CLOEXEC)
-	if err == nil {
-		f.Close()
-	}
-	return info, err
-}
-
-func (t *Task) open(path string, flags int) (File, FileInfo, error) {
-	if len(path) >= unix.PathMax {
-		return -1, FileInfo{}, unix.ENAMETOOLONG
-	}
-	if strings.IndexByte(path, 0) >= 0 {
-		return -1, FileInfo{}, unix.ENOENT
-	}
-	b := t.Loop.takeBlock(len(path) + 1)
-	fd, err := openCached(append(append(b.bytes[:0], path...), 0), flags, 0)
-	t.Loop.putBlock(b)
-	if err != nil && err != unix.ENOENT && err != unix.ENOTDIR && err != unix.EACCES {
-		if err == unix.EMFILE {
-			t.Loop.Reclaim()
-		}
-		fd, err = t.openFromDisk(path, flags) // also for kernels and sandboxes without openat2
-	}
-	if err != nil {
-		return -1, FileInfo{}, err
-	}
-	info, err := File(fd).Info()
-	if err != nil {
-		closeFD(fd)
-	}
-	return File(fd), info, err
-}
-
-func (t *Task) openFromDisk(path string, flags int) (fd int, err error) {
-	t.Offload(func() { fd, err = unix.Open(path, flags, 0) })
-	return fd, err
-}
-
-// Info describes an open file.
-func (f File) Info() (FileInfo, error) {
+// Describe is fstat. It blocks.
+func Describe(fd int) (FileInfo, error) {
 	var stat unix.Stat_t
-	err := fstat(int(f), &stat)
+	err := unix.Fstat(fd, &stat)
+	for err == unix.EINTR {
+		err = unix.Fstat(fd, &stat)
+	}
 	return FileInfo{Size: stat.Size, Modified: stat.Mtim.Sec, Changed: stat.Ctim.Nano(), Inode: stat.Ino, Mode: stat.Mode}, err
 }
 
-// Close closes the file.
-func (f File) Close() { closeFD(int(f)) }
+var hashSeed = maphash.MakeSeed()
+
+func (d *Disk) file(fd int, info FileInfo, now Instant) File {
+	type state struct {
+		disk    *Disk
+		inode   uint64
+		changed int64
+	}
+	return File{disk: d, id: maphash.Comparable(hashSeed, state{d, info.Inode, info.Changed}), opened: now, fd: int32(fd)}
+}
+
+// Create makes a new file that only this user can read. It blocks.
+func (d *Disk) Create(path string) (File, error) {
+	fd, err := openFile(path, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, 0o600)
+	return File{disk: d, id: rand.Uint64(), fd: int32(fd), temporary: true}, err
+}
+
+// Disk returns the disk that holds the file.
+func (f File) Disk() *Disk { return f.disk }
+
+// Duplicate returns the same file, to be closed by itself.
+func (f File) Duplicate() (File, error) {
+	fd, err := unix.FcntlInt(uintptr(f.fd), unix.F_DUPFD_CLOEXEC, 0)
+	f.fd = int32(fd)
+	return f, err
+}
+
+// Close closes the file, on another thread if that could wait for the disk.
+func (f File) Close() {
+	if f.disk.kind == remoteDisk || f.temporary || f.wasDeleted() {
+		f.closeOffLoop()
+	} else {
+		closeFile(int(f.fd))
+	}
+}
+
+func (f File) closeOffLoop() { f.disk.Go(func() { closeFile(int(f.fd)) }) }
+
+// wasDeleted tells whether closing may have to free the file's blocks. A file that was only just found by its name is not asked.
+func (f File) wasDeleted() bool {
+	if Clock()-f.opened < time.Millisecond {
+		return false
+	}
+	var stat unix.Statx_t
+	return statCached(int(f.fd), &stat) != nil || stat.Nlink == 0
+}
 
 // ReadAt reads up to len(p) bytes, which must not be zero. At the end of the
 // file it returns io.ErrUnexpectedEOF, as callers know the size.
 func (f File) ReadAt(t *Task, p []byte, offset int64) (int, error) {
-	n, err := readCached(int(f), p, offset)
-	switch {
-	case err == unix.EOPNOTSUPP: // a file system in memory, or one that cannot tell
-		return f.ReadNow(p, offset)
-	case err != nil || n == 0:
-		return f.readFromDisk(t, p, offset)
+	if n, err := f.TryReadAt(t.Loop, p, offset); err != ErrAgain {
+		return n, err
 	}
-	return n, nil
+	return f.readOffLoop(t, p, offset)
 }
 
-func (f File) readFromDisk(t *Task, p []byte, offset int64) (n int, err error) {
-	t.Offload(func() { n, err = f.ReadNow(p, offset) })
+// TryReadAt is ReadAt for what is in memory. For anything else it returns ErrAgain.
+func (f File) TryReadAt(l *Loop, p []byte, offset int64) (int, error) {
+	switch f.disk.kind {
+	case remoteDisk:
+		return 0, ErrAgain
+	case memoryDisk:
+		return f.ReadBlocking(p, offset)
+	}
+	n, err := readCached(int(f.fd), p, offset)
+	if n > 0 {
+		return n, nil
+	}
+	if err != ErrAgain { // the file system cannot tell, as with overlayfs and ZFS
+		if n = f.Resident(l, offset, len(p)); n > 0 {
+			return f.ReadBlocking(p[:n], offset)
+		}
+	}
+	return 0, ErrAgain
+}
+
+func (f File) readOffLoop(t *Task, p []byte, offset int64) (n int, err error) {
+	if dropped := f.disk.run(t, func() { n, err = f.ReadBlocking(p, offset) }, terms{refusable: offset == 0}); dropped != nil {
+		return 0, dropped
+	}
+	f.noteResident(t.Loop, offset, n)
 	return n, err
 }
 
-// ReadNow is ReadAt for data that was just written, and so is cached.
-func (f File) ReadNow(p []byte, offset int64) (int, error) {
-	n, err := unix.Pread(int(f), p, offset)
+// ReadBlocking is ReadAt for the threads of the file's disk.
+func (f File) ReadBlocking(p []byte, offset int64) (int, error) {
+	n, err := unix.Pread(int(f.fd), p, offset)
+	for err == unix.EINTR {
+		n, err = unix.Pread(int(f.fd), p, offset)
+	}
 	if n == 0 && err == nil {
 		err = io.ErrUnexpectedEOF
 	}
 	return max(n, 0), err
 }
 
+// ReadLater is ReadAt for a handler, which cannot park. done is called on l. Until then p and the file must be left alone.
+func (f File) ReadLater(l *Loop, p []byte, offset int64, done func(n int, err error)) {
+	f.disk.Go(func() {
+		n, err := f.ReadBlocking(p, offset)
+		l.Post(func() { done(n, err) })
+	})
+}
+
 // WriteAt writes all of p, off the loop.
 func (f File) WriteAt(t *Task, p []byte, offset int64) (err error) {
-	t.Offload(func() {
-		for len(p) > 0 && err == nil {
-			var n int
-			if n, err = unix.Pwrite(int(f), p, offset); err == nil {
-				p, offset = p[n:], offset+int64(n)
-			}
-		}
-	})
+	if dropped := f.disk.run(t, func() { err = f.writeBlocking(p, offset) }, terms{}); dropped != nil {
+		return dropped
+	}
+	if err == nil {
+		f.noteResident(t.Loop, offset, len(p))
+	}
 	return err
 }
 
-// Discard closes a temporary file off the loop, as freeing its blocks can take long.
-func (f File) Discard() { go func() { _ = unix.Close(int(f)) }() }
+func (f File) writeBlocking(p []byte, offset int64) error {
+	for len(p) > 0 {
+		n, err := unix.Pwrite(int(f.fd), p, offset)
+		if err == unix.EINTR {
+			continue
+		} else if err != nil {
+			return err
+		}
+		p = p[n:]
+		offset += int64(n)
+	}
+	return nil
+}

@@ -60,6 +60,7 @@ type Loop struct {
 	heaviest int // the greatest weight since OnShrink
 	stopped  bool
 
+	fileHints       *fileHints
 	awaitingThreads int // tasks whose work is in a queue
 
 	sockets    atomic.Int32

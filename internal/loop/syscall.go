@@ -35,7 +35,8 @@ func epollAdd(epollFD, fd int, events uint32, serial int32) error {
 	return unix.EpollCtl(epollFD, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: events, Fd: int32(fd), Pad: serial})
 }
 
-// The runtime keeps these two for programs that wait in the kernel themselves (go.dev/issue/67401).
+// No public call gives up the processor at once, as a wait that is known to be long should. These two are
+// private to the runtime, but it promises to keep them for programs that link to them (go.dev/issue/67401).
 
 //go:linkname releaseProcessor runtime.entersyscallblock
 func releaseProcessor()
@@ -78,11 +79,6 @@ func sendBoth(fd int32, a, b []byte, flags int) (int, error) {
 	message := unix.Msghdr{Iov: &parts[0], Iovlen: 2}
 	return counted(syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd),
 		uintptr(unsafe.Pointer(&message)), uintptr(flags|unix.MSG_NOSIGNAL)))
-}
-
-func sendfile(socket int32, file int, offset int64, n int) (int, error) {
-	return counted(syscall.RawSyscall6(unix.SYS_SENDFILE, uintptr(socket), uintptr(file),
-		uintptr(unsafe.Pointer(&offset)), uintptr(n), 0, 0))
 }
 
 func splice(from, to, n, flags int) (int, error) {
@@ -147,24 +143,4 @@ func forAddr(call uintptr, fd int32, flags int) (int, netaddr.Addr, error) {
 	n, err := counted(syscall.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(&s.bytes)),
 		uintptr(unsafe.Pointer(&s.length)), uintptr(flags), 0, 0))
 	return n, s.decode(), err
-}
-
-// openCached opens a path, which ends in NUL, only if the kernel can find it without the disk.
-func openCached(path []byte, flags int, resolve uint64) (int, error) {
-	const resolveCached = 0x20
-	how, cwd := unix.OpenHow{Flags: uint64(flags), Resolve: resolve | resolveCached}, unix.AT_FDCWD
-	return counted(syscall.RawSyscall6(unix.SYS_OPENAT2, uintptr(cwd), uintptr(unsafe.Pointer(&path[0])),
-		uintptr(unsafe.Pointer(&how)), unsafe.Sizeof(how), 0, 0))
-}
-
-// readCached reads from a file only what is in the page cache.
-func readCached(fd int, p []byte, offset int64) (int, error) {
-	part := unix.Iovec{Base: &p[0], Len: uint64(len(p))}
-	return counted(syscall.RawSyscall6(unix.SYS_PREADV2, uintptr(fd), uintptr(unsafe.Pointer(&part)), 1,
-		uintptr(offset), 0, unix.RWF_NOWAIT))
-}
-
-func fstat(fd int, stat *unix.Stat_t) error {
-	_, _, errno := syscall.RawSyscall(unix.SYS_FSTAT, uintptr(fd), uintptr(unsafe.Pointer(stat)), 0)
-	return failure(errno)
 }

@@ -2,6 +2,7 @@ package loop
 
 import (
 	"errors"
+	"runtime"
 	"sync"
 	"time"
 
@@ -61,6 +62,17 @@ type offload struct {
 // not touch what belongs to the loop. If the task has a [Task.Client], f may
 // not be called at all: the error is then ErrAbandoned or ErrBusy.
 func (p *Threads) Run(t *Task, f func()) error { return p.run(t, f, terms{refusable: true}) }
+
+// RunAlways is Run for a part of work that has begun and has no way to fail. It is neither refused nor dropped.
+func (p *Threads) RunAlways(t *Task, f func()) {
+	client := t.Client
+	t.Client = nil
+	defer func() { t.Client = client }()
+	_ = p.run(t, f, terms{}) // without a client there is no error
+}
+
+// Computing is for short stretches of arithmetic, such as compression, that would delay a loop's other requests.
+var Computing = Threads{Limit: max(runtime.GOMAXPROCS(0), 2)}
 
 // terms say when queued work is given up, besides when its client has left.
 type terms struct {

@@ -36,11 +36,19 @@ func (s *Session) WriteLog(sink logging.Sink, line []byte) {
 	}
 }
 
+// AwaitErrorLog holds a session that has ended while an error log that it wrote to is far behind.
+func (s *Session) AwaitErrorLog() {
+	for _, target := range s.logs.lastError {
+		target.Sink.AwaitRoom(s.Task)
+	}
+}
+
 // LogBeforeClose calls log, which writes the access logs, for a session whose
 // connection closes next. It returns the logs for [engine.Shard.AwaitLogs].
 func (s *Session) LogBeforeClose(log func()) []logging.Sink {
 	s.logs.collects = !s.Client.Shard.AwaitsLogs()
 	log()
+	s.AwaitErrorLog()
 	if s.logs.collects {
 		for _, target := range s.logs.lastError {
 			s.logs.quiet = append(s.logs.quiet, target.Sink)

@@ -1,8 +1,12 @@
 package session
 
 import (
+	"cmp"
+	"runtime"
+
 	"warmline/internal/conf"
 	"warmline/internal/logging"
+	"warmline/internal/loop"
 	"warmline/internal/regex"
 )
 
@@ -41,16 +45,24 @@ func (s *Session) Matches(re *Regex, subject string) bool {
 }
 
 func (s *Session) matchOffLoop(re *Regex, subject string) (spans []int, matched bool) {
-	var err error
 	if s.failed {
 		return nil, false
 	}
-	s.Task.Offload(func() { spans, matched, err = re.MatchPatiently(subject, nil) })
+	spans, matched, err := MatchOffLoop(s.Task, re.Regexp, subject)
 	if err != nil {
 		s.Logf(logging.Error, `pcre2_match() failed: %v on "%s" using "%s"`, err, subject, re)
 		s.Fail()
 	}
 	return spans, matched
+}
+
+// Matchers keeps subjects that make a pattern backtrack from taking every core.
+var Matchers = loop.Threads{Limit: max(runtime.GOMAXPROCS(0)/2, 2), NewestFirst: true}
+
+// MatchOffLoop is for a match that has proved too slow for a loop. It parks t.
+func MatchOffLoop(t *loop.Task, re *regex.Regexp, subject string) (spans []int, matched bool, err error) {
+	dropped := Matchers.Run(t, func() { spans, matched, err = re.MatchPatiently(subject, nil) })
+	return spans, matched, cmp.Or(dropped, err)
 }
 
 // Capture returns a group of the last match.

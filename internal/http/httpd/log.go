@@ -1,9 +1,11 @@
 package httpd
 
 import (
+	"errors"
 	"fmt"
 
 	"warmline/internal/logging"
+	"warmline/internal/loop"
 	"warmline/internal/wire/header"
 )
 
@@ -38,6 +40,7 @@ func (r *Request) DescribeForLog(line []byte) []byte {
 // Log runs the location's log handlers, once the response has been sent.
 func (r *Request) Log() {
 	if r.Parent == nil {
+		r.Task.Client = nil // what follows is done whether or not the client is still there
 		CountsOn(r.Client.Shard).Responses[r.Status()/100%10]++
 		if r.Loc.PostAction != "" {
 			r.runPostAction()
@@ -46,6 +49,17 @@ func (r *Request) Log() {
 	for _, log := range r.Loc.loggers {
 		log(r)
 	}
+	r.AwaitErrorLog()
+}
+
+// NotRun returns the answer to [loop.ErrAbandoned] or [loop.ErrBusy], and logs it. what names the thing that was waited for.
+func (r *Request) NotRun(err error, what string) Result {
+	if errors.Is(err, loop.ErrAbandoned) {
+		r.Logf(logging.Info, "client prematurely closed connection while waiting for %s", what)
+		return StatusClientClosed
+	}
+	r.Logf(logging.Error, "refused, as too many requests are waiting for %s", what)
+	return StatusUnavailable
 }
 
 // Status returns the status for logs.

@@ -12,67 +12,12 @@ const (
 	sendfileFrom = 16 << 10
 )
 
-// A spill is the part of an outbox that waits in a temporary file.
-type spill struct {
-	file          TempFile
-	read, written int64
-	writing       bool // the queue is on its way to the file
-}
-
-func (s *spill) pending() int64 { return s.written - s.read }
-
-func (s *spill) close() {
-	s.file.Close()
-	*s = spill{}
-}
-
-func (o *Outbox) spillQueue() {
-	r, s := o.r, &o.spill
-	var err error
-	s.writing = true
-	if !s.file.IsOpen() {
-		s.file, err = o.ahead.Dir.Create(r, false)
-		if err == nil {
-			r.Logf(logging.Warn, "an upstream response is buffered to a temporary file %s", s.file.Path)
-		}
-	}
-	if err == nil {
-		err = s.file.WriteAt(r, o.queue.Bytes(), s.written)
-	}
-	s.writing = false
-	if err != nil {
-		o.err = err
-		return
-	}
-	s.written += int64(o.queue.Len())
-	o.queue.Release(r.Loop)
-}
-
-func (o *Outbox) sendSpilled(n int) (err error) {
-	s := &o.spill
-	if socket := o.plainSocket(); socket != nil {
-		n, err = o.Account(socket.TrySendFile(s.file.File, s.read, n))
-	} else {
-		l := o.r.Loop
-		var scratch loop.Buffer
-		defer scratch.Release(l)
-		chunk := scratch.Room(l, FileChunk)[:min(n, FileChunk)]
-		n, err = s.file.ReadNow(chunk, s.read)
-		if err != nil {
-			return o.failFile(err)
-		}
-		n, err = o.send(chunk[:n], nil, false)
-	}
-	// Rewriting the file from its start would change pages that sendfile has only lent to the socket.
-	s.read += int64(n)
-	if s.pending() == 0 && !s.writing && s.written > o.ahead.File/2 {
-		s.close()
-	}
-	return err
-}
-
 func (o *Outbox) failFile(err error) error {
-	o.r.Logf(logging.Crit, "pread() failed (%s) while sending to client", conf.Cause(err))
+	if loop.NotRun(err) {
+		o.r.NotRun(err, "the disk")
+	} else {
+		o.r.Logf(logging.Crit, "pread() failed (%s) while sending to client", conf.Cause(err))
+	}
 	o.err = err
 	return err
 }
@@ -87,7 +32,7 @@ func (o *Outbox) plainSocket() *loop.Conn {
 
 // PutFile sends part of a file. The caller may close the file when it returns.
 func (o *Outbox) PutFile(f loop.File, offset, n int64, mode Mode) error {
-	if socket := o.plainSocket(); socket != nil && o.r.Core().Sendfile && n > sendfileFrom {
+	if socket := o.plainSocket(); socket != nil && o.r.Core().Sendfile && n > sendfileFrom && f.Sendable() {
 		return o.sendFile(socket, f, offset, n)
 	}
 	r := o.r
@@ -114,7 +59,7 @@ func (o *Outbox) sendFile(socket *loop.Conn, f loop.File, offset, n int64) error
 	for o.corked = false; n > 0 && err == nil; err = o.err {
 		sent, blocked := 0, loop.ErrAgain
 		if allowed := o.allowance(n); allowed > 0 {
-			sent, blocked = o.Account(socket.TrySendFile(f, offset, allowed))
+			sent, blocked = o.sendFilePart(socket, f, offset, allowed)
 		}
 		offset = offset + int64(sent)
 		n = n - int64(sent)
@@ -125,4 +70,17 @@ func (o *Outbox) sendFile(socket *loop.Conn, f loop.File, offset, n int64) error
 		}
 	}
 	return err
+}
+
+// sendFilePart parks only for the disk, and asks that only when the socket has room.
+func (o *Outbox) sendFilePart(socket *loop.Conn, f loop.File, offset int64, n int) (int, error) {
+	if !socket.Writable() {
+		return o.Account(0, loop.ErrAgain)
+	}
+	o.stuck = loop.Never // send_timeout is for the client, not for the disk
+	n, err := f.Load(o.r.Task, offset, n)
+	if err != nil {
+		return 0, o.failFile(err)
+	}
+	return o.Account(socket.TrySendFile(f, offset, n))
 }

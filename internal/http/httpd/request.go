@@ -163,6 +163,9 @@ func RequestOf(s *session.Session) *Request {
 
 // Attach ties a new request to its stream, and its outbox to a sink.
 func (r *Request) Attach(stream Stream, sink Sink) {
+	if r.Task != nil {
+		r.Task.Client = r
+	}
 	r.stream = stream
 	r.Outbox.r = r
 	r.Outbox.sink = sink
@@ -234,6 +237,9 @@ func (r *Request) Release() {
 	shard, in := r.Client.Shard, r.In
 	r.Session.Close()
 	if r.Parent == nil {
+		if t := r.own.common.Task; t != nil {
+			t.Client = nil
+		}
 		r.Outbox.release(shard.Loop)
 		r.Body.release(shard.Loop)
 		r.own.common.End()

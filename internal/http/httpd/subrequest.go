@@ -4,8 +4,6 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 	"warmline/internal/wire/header"
@@ -126,12 +124,12 @@ func (r *Request) copyFrom(from *Request) {
 		return
 	}
 	if file := from.Body.File; file.IsOpen() {
-		fd, err := unix.FcntlInt(uintptr(file.File), unix.F_DUPFD_CLOEXEC, 0)
+		duplicate, err := file.Duplicate()
 		if err != nil {
 			r.Fail()
 			return
 		}
-		r.Body.File = TempFile{loop.File(fd), strings.Clone(file.Path)}
+		r.Body.File = TempFile{duplicate, strings.Clone(file.Path)}
 	}
 	r.Body.memory.Append(r.Loop, from.Body.Memory())
 	r.Body.state = bodyStored

@@ -46,23 +46,26 @@ type TempFile struct {
 // Create makes a file that only the worker can read. Unless it is to be named,
 // it is unlinked at once, so that nothing is left behind however the request ends.
 func (d TempDir) Create(r *Request, named bool) (TempFile, error) {
-	var fd int
-	var path string
+	var f TempFile
 	var err error = unix.EEXIST
-	r.Task.Offload(func() {
+	dropped := r.Task.OnDisk(string(d), func(disk *loop.Disk) {
 		for err == unix.EEXIST {
-			path = fmt.Sprintf("%s/%010d", d, rand.Int64N(1e10))
-			fd, err = unix.Open(path, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+			f.Path = fmt.Sprintf("%s/%010d", d, rand.Int64N(1e10))
+			f.File, err = disk.Create(f.Path)
 		}
 		if err == nil && !named {
-			_ = unix.Unlink(path) // it was just made
+			_ = unix.Unlink(f.Path) // it was just made
 		}
 	})
+	if dropped != nil {
+		r.NotRun(dropped, "the disk of "+string(d))
+		return TempFile{}, dropped
+	}
 	if err != nil {
-		r.Logf(logging.Crit, `open() "%s" failed (%s)`, path, conf.Cause(err))
+		r.Logf(logging.Crit, `open() "%s" failed (%s)`, f.Path, conf.Cause(err))
 		return TempFile{}, err
 	}
-	return TempFile{loop.File(fd), path}, nil
+	return f, nil
 }
 
 // IsOpen tells an open file from the zero TempFile.
@@ -71,7 +74,9 @@ func (f *TempFile) IsOpen() bool { return f.Path != "" }
 // WriteAt writes off the loop, and logs a failure.
 func (f *TempFile) WriteAt(r *Request, p []byte, offset int64) error {
 	err := f.File.WriteAt(r.Task, p, offset)
-	if err != nil {
+	if loop.NotRun(err) {
+		r.NotRun(err, "the disk of "+f.Path)
+	} else if err != nil {
 		r.Logf(logging.Crit, `pwrite() "%s" failed (%s)`, f.Path, conf.Cause(err))
 	}
 	return err
@@ -80,7 +85,7 @@ func (f *TempFile) WriteAt(r *Request, p []byte, offset int64) error {
 // Close closes the file, if it is open.
 func (f *TempFile) Close() {
 	if f.IsOpen() {
-		f.Discard()
+		f.File.Close()
 		*f = TempFile{}
 	}
 }
@@ -88,6 +93,6 @@ func (f *TempFile) Close() {
 // Remove deletes a named file, off the loop.
 func (f *TempFile) Remove() {
 	if path := f.Path; path != "" {
-		go func() { _ = unix.Unlink(path) }() // whoever was given the name may have moved it
+		f.Disk().Go(func() { _ = unix.Unlink(path) }) // whoever was given the name may have moved it
 	}
 }

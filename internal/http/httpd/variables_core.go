@@ -69,7 +69,10 @@ func (b *Builder) declareRequestVariables() {
 	}))
 	b.Variable("realpath_root", Optional(func(r *Request) (path string) {
 		root := r.DocumentRoot()
-		r.Task.Offload(func() { path, _ = filepath.EvalSymlinks(root) })
+		if err := r.Task.OnDisk(root, func(*loop.Disk) { path, _ = filepath.EvalSymlinks(root) }); err != nil {
+			r.NotRun(err, "the disk of "+root)
+			r.Fail()
+		}
 		return strings.Clone(path)
 	}))
 	b.VariablePrefix("arg_", func(name string) session.Getter {

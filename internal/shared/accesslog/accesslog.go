@@ -158,7 +158,13 @@ func (set *settings) write(s *session.Session) {
 		if line := l.format.appendLine(scratch.Begin(s.Loop, typicalLine), s); l.sink != nil {
 			s.WriteLog(l.sink, line)
 		} else {
-			set.cache.write(s, s.Expand(l.path), line)
+			set.cache.write(s, l.path, line)
+		}
+	}
+	scratch.Release(s.Loop)
+	for i := range set.logs {
+		if sink := set.logs[i].sink; sink != nil {
+			sink.AwaitRoom(s.Task)
 		}
 	}
 }

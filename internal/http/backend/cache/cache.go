@@ -52,7 +52,7 @@ func (f *family) attach() error {
 		if s := f.settings.At(rl.Loc.Scope); s.zone != nil {
 			rl.Interceptor = f.newFront(s, rl)
 		} else if s.stores {
-			rl.Interceptor = &mirror{s, f.b.UseTempDir(rl.TempDir, f.Prefix+"_temp")}
+			rl.Interceptor = &storer{s, f.b.UseTempDir(rl.TempDir, f.Prefix+"_temp")}
 		}
 	}
 	return nil

@@ -32,11 +32,33 @@ func (l *lookup) fetch(mayStore bool) httpd.Result {
 	case x.Response.Status == httpd.StatusNotModified && (l.modified != "" || l.tag != ""):
 		return l.renew()
 	}
-	if l.found.Close(); !mayStore || x.Response.Status == httpd.StatusSwitchingProtocols {
+	if mayStore && supersedes(x.Response.Status) {
+		l.superseded = l.found.Entry
+	}
+	l.found.Close()
+	if !mayStore || x.Response.Status == httpd.StatusSwitchingProtocols {
 		l.release(false)
 		return x.Deliver()
 	}
 	return l.deliver()
+}
+
+// supersedes tells the statuses that are the backend's word on a page, and not a sign of trouble or of a bad request.
+func supersedes(status int) bool {
+	switch status {
+	case 401, 403, 404, 410, 451:
+		return true
+	}
+	return status >= 200 && status < 400 && status != httpd.StatusNotModified
+}
+
+// dropSuperseded deletes a stale entry when the backend's new answer is not stored in its place.
+// Otherwise *_cache_use_stale would go on serving a page that has been withdrawn.
+func (l *lookup) dropSuperseded() {
+	if e := l.superseded; e != nil {
+		l.superseded = nil
+		report(l.r, l.zone.Remove(l.r.Task, e))
+	}
 }
 
 func (l *lookup) beyondRangeLimit() bool {
@@ -108,7 +130,11 @@ func (l *lookup) deliver() httpd.Result {
 	x, r, status, now := l.x, l.r, l.x.Response.Status, l.second()
 	v := judge(x.Response.Header, x.Relay.Ignored, now)
 	stores := v.complete(l.front.settings, status, now) && status != httpd.StatusNotModified && !r.AnyTrue(l.front.noCache) && !r.Failed()
+	if !stores || !x.Buffers() {
+		l.dropSuperseded()
+	}
 	if res, diverted := x.Divert(); diverted {
+		l.dropSuperseded()
 		if stores && res == httpd.Result(status) {
 			l.noteFailure(res, v.Expires)
 		}
@@ -152,6 +178,9 @@ func (l *lookup) Write(p []byte, mode httpd.Mode) error {
 	err := l.writer.Write(p)
 	if err == nil && mode == httpd.Last {
 		err = l.writer.Commit()
+	}
+	if err != nil {
+		l.dropSuperseded()
 	}
 	if err != nil || mode == httpd.Last {
 		report(l.r, err)

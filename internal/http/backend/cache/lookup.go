@@ -35,9 +35,11 @@ type lookup struct {
 	id      diskcache.ID
 	variant string
 	found   diskcache.Found
-	outcome outcome
-	claim   *diskcache.Claim
-	writer  diskcache.Writer
+	// superseded is the stale entry, once the backend has answered with something else.
+	superseded *diskcache.Entry
+	outcome    outcome
+	claim      *diskcache.Claim
+	writer     diskcache.Writer
 	// fields is the header that the backend gets.
 	fields header.List
 	// modified and tag are the validators sent with it.
@@ -152,13 +154,18 @@ func (l *lookup) answer() httpd.Result {
 // consult answers from the cache if that has something fresh. Otherwise found is the stale entry, if any.
 func (l *lookup) consult() (res httpd.Result, answered bool) {
 	l.id, l.variant = diskcache.IDOf(l.key), ""
-	if l.find(); l.found.Entry != nil && l.found.Vary != "" {
+	err := l.find()
+	if l.found.Entry != nil && l.found.Vary != "" {
 		if own := variant(l.r, l.found.Vary); own != l.found.Variant {
 			l.id, l.variant = variantID(l.r, l.key, own), own
-			if l.find(); l.found.Entry != nil && l.found.Variant != own {
+			err = l.find()
+			if l.found.Entry != nil && l.found.Variant != own {
 				l.found.Close()
 			}
 		}
+	}
+	if loop.NotRun(err) {
+		return l.r.NotRun(err, "the cache's disk"), true
 	}
 	if l.found.Entry != nil && l.found.Bodiless && l.r.Method != "HEAD" {
 		l.found.Close()
@@ -177,16 +184,19 @@ func (l *lookup) consult() (res httpd.Result, answered bool) {
 	return httpd.Next, false
 }
 
-func (l *lookup) find() {
-	var err error
+// find returns an error only if the disk was not asked. Other failures are logged, and are misses.
+func (l *lookup) find() (err error) {
 	l.found.Close()
-	if l.found, err = l.zone.Find(l.r.Task, l.id); err != nil {
-		report(l.r, err)
+	l.found, err = l.zone.Find(l.r.Task, l.id)
+	if loop.NotRun(err) {
+		return err
 	}
+	report(l.r, err)
 	if l.found.Entry != nil && l.found.Key != l.key {
 		l.r.Logf(logging.Crit, `cache file "%s" has md5 collision`, l.zone.Path(l.id))
 		l.found.Close()
 	}
+	return nil
 }
 
 // takeTurn is *_cache_lock: it waits for another request to store the entry, or for its own turn to.

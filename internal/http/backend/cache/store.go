@@ -2,6 +2,7 @@ package cache
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
+	"warmline/internal/loop"
 	"warmline/internal/wire/header"
 )
 
@@ -63,8 +65,8 @@ func (s *settings) setAccess(c *conf.Call) error {
 	return nil
 }
 
-// A mirror is *_store in one location.
-type mirror struct {
+// A storer is *_store in one location.
+type storer struct {
 	*settings
 	tempDir httpd.TempDir
 }
@@ -80,7 +82,7 @@ type download struct {
 }
 
 // Intercept implements [relay.Interceptor].
-func (m *mirror) Intercept(x *relay.Exchange) httpd.Result {
+func (m *storer) Intercept(x *relay.Exchange) httpd.Result {
 	r := x.R
 	d := &download{r: r, access: fs.FileMode(m.storeAccess)}
 	defer d.close()
@@ -108,7 +110,7 @@ func (m *mirror) Intercept(x *relay.Exchange) httpd.Result {
 }
 
 // destination returns "", having logged why, if there is no safe one.
-func (m *mirror) destination(r *httpd.Request) string {
+func (m *storer) destination(r *httpd.Request) string {
 	var path string
 	written := r.Core().Root.Dir
 	if m.storePath != nil {
@@ -128,7 +130,8 @@ func (d *download) Write(p []byte, mode httpd.Mode) (err error) {
 		err = d.temp.WriteAt(d.r, p, d.size)
 	}
 	if d.size += int64(len(p)); err == nil && mode == httpd.Last {
-		d.r.Task.Offload(func() { err = d.publish() })
+		dropped := d.r.Task.OnDisk(d.path, func(*loop.Disk) { err = d.publish() })
+		err = cmp.Or(dropped, err)
 		report(d.r, err)
 	}
 	return err
@@ -147,7 +150,7 @@ func (d *download) publish() error {
 
 // rename syncs first: such a file has no checksum, and is served for ever.
 func (d *download) rename(from string) error {
-	f, err := os.Open(from)
+	f, err := loop.OpenBlocking(from, os.O_RDONLY, 0)
 	if err != nil {
 		return err
 	}
@@ -159,12 +162,12 @@ func (d *download) rename(from string) error {
 
 // copyOver reaches another file system.
 func (d *download) copyOver() error {
-	from, err := os.Open(d.temp.Path)
+	from, err := loop.OpenBlocking(d.temp.Path, os.O_RDONLY, 0)
 	if err != nil {
 		return err
 	}
 	defer from.Close()
-	to, err := os.CreateTemp(filepath.Dir(d.path), ".store-*")
+	to, err := loop.OpenBlocking(filepath.Dir(d.path)+"/.store-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/loop"
 )
 
 const (
@@ -116,7 +117,9 @@ func describe(err error) string {
 // report logs an error that the request survives, if there is one.
 func report(r *httpd.Request, err error) {
 	switch {
-	case err == nil:
+	case err == nil, errors.Is(err, loop.ErrAbandoned):
+	case errors.Is(err, loop.ErrBusy):
+		r.Logf(logging.Warn, "the cache is left as it is, since its disk is far behind")
 	case errors.Is(err, diskcache.ErrForeign) || errors.Is(err, diskcache.ErrTooLarge):
 		r.Logf(logging.Info, "%s", describe(err))
 	default:

@@ -7,6 +7,7 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/regex"
+	"warmline/internal/session"
 )
 
 func (m *module) parseSplit(c *conf.Call, pattern string) (*regex.Regexp, error) {
@@ -61,7 +62,7 @@ func (s *split) match(r *httpd.Request) (matched bool) {
 
 func (s *split) matchOffLoop(r *httpd.Request) (matched bool) {
 	var err error
-	r.Task.Offload(func() { s.spans, matched, err = s.by.MatchPatiently(s.uri, nil) })
+	s.spans, matched, err = session.MatchOffLoop(r.Task, s.by, s.uri)
 	if err != nil {
 		r.Logf(logging.Error, `pcre2_match() failed: %v on "%s" using "%s"`, err, s.uri, s.by)
 		r.Fail()

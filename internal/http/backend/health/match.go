@@ -114,7 +114,7 @@ func (c comparison) holds(r *httpd.Request, subject string) bool {
 	matched := subject == c.text
 	var err error
 	if c.pattern != nil {
-		r.Task.Offload(func() { _, matched, err = c.pattern.MatchPatiently(subject, nil) })
+		_, matched, err = session.MatchOffLoop(r.Task, c.pattern, subject)
 	}
 	return err == nil && matched != c.negated
 }

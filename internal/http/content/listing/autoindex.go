@@ -8,6 +8,7 @@ import (
 	"warmline/internal/http/content/static"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/loop"
 	"warmline/internal/wire/header"
 )
 
@@ -88,7 +89,7 @@ func (s *settings) serve(r *httpd.Request) httpd.Result {
 	}
 	p.isUTF8 = header.EqualFold(r.Out.Charset, "utf-8")
 	var body []byte
-	r.Task.Offload(func() {
+	loop.Computing.RunAlways(r.Task, func() {
 		slices.SortFunc(entries, foldersFirst)
 		body = p.render(entries)
 	})

@@ -14,6 +14,7 @@ import (
 	"warmline/internal/http/content/static"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/loop"
 )
 
 type entry struct {
@@ -25,7 +26,7 @@ type entry struct {
 
 // readFolder follows links, describes a broken one as itself, and leaves out names that begin with a dot.
 func readFolder(path string) ([]entry, error) {
-	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	dir, err := loop.OpenBlocking(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +55,9 @@ func list(r *httpd.Request) (entries []entry, res httpd.Result) {
 		return nil, httpd.StatusInternalServerError
 	}
 	var err error
-	r.Task.Offload(func() { entries, err = readFolder(path) })
+	if dropped := r.Task.OnDisk(path, func(*loop.Disk) { entries, err = readFolder(path) }); dropped != nil {
+		return nil, static.Failure(r, path, dropped)
+	}
 	level := logging.Error
 	switch {
 	case err == nil:

@@ -63,12 +63,10 @@ func (files *Files) lookUp(r *httpd.Request, path string, reads bool) (f OpenFil
 	}
 	f.File, f.FileInfo, err = links.lookUp(r.Task, path, reads)
 	if lasting := IsMissing(err) || err == unix.EACCES || err == unix.ELOOP; table.retired || err != nil && (!s.cachesErrors || !lasting) {
-		if c := table.byPath[path]; c != nil {
-			table.remove(c)
-		}
+		table.remove(path)
 		return f, err
 	}
-	c := table.renew(l, path)
+	c := table.renew(path, l.Now())
 	c.links, c.info, c.err, c.opened = links, f.FileInfo, err, reads
 	if err == nil && reads && f.IsRegular() && c.uses >= s.minUses {
 		f.shared = &sharedFile{f.File, 2}
@@ -84,6 +82,9 @@ func IsMissing(err error) bool {
 
 // Failure logs an error of Open or Stat, and returns the status for it.
 func Failure(r *httpd.Request, path string, err error) httpd.Result {
+	if loop.NotRun(err) {
+		return r.NotRun(err, "the disk of "+path)
+	}
 	level, status := logging.Error, httpd.Result(httpd.StatusForbidden)
 	if IsMissing(err) {
 		status = httpd.StatusNotFound

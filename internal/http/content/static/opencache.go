@@ -4,8 +4,8 @@ import (
 	"strings"
 	"time"
 
-	"warmline/internal/list"
 	"warmline/internal/loop"
+	"warmline/internal/lru"
 )
 
 // An openCache is one open_file_cache directive. Each loop has its own table.
@@ -16,10 +16,9 @@ type openCache struct {
 }
 
 type openTable struct {
-	cache  *openCache
-	byPath map[string]*cachedPath
-	byUse  list.List[cachedPath]
-	timer  loop.Timer
+	cache *openCache
+	paths lru.Map[string, cachedPath]
+	timer loop.Timer
 	// retired tells that a newer configuration has started, so nothing more is kept.
 	retired bool
 	_       [64]byte // keeps the loops' tables on separate cache lines
@@ -27,7 +26,6 @@ type openTable struct {
 
 // A cachedPath is what was last learned about a path.
 type cachedPath struct {
-	path  string
 	links linkRule
 	info  loop.FileInfo
 	err   error
@@ -36,7 +34,6 @@ type cachedPath struct {
 	file          *sharedFile
 	uses          int
 	checked, used loop.Instant
-	link          list.Link[cachedPath]
 }
 
 // A sharedFile is closed when the cache and all requests have let go of it.
@@ -51,33 +48,33 @@ func (f *sharedFile) release() {
 	}
 }
 
+func (t *openTable) init(cache *openCache, l *loop.Loop) {
+	t.cache = cache
+	t.timer.Init(l, loop.HandlerFunc(func() { t.expire(l.Now()) }))
+}
+
 func (t *openTable) find(path string, now loop.Instant) *cachedPath {
-	c := t.byPath[path]
+	c := t.paths.Use(path)
 	if c != nil {
-		t.byUse.Remove(&c.link)
-		t.byUse.Push(&c.link)
-		c.used, c.uses = now, c.uses+1
+		c.used = now
+		c.uses++
 	}
 	return c
 }
 
 // renew returns the path's place in the table, without what was known about it.
-func (t *openTable) renew(l *loop.Loop, path string) *cachedPath {
-	c := t.byPath[path]
+func (t *openTable) renew(path string, now loop.Instant) *cachedPath {
+	c := t.paths.Peek(path)
 	if c == nil {
-		if t.byPath == nil {
-			t.byPath = map[string]*cachedPath{}
-			t.timer.Init(l, loop.HandlerFunc(func() { t.expire(l.Now()) }))
+		if t.paths.Len() >= t.cache.max {
+			oldest, _ := t.paths.Oldest()
+			t.remove(oldest)
 		}
-		if len(t.byPath) >= t.cache.max {
-			t.remove(t.byUse.Oldest())
-		}
-		c = &cachedPath{path: strings.Clone(path), uses: 1, used: l.Now()}
-		c.link.Item, t.byPath[c.path] = c, c
-		t.byUse.Push(&c.link)
-		t.timer.Set(t.byUse.Oldest().used + t.cache.inactive)
+		c = t.paths.Add(strings.Clone(path), cachedPath{uses: 1, used: now})
+		_, oldest := t.paths.Oldest()
+		t.timer.Set(oldest.used + t.cache.inactive)
 	}
-	c.checked = l.Now()
+	c.checked = now
 	c.dropFile()
 	return c
 }
@@ -89,25 +86,26 @@ func (c *cachedPath) dropFile() {
 	}
 }
 
-func (t *openTable) remove(c *cachedPath) {
-	c.dropFile()
-	t.byUse.Remove(&c.link)
-	delete(t.byPath, c.path)
+func (t *openTable) remove(path string) {
+	if c := t.paths.Peek(path); c != nil {
+		c.dropFile()
+		t.paths.Remove(path)
+	}
 }
 
 func (t *openTable) expire(now loop.Instant) {
-	for c := range t.byUse.All {
+	for path, c := range t.paths.All {
 		if due := c.used + t.cache.inactive; due > now {
 			t.timer.Set(max(due, now+time.Second))
 			return
 		}
-		t.remove(c)
+		t.remove(path)
 	}
 }
 
 func (t *openTable) retire() {
-	for c := range t.byUse.All {
-		t.remove(c)
+	for path := range t.paths.All {
+		t.remove(path)
 	}
 	t.timer.Cancel()
 	t.retired = true

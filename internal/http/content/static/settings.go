@@ -58,8 +58,8 @@ func (s *fileSettings) setCache(b *httpd.Builder, c *conf.Call) error {
 	}
 	loops := b.Runtime.Loops
 	s.cache, cache.tables = cache, make([]openTable, len(loops))
-	for i := range loops {
-		cache.tables[i].cache = cache
+	for i, l := range loops {
+		cache.tables[i].init(cache, l)
 	}
 	b.OnReplace(func() {
 		for i, l := range loops {

@@ -40,47 +40,23 @@ func (s *fileSettings) linkRule(r *httpd.Request, path string) linkRule {
 }
 
 // lookUp opens a path for reading, or else only describes it.
-func (rule linkRule) lookUp(t *loop.Task, path string, reads bool) (f loop.File, info loop.FileInfo, err error) {
-	switch {
-	case rule.mode != followLinks:
-		if f, info, err = rule.openChecked(t, path, reads); err == nil && !reads {
-			f.Close()
-		}
-	case reads:
-		f, info, err = t.Open(path)
-	default:
-		info, err = t.Stat(path)
+func (rule linkRule) lookUp(t *loop.Task, path string, reads bool) (loop.File, loop.FileInfo, error) {
+	var opener loop.Opener
+	if rule.mode != followLinks {
+		opener = rule.opener()
 	}
-	return f, info, err
-}
-
-func (rule linkRule) openChecked(t *loop.Task, path string, reads bool) (f loop.File, info loop.FileInfo, err error) {
-	flags := unix.O_PATH | unix.O_CLOEXEC
 	if reads {
-		flags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC
+		return t.OpenWith(opener, path)
 	}
-	if f, err = t.OpenUnlinked(path, flags); err != nil && err != unix.ENOENT {
-		f, err = rule.walkOffLoop(t, path, flags)
-	}
-	if err != nil {
-		return -1, info, err
-	}
-	if info, err = f.Info(); err == nil && info.Mode&unix.S_IFMT == unix.S_IFLNK {
-		err = unix.ELOOP // O_PATH opens the link itself
-	}
-	if err != nil {
-		f.Close()
-	}
-	return f, info, err
+	info, err := t.StatWith(opener, path)
+	return loop.File{}, info, err
 }
 
-func (rule linkRule) walkOffLoop(t *loop.Task, path string, flags int) (f loop.File, err error) {
-	t.Offload(func() { f, err = rule.walk(path, flags) })
-	return f, err
-}
+// opener is a function of its own so that only paths with a rule pay for the closure.
+func (rule linkRule) opener() loop.Opener { return rule.walk }
 
 // walk opens each name from the folder before it, so that nothing can be swapped for a link once it is checked.
-func (rule linkRule) walk(path string, flags int) (loop.File, error) {
+func (rule linkRule) walk(path string, flags int) (int, error) {
 	const folder = unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC
 	start, rest := path[:rule.trusted], path[rule.trusted:]
 	if start == "" && strings.HasPrefix(path, "/") {
@@ -90,13 +66,14 @@ func (rule linkRule) walk(path string, flags int) (loop.File, error) {
 	for more := true; more && err == nil; {
 		var name string
 		how, parent := folder, at
-		if name, rest, more = strings.Cut(strings.TrimLeft(rest, "/"), "/"); !more {
+		name, rest, more = strings.Cut(strings.TrimLeft(rest, "/"), "/")
+		if !more {
 			name, how = cmp.Or(name, "."), flags
 		}
 		at, err = rule.openIn(parent, name, how)
 		_ = unix.Close(parent)
 	}
-	return loop.File(at), err
+	return at, err
 }
 
 func (rule linkRule) openIn(dir int, name string, flags int) (int, error) {

@@ -5,6 +5,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
+	"warmline/internal/loop"
 	"warmline/internal/session"
 )
 
@@ -75,7 +76,12 @@ func (t *tryFiles) run(r *httpd.Request) httpd.Result {
 		if !c.name.IsConstant() && !r.Confined(name, c.name) {
 			continue
 		}
-		if info, err := t.files.Stat(r, r.Arena.Join(dir, name)); err != nil || info.IsDir() != c.isDir {
+		path := r.Arena.Join(dir, name)
+		info, err := t.files.Stat(r, path)
+		if loop.NotRun(err) {
+			return Failure(r, path, err) // the file may well exist
+		}
+		if err != nil || info.IsDir() != c.isDir {
 			continue
 		}
 		if !root.Whole {

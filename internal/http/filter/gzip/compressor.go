@@ -101,6 +101,6 @@ func (c *compressor) appendBatch(dst, p []byte) []byte {
 }
 
 func (c *compressor) appendOffLoop(dst, p []byte) []byte {
-	c.r.Task.Offload(func() { dst = appendDeflated(dst, c.history.Bytes(), p, c.level, c.ended) })
+	loop.Computing.RunAlways(c.r.Task, func() { dst = appendDeflated(dst, c.history.Bytes(), p, c.level, c.ended) })
 	return dst
 }

@@ -7,6 +7,7 @@ import (
 	"warmline/internal/http/content/static"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/loop"
 	"warmline/internal/wire/header"
 )
 
@@ -61,6 +62,9 @@ func (p *precompressed) serve(r *httpd.Request) httpd.Result {
 	}
 	path = r.Arena.Join(path, ".gz")
 	f, err := p.files.Open(r, path)
+	if loop.NotRun(err) {
+		return static.Failure(r, path, err)
+	}
 	if err != nil {
 		if !static.IsMissing(err) {
 			static.Failure(r, path, err) // only logged: the plain file may do

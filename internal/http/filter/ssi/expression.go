@@ -1,9 +1,11 @@
 package ssi
 
 import (
+	"cmp"
 	"strings"
 
 	"warmline/internal/regex"
+	"warmline/internal/session"
 )
 
 // variable prefers the document's own variables to the server's.
@@ -121,12 +123,13 @@ func (p *page) holds(expression string) (bool, error) {
 func (p *page) match(pattern, subject string) (matched bool, err error) {
 	var re *regex.Regexp
 	var spans []int
-	p.r.Task.Offload(func() {
-		if re, err = regex.Compile(pattern, false); err == nil {
+	dropped := session.Matchers.Run(p.r.Task, func() {
+		re, err = regex.Compile(pattern, false)
+		if err == nil {
 			spans, matched, err = re.MatchPatiently(subject, nil)
 		}
 	})
-	if err != nil {
+	if err := cmp.Or(dropped, err); err != nil {
 		return false, failf(`pcre2_match() failed: %v using "%s"`, err, pattern)
 	}
 	if matched {

@@ -10,6 +10,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/loop"
 	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
@@ -71,7 +72,9 @@ func (g *guard) check(r *httpd.Request, s *settings) httpd.Result {
 		path = r.Arena.Join(g.confDir, path)
 	}
 	users, err := g.known[r.Loop.ID].load(r.Task, path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if loop.NotRun(err) {
+		return r.NotRun(err, "the disk of "+path)
+	} else if errors.Is(err, fs.ErrNotExist) {
 		r.Logf(logging.Error, `open() "%s" failed (%s)`, path, conf.Cause(err))
 		return httpd.StatusForbidden
 	} else if err != nil {
@@ -81,6 +84,8 @@ func (g *guard) check(r *httpd.Request, s *settings) httpd.Result {
 	switch err := users.verify(r.Task, name, password); err {
 	case nil:
 		return httpd.Allow
+	case loop.ErrAbandoned, loop.ErrBusy:
+		return r.NotRun(err, "password hashing")
 	case errUnknownUser:
 		r.Logf(logging.Error, `user "%s" was not found in "%s"`, name, path)
 	case errMismatch:

@@ -1,6 +1,7 @@
 package authbasic
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -9,11 +10,11 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"warmline/internal/loop"
+	"warmline/internal/lru"
 	"warmline/internal/passwd"
 )
 
@@ -34,43 +35,47 @@ var (
 type userFile struct {
 	info   loop.FileInfo
 	hashes map[string]string
-	// proven has a digest of each user's password, once the slow hash has accepted it.
-	proven map[string][sha256.Size]byte
+	// proven maps a name to the digest of its password, once the slow hash has accepted that. The hashing threads use it too.
+	proven sync.Map
 }
 
-type userFiles struct{ byPath map[string]*userFile }
+type userFiles struct{ byPath lru.Map[string, *userFile] }
 
 func (files *userFiles) load(t *loop.Task, path string) (*userFile, error) {
 	info, err := t.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	if known := files.byPath[path]; known != nil && known.info == info {
-		return known, nil
+	if known := files.byPath.Use(path); known != nil && (*known).info == info {
+		return *known, nil
 	}
 	settled := t.Loop.Wall().Sub(time.Unix(0, info.Changed)).Abs() > settlingTime
 	f, err := readOffLoop(t, path, info)
 	if err == nil && settled {
-		if files.byPath == nil || len(files.byPath) >= maxFiles {
-			files.byPath = map[string]*userFile{}
+		if known := files.byPath.Use(path); known != nil && (*known).info == info {
+			return *known, nil // another request has read it meanwhile, and both must share what is proven
 		}
-		files.byPath[strings.Clone(path)] = f
+		files.byPath.Add(strings.Clone(path), f)
+		if files.byPath.Len() > maxFiles {
+			files.byPath.RemoveOldest()
+		}
 	}
 	return f, err
 }
 
 func readOffLoop(t *loop.Task, path string, info loop.FileInfo) (f *userFile, err error) {
-	t.Offload(func() {
+	dropped := t.OnDisk(path, func(*loop.Disk) {
 		var text []byte
-		if text, err = readFile(path); err == nil {
-			f = &userFile{info, passwd.Parse(string(text)), map[string][sha256.Size]byte{}}
+		text, err = readFile(path)
+		if err == nil {
+			f = &userFile{info: info, hashes: passwd.Parse(string(text))}
 		}
 	})
-	return f, err
+	return f, cmp.Or(dropped, err)
 }
 
 func readFile(path string) ([]byte, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	f, err := loop.OpenBlocking(path, os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -85,34 +90,43 @@ func readFile(path string) ([]byte, error) {
 // pepper keeps the digests in memory from being compared with a table made beforehand.
 var pepper = rand.Text()
 
+type digest = [sha256.Size]byte
+
+func (f *userFile) isProven(name string, password digest) bool {
+	known, ok := f.proven.Load(name)
+	return ok && known.(digest) == password
+}
+
 func (f *userFile) verify(t *loop.Task, name, password string) error {
 	hash, ok := f.hashes[name]
 	if !ok {
 		return errUnknownUser
 	}
-	digest := sha256.Sum256(append(append(make([]byte, 0, 128), pepper...), password...))
-	if f.proven[name] == digest {
+	if f.isProven(name, digestOf(password)) {
 		return nil
 	}
-	if err := hashOffLoop(t, hash, password); err != nil {
-		return err
-	}
-	f.proven[strings.Clone(name)] = digest
-	return nil
+	return f.hashOffLoop(t, name, hash, password)
+}
+
+func digestOf(password string) digest {
+	return sha256.Sum256(append(append(make([]byte, 0, 128), pepper...), password...))
 }
 
 // hashers keeps a flood of wrong passwords from taking every core.
-var hashers = make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1))
+var hashers = loop.Threads{Limit: runtime.GOMAXPROCS(0) / 2, NewestFirst: true}
 
-func hashOffLoop(t *loop.Task, hash, password string) (err error) {
-	var matches bool
-	t.Offload(func() {
-		hashers <- struct{}{}
-		defer func() { <-hashers }()
+func (f *userFile) hashOffLoop(t *loop.Task, name, hash, password string) (err error) {
+	dropped := hashers.Run(t, func() {
+		if f.isProven(name, digestOf(password)) {
+			return // a browser sends the password with many requests at once
+		}
+		var matches bool
 		matches, err = passwd.Check(hash, password)
+		if err == nil && matches {
+			f.proven.Store(strings.Clone(name), digestOf(password))
+		} else if err == nil {
+			err = errMismatch
+		}
 	})
-	if err == nil && !matches {
-		return errMismatch
-	}
-	return err
+	return cmp.Or(dropped, err)
 }

@@ -1,22 +1,22 @@
 package loop
 
-// An Errand runs a function on another loop, and then one back on its own. Once
+// A RoundTrip runs a function on another loop, and then one back on its own. Once
 // back it may be sent again, which allocates nothing.
-type Errand struct{ run func() }
+type RoundTrip struct{ run func() }
 
 // Init sets the functions. back runs even if there panics.
-func (e *Errand) Init(home *Loop, there, back func()) {
-	e.run = func() {
+func (r *RoundTrip) Init(home *Loop, there, back func()) {
+	r.run = func() {
 		defer home.Post(back)
 		there()
 	}
 }
 
-// Send starts the errand.
-func (e *Errand) Send(to *Loop) { to.Post(e.run) }
+// Send starts the trip.
+func (r *RoundTrip) Send(to *Loop) { to.Post(r.run) }
 
 type visit struct {
-	Errand
+	RoundTrip
 	work func() // nil once it has run
 }
 
@@ -35,7 +35,8 @@ func (t *Task) Visit(l *Loop, f func()) {
 		t.visit = v
 	}
 	t.visit.work = f
-	for t.visit.Send(l); t.visit.work != nil; {
+	t.visit.Send(l)
+	for t.visit.work != nil {
 		t.Park(Never)
 	}
 }

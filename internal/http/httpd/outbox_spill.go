@@ -1,0 +1,134 @@
+package httpd
+
+import (
+	"warmline/internal/logging"
+	"warmline/internal/loop"
+)
+
+// A spill is the part of an outbox that waits in a temporary file.
+type spill struct {
+	file          TempFile
+	read, written int64
+	writing       bool // the queue is on its way to the file
+	// fetch, unless nil, has the bytes from read on, for which the disk had to be asked.
+	fetch *fetch
+}
+
+// A fetch is a read by a thread of the disk. The outbox sends from event handlers, which cannot wait for one.
+type fetch struct {
+	bytes []byte
+	state fetchState
+}
+
+type fetchState uint8
+
+const (
+	fetching fetchState = iota
+	fetched
+	// unwanted tells that the response has ended, and has left closing the file to the fetch.
+	unwanted
+)
+
+func (s *spill) pending() int64 { return s.written - s.read }
+
+func (s *spill) close() {
+	if s.fetch != nil && s.fetch.state == fetching {
+		s.fetch.state = unwanted
+	} else {
+		s.file.Close()
+	}
+	*s = spill{}
+}
+
+func (o *Outbox) spillQueue() {
+	r, s := o.r, &o.spill
+	var err error
+	s.writing = true
+	if !s.file.IsOpen() {
+		s.file, err = o.ahead.Dir.Create(r, false)
+		if err == nil {
+			r.Logf(logging.Warn, "an upstream response is buffered to a temporary file %s", s.file.Path)
+		}
+	}
+	if err == nil {
+		err = s.file.WriteAt(r, o.queue.Bytes(), s.written)
+	}
+	s.writing = false
+	if err == loop.ErrBusy {
+		o.ahead.File = 0 // the backend waits for the client instead
+		return
+	}
+	if err != nil {
+		o.err = err
+		return
+	}
+	s.written += int64(o.queue.Len())
+	o.queue.Release(r.Loop)
+}
+
+// sendSpilled sends up to n bytes from the file. It returns loop.ErrAgain if it waits for the client or the disk.
+func (o *Outbox) sendSpilled(n int) (err error) {
+	s, socket := &o.spill, o.plainSocket()
+	switch resident := s.file.Resident(o.r.Loop, s.read, n); {
+	case s.fetch != nil:
+		n, err = o.sendFetched(n)
+	case socket != nil && resident > 0:
+		n, err = o.Account(socket.TrySendFile(s.file.File, s.read, resident))
+	default:
+		n, err = o.copySpilled(min(n, FileChunk))
+	}
+	// Rewriting the file from its start would change pages that sendfile has only lent to the socket.
+	s.read += int64(n)
+	if s.pending() == 0 && !s.writing && s.written > o.ahead.File/2 {
+		s.close()
+	}
+	return err
+}
+
+func (o *Outbox) copySpilled(n int) (int, error) {
+	l := o.r.Loop
+	var scratch loop.Buffer
+	defer scratch.Release(l)
+	chunk := scratch.Room(l, n)[:n]
+	read, err := o.spill.file.TryReadAt(l, chunk, o.spill.read)
+	switch err {
+	case nil:
+		return o.send(chunk[:read], nil, false)
+	case loop.ErrAgain:
+		o.startFetch(n)
+		return 0, err
+	}
+	return 0, o.failFile(err)
+}
+
+func (o *Outbox) startFetch(n int) {
+	f, file := &fetch{bytes: make([]byte, n)}, o.spill.file
+	o.spill.fetch = f
+	o.stuck = loop.Never // send_timeout is for the client, not for the disk
+	file.ReadLater(o.r.Loop, f.bytes, o.spill.read, func(n int, err error) {
+		if f.state == unwanted {
+			file.Close()
+			return
+		}
+		f.state = fetched
+		f.bytes = f.bytes[:n]
+		if err != nil {
+			_ = o.failFile(err) // it stays in o.err
+		}
+		o.pump()
+		o.OnEvent()
+	})
+}
+
+func (o *Outbox) sendFetched(n int) (int, error) {
+	f := o.spill.fetch
+	if f.state == fetching {
+		return 0, loop.ErrAgain
+	}
+	n, err := o.send(f.bytes[:min(n, len(f.bytes))], nil, false)
+	f.bytes = f.bytes[n:]
+	if len(f.bytes) == 0 {
+		o.spill.fetch = nil
+	}
+	return n, err
+}
