@@ -70,14 +70,15 @@ func TestInterimResponsesMayComeWithoutEnd(t *testing.T) {
 
 func TestSlipsInProxySetHeader(t *testing.T) {
 	p := front(t, scenario.Serve(t, describe), `
-		location /twice { proxy_pass http://app; proxy_set_header Host $host; proxy_set_header host last:8080; }
 		location /colon { proxy_pass http://app; proxy_set_header A: ""; proxy_set_header "B c" ""; proxy_set_header D: e; }`)
-	p.Get("/twice").WantStatus(200).WantHeader("Got-Host", "last:8080")
 	p.Get("/colon", "A: 1").WantStatus(200).WantHeader("Got-A", "1").WantHeader("Got-D", ": e")
 }
 
-func TestAnEmptyHostBecomesTheBackendsName(t *testing.T) {
-	scenario.Differs(t, "1.31.1 sends no Host; later releases do this")
-	p := front(t, scenario.Serve(t, describe), `location / { proxy_pass http://app; proxy_set_header Host $arg_host; }`)
-	p.Get("/").WantStatus(200).WantHeader("Got-Host", "app")
+func TestABackendGetsOneHost(t *testing.T) {
+	scenario.Differs(t, "it does so only in releases after 1.31.1")
+	p := front(t, scenario.Serve(t, describe), `
+		location /twice { proxy_pass http://app; proxy_set_header Host $host; proxy_set_header host last:8080; }
+		location /empty { proxy_pass http://app; proxy_set_header Host $arg_host; }`)
+	p.Get("/twice").WantStatus(200).WantHeader("Got-Host", "last:8080")
+	p.Get("/empty").WantStatus(200).WantHeader("Got-Host", "app")
 }
