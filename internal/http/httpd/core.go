@@ -88,8 +88,8 @@ func (b *Builder) declareCore() {
 		Doc: "A virtual server.",
 	}, {
 		Name: "location", In: conf.Server | conf.Location,
-		Set: conf.Each("[ = | ~ | ~* | ^~ ] uri | @name", 1, 2, b.openLocation).Block(),
-		Doc: "Settings for the URIs that match.",
+		Set: conf.Each("[ = | ~ | ~* | ^~ ] uri | @name | $variable", 1, 2, b.openLocation).Block(),
+		Doc: "Settings for the URIs that match, or for requests in which the variable is neither empty nor 0.",
 	}, {
 		Name: "limit_except", In: conf.Location,
 		Set: conf.Func("method ...", 1, conf.Many, b.openLimitExcept).Block(),

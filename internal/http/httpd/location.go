@@ -19,6 +19,8 @@ const (
 	Prefix
 	Exact
 	Pattern
+	// Predicate is "location $name", which matches if the variable is neither empty nor 0.
+	Predicate
 	Named
 	// Conditional is an if or limit_except block.
 	Conditional
@@ -30,18 +32,19 @@ type Location struct {
 	// Content, if set, answers every request, in place of the Content phase.
 	Content Handler
 
-	phases  [phaseCount][]Handler
-	filters []Handler
-	loggers []func(*Request)
-	limited *Location
-	statics []staticEntry
-	regexes []*Location
+	phases     [phaseCount][]Handler
+	filters    []Handler
+	loggers    []func(*Request)
+	limited    *Location
+	statics    []staticEntry
+	regexes    []*Location
+	predicates []*Location
 
 	ErrorLog logging.ErrorLog
 	Scope    *conf.Scope
 	Server   *Server
 	Parent   *Location
-	// Name is the path, pattern or "@name". A Conditional has its parent's.
+	// Name is the path, pattern, "$name" or "@name". A Conditional has its parent's.
 	Name string
 	Kind LocationKind
 	// Index numbers the locations from 0, so that a module can keep more about each.
@@ -53,6 +56,7 @@ type Location struct {
 
 	children    []*Location
 	regex       *session.Regex
+	predicate   *session.Variable
 	skipsRegex  bool
 	allowed     []string // methods, for limit_except
 	bodyTempDir TempDir
@@ -131,6 +135,9 @@ func (b *Builder) openLocation(_ *structure, c *conf.Call) (err error) {
 	case "":
 		if strings.HasPrefix(loc.Name, "@") {
 			loc.Kind = Named
+		} else if variable, ok := strings.CutPrefix(loc.Name, "$"); ok {
+			loc.Kind = Predicate
+			loc.predicate = b.Use(c.Pos, variable)
 		}
 	case "=":
 		loc.Kind = Exact
@@ -167,7 +174,9 @@ func (loc *Location) adopt(child *Location) error {
 		}
 	case child.Kind == Pattern:
 		loc.regexes = append(loc.regexes, child)
-	case !strings.HasPrefix(child.Name, loc.Name):
+	case child.Kind == Predicate:
+		loc.predicates = append(loc.predicates, child)
+	case loc.Kind != Predicate && !strings.HasPrefix(child.Name, loc.Name):
 		return at.Errorf(`location "%s" is outside location "%s"`, child.Name, loc.Name).Hint(hint)
 	default:
 		loc.children = append(loc.children, child)

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"warmline/internal/session"
 )
 
 // A staticEntry is all that a level's prefix and exact locations say about one path.
@@ -61,7 +63,7 @@ func (loc *Location) longestPrefix(path string, i int) int {
 type match uint8
 
 const (
-	// matchedLoosely leaves the choice open to the regular expressions of outer levels.
+	// matchedLoosely leaves the choice open to the regular expressions and predicates of outer levels.
 	matchedLoosely match = iota
 	matchedFinally
 	matchedWithoutSlash
@@ -83,6 +85,15 @@ func (loc *Location) find(r *Request) match {
 		if r.Match(child.regex, r.URI) {
 			r.Loc = child
 			child.find(r)
+			return matchedFinally
+		}
+	}
+	for _, child := range loc.predicates {
+		if text, _ := r.Value(child.predicate); session.Truthy(text) {
+			r.Loc = child
+			if child.find(r) == matchedWithoutSlash {
+				return matchedWithoutSlash
+			}
 			return matchedFinally
 		}
 	}

@@ -126,7 +126,7 @@ func (m *Module) compile(c *conf.Call, url *session.Template, owner, loc *httpd.
 		return nil, c.Errorf(`%v in "%s"`, err, url.Source).Hint("write http://host:port, or http:// and an upstream's name")
 	} else if rt.target.uri != "" && owner.Kind != httpd.Prefix && owner.Kind != httpd.Exact {
 		return nil, c.Errorf(`"proxy_pass" cannot have URI part in location given by regular expression, ` +
-			`or inside named location, or inside "if" statement, or inside "limit_except" block`).
+			`or inside predicate location, or inside named location, or inside "if" statement, or inside "limit_except" block`).
 			Hint("remove the URI, a lone slash too, and change the path with: rewrite ... break;")
 	} else if block, err = m.hub.Upstreams.Find(c.Pos, rt.target.address, rt.target.defaultPort); err != nil {
 		return nil, err
