@@ -73,6 +73,9 @@ func (s *Session) Capture(group int) string {
 	return s.captured[s.captures[2*group]:s.captures[2*group+1]]
 }
 
+// ClearCaptures empties $1 to $9.
+func (s *Session) ClearCaptures() { s.captures = s.captures[:0] }
+
 type regexKey struct {
 	pattern  string
 	caseless bool

@@ -43,12 +43,13 @@ type Common struct {
 	Remote  netaddr.Addr
 	Started loop.Instant
 
-	config     *engine.Config
-	variables  *Variables
-	values     []value
-	logs       logState
-	evaluating int
-	valuesUsed bool
+	config    *engine.Config
+	variables *Variables
+	values    []value
+	logs      logState
+	// evaluating counts the variables that are being computed; evaluations, all those computed for the outermost.
+	evaluating, evaluations int
+	valuesUsed              bool
 	// failed tells that something without a way to return an error, such as a variable, has failed.
 	failed bool
 }
@@ -140,7 +141,8 @@ func (s *Session) Fields() header.List {
 func (s *Session) CopyValues(from *Session) {
 	for slot, v := range from.values {
 		if v.known {
-			s.remember(slot, s.Arena.Join(v.text), v.found)
+			v.text = s.Arena.Join(v.text)
+			*s.place(slot) = v
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
+	"warmline/internal/logging"
 	"warmline/internal/wire/escape"
 )
 
@@ -114,6 +115,23 @@ func (s *Session) Expand(t *Template) string {
 	for i := range t.Parts {
 		text, _ := t.Parts[i].Get(s)
 		texts = append(texts, text)
+	}
+	return s.Join(texts)
+}
+
+// maxValueLength is nginx's. A few dozen "set $a $a$a" would otherwise use up the memory.
+const maxValueLength = 1<<28 - 1
+
+// Join makes one value of the parts of a template. One that is too long fails the session.
+func (s *Session) Join(texts []string) string {
+	length := 0
+	for _, text := range texts {
+		length += len(text)
+	}
+	if length > maxValueLength {
+		s.Logf(logging.Error, "a value made of variables is longer than %d bytes", maxValueLength)
+		s.Fail()
+		return ""
 	}
 	return s.Arena.Join(texts...)
 }

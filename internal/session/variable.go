@@ -24,16 +24,22 @@ type Variable struct {
 	cached     bool
 	changeable bool
 	defined    bool
+	// trusted tells that no client chooses the text.
+	trusted bool
+	origin  func(*Session) *Template
 }
 
 type value struct {
 	text         string
 	known, found bool
+	// trustedDotDots counts the ".." segments in text that are not a client's.
+	trustedDotDots int32
 }
 
 type variablePrefix struct {
-	prefix string
-	getter func(suffix string) Getter
+	prefix  string
+	getter  func(suffix string) Getter
+	trusted bool
 }
 
 // Variables is the table of one block's variables.
@@ -66,15 +72,16 @@ func (t *Variables) giveSlot(v *Variable) {
 	}
 }
 
-func (t *Variables) byPrefix(name string) (best Getter) {
+func (t *Variables) byPrefix(name string) (best Getter, trusted bool) {
 	longest := 0
 	for _, p := range t.prefixes {
 		if suffix, ok := strings.CutPrefix(name, p.prefix); ok && len(p.prefix) > longest {
 			best = p.getter(suffix)
+			trusted = p.trusted
 			longest = len(p.prefix)
 		}
 	}
-	return best
+	return best, trusted
 }
 
 // Variable defines a built-in variable, which is computed each time it is read.
@@ -102,7 +109,7 @@ func (b *Builder) DefaultVariable(name string, get Getter) *Variable {
 
 // VariablePrefix defines a family such as $http_*. getter is called once for each member in use.
 func (b *Builder) VariablePrefix(prefix string, getter func(suffix string) Getter) {
-	b.variables.prefixes = append(b.variables.prefixes, variablePrefix{prefix, getter})
+	b.variables.prefixes = append(b.variables.prefixes, variablePrefix{prefix, getter, false})
 }
 
 // Settable returns a variable that the configuration assigns, by set or a named group.
@@ -154,7 +161,9 @@ func (b *Builder) resolveVariables() error {
 	table := b.variables
 	for _, v := range table.byName {
 		if v.get == nil {
-			v.get = table.byPrefix(v.Name)
+			var trusted bool
+			v.get, trusted = table.byPrefix(v.Name)
+			v.trusted = trusted && !v.changeable
 		}
 	}
 	maps.DeleteFunc(table.byName, func(_ string, v *Variable) bool { return !v.defined && v.get == nil })
@@ -182,15 +191,17 @@ func (b *Builder) VariableNames() []string {
 	return names
 }
 
-// MaxVariableDepth limits how deeply variables, such as maps, depend on each other.
-const MaxVariableDepth = 100
+const (
+	// maxDepth limits how deeply variables, such as maps, depend on each other.
+	maxDepth = 100
+	// maxEvaluations limits the variables that are computed for the sake of one.
+	// Volatile maps that each read the next twice would take for ever without being deep.
+	maxEvaluations = 100_000
+)
 
 // Value returns a variable's value.
 func (s *Session) Value(v *Variable) (string, bool) {
-	if v.slot < 0 {
-		return v.get(s)
-	}
-	if v.slot < len(s.values) && s.values[v.slot].known {
+	if v.slot >= 0 && v.slot < len(s.values) && s.values[v.slot].known {
 		return s.values[v.slot].text, s.values[v.slot].found
 	}
 	if v.get == nil {
@@ -200,11 +211,9 @@ func (s *Session) Value(v *Variable) (string, bool) {
 		s.remember(v.slot, "", true)
 		return "", true
 	}
-	if s.evaluating >= MaxVariableDepth || s.failed && s.evaluating > 0 {
-		if !s.failed {
-			s.Logf(logging.Error, `cycle while evaluating variable "%s"`, v.Name)
-		}
-		s.Fail()
+	if s.evaluating == 0 {
+		s.evaluations = 0
+	} else if !s.mayNest(v) {
 		return "", false
 	}
 	s.evaluating++
@@ -216,20 +225,39 @@ func (s *Session) Value(v *Variable) (string, bool) {
 	return text, found
 }
 
+// mayNest tells whether v may be computed for the sake of another variable. If not, the session has failed.
+func (s *Session) mayNest(v *Variable) bool {
+	s.evaluations++
+	if !s.failed && (s.evaluating >= maxDepth || s.evaluations > maxEvaluations) {
+		s.Logf(logging.Error, `cycle while evaluating variable "%s"`, v.Name)
+		s.Fail()
+	}
+	return !s.failed
+}
+
 // Assign sets a variable from [Builder.Settable].
 func (s *Session) Assign(v *Variable, text string) {
 	if v.set != nil {
 		v.set(s, text)
 	} else {
-		s.remember(v.slot, text, true)
+		*s.place(v.slot) = value{text: text, known: true, found: true}
 	}
 }
 
 func (s *Session) remember(slot int, text string, found bool) {
+	kept := s.place(slot)
+	kept.text = text
+	kept.known = true
+	kept.found = found
+}
+
+// place returns where a value is kept.
+func (s *Session) place(slot int) *value {
 	if slot >= len(s.values) {
 		s.values = append(s.values, make([]value, max(slot+1, s.variables.slots)-len(s.values))...)
 	}
-	s.values[slot], s.valuesUsed = value{text, true, found}, true
+	s.valuesUsed = true
+	return &s.values[slot]
 }
 
 // Lookup reads a variable whose name, in lower case, is only known at run time, as in SSI.
@@ -237,7 +265,7 @@ func (s *Session) Lookup(name string) (string, bool) {
 	if v := s.variables.byName[name]; v != nil {
 		return s.Value(v)
 	}
-	if get := s.variables.byPrefix(name); get != nil {
+	if get, _ := s.variables.byPrefix(name); get != nil {
 		return get(s)
 	}
 	return "", false

@@ -123,3 +123,18 @@ func TestDeepNestingIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestFormsThatCannotWorkAreRefused(t *testing.T) {
+	for line, want := range map[string]string{
+		"root /srv/$Document_Root;":                     "$document_root variable cannot be used",
+		"root /srv/${REQUEST_FILENAME}x;":               "$request_filename variable cannot be used",
+		"location $typo { }":                            `unknown "typo" variable`,
+		"location $host$uri { }":                        `unknown "host$uri" variable`,
+		"location $host { proxy_pass http://app/; }":    "inside predicate location",
+		`proxy_set_header Content-Length: $arg_length;`: "invalid header name",
+	} {
+		if problems := load(t, fmt.Sprintf(frames[conf.Server], line)); !strings.Contains(problems.Error(), want) {
+			t.Errorf("%s gives %q, want %q", line, problems.Error(), want)
+		}
+	}
+}

@@ -38,3 +38,24 @@ func TestWhereACaptureIsEncodedAgain(t *testing.T) {
 	p.Get("/field/"+sent).WantHeader("Got-F", decoded).WantHeader("G", decoded)
 	p.Get("/redirect/"+sent).WantHeader("Location", "/a&b%252e?q="+sent)
 }
+
+func TestAPatternThatFailsInIfOrRewriteEmptiesTheCaptures(t *testing.T) {
+	t.Parallel()
+	p := scenario.Start(t, `map $uri $none { ~^x(.) 1; } server { listen {{listen}};
+		location ~ ^/if/(.*) { if ($uri ~ ^x) { } return 200 <$1>; }
+		location ~ ^/rewrite/(.*) { rewrite ^x /; return 200 <$1>; }
+		location ~ ^/map/(.*) { return 200 <$none$1>; } }`, scenario.None)
+	p.Get("/if/a").Want(200, "<>")
+	p.Get("/rewrite/a").Want(200, "<>")
+	p.Get("/map/a").Want(200, "<a>")
+}
+
+func TestLineBreaksThatTheConfigurationWrites(t *testing.T) {
+	p := front(t, scenario.Serve(t, describe), `set $policy "a;
+			b";
+		location / { proxy_pass http://app; add_header Policy $policy; proxy_set_header Policy $policy;
+			proxy_set_header Written "c
+				$host"; proxy_set_header First "d\r\nSecond: $host"; }`)
+	p.Get("/").WantStatus(200).WantHeader("Policy", "a; b").WantHeader("Got-Policy", "a; b").
+		WantHeader("Got-Written", "c localhost").WantHeader("Got-First", "d").WantHeader("Got-Second", "localhost")
+}

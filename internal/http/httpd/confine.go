@@ -7,24 +7,15 @@ import (
 	"warmline/internal/session"
 )
 
-// Climbs counts a path's ".." segments.
-func Climbs(path string) (n int) {
-	if !strings.Contains(path, "..") {
-		return 0
-	}
-	for segment := range strings.SplitSeq(path, "/") {
-		if segment == ".." {
-			n++
-		}
-	}
-	return n
-}
-
-// Confined tells whether a path made from a template climbs no more than the
-// configuration says, and logs if it does. A client's path has no ".." of its
-// own, but "rewrite ^/img(.*) /$1" would make one of "/img../secret".
+// Confined tells whether a path that a template has just made has no ".." from
+// a client, and logs if it has. A client's path has none of its own, but
+// "rewrite ^/img(.*) /$1" would make one of "/img../secret".
 func (r *Request) Confined(path string, from *session.Template) bool {
-	if n := Climbs(path); n == 0 || n <= Climbs(from.Source)+Climbs(r.URI) {
+	n := session.CountDotDots(path)
+	if n > 0 && r.Failed() {
+		return false // the path is not what was meant, and the cause has been logged
+	}
+	if n == 0 || n <= r.TrustedDotDots(from)+session.CountDotDots(r.URI) {
 		return true
 	}
 	r.Logf(logging.Error, `unsafe path "%s" was detected`, path)

@@ -213,18 +213,21 @@ func (r *Request) absolute(location string) string {
 	return r.Arena.End(append(url, location...))
 }
 
-// CheckValue tells whether text from a variable may be sent in a header. One
-// that could end its line fails the request: see docs/differences.md.
-func (r *Request) CheckValue(name, value string) bool {
+// ValueForBackend returns text from a variable as a field's value, on one line.
+// Text that could begin another field fails the request, and gives "".
+func (r *Request) ValueForBackend(name, value string) string {
 	if header.SafeValue(value) {
-		return true
+		return value
+	}
+	if unfolded := header.Unfold(value); header.SafeValue(unfolded) {
+		return unfolded
 	}
 	r.Logf(logging.Error, `the value for the "%s" header holds CR, LF or NUL from a variable`, name)
 	r.Fail()
-	return false
+	return ""
 }
 
-// AddHeader adds a field whose value came from variables. CR, LF and NUL in it are percent-encoded.
+// AddHeader adds a field whose value came from variables. It is unfolded, and any other CR, LF or NUL is percent-encoded.
 func (r *Request) AddHeader(f header.Field) {
 	f.Value = r.OneLine(f.Value)
 	r.Out.Header = append(r.Out.Header, f)
@@ -237,7 +240,7 @@ func (r *Request) OneLine(value string) string {
 	if header.SafeValue(value) {
 		return value
 	}
-	return lineBreaks.Replace(value)
+	return lineBreaks.Replace(header.Unfold(value))
 }
 
 // Redirect sets the Location and returns the status, for the handler to return.

@@ -1,6 +1,7 @@
 package httpd
 
 import (
+	"slices"
 	"strings"
 
 	"warmline/internal/conf"
@@ -14,7 +15,7 @@ type Root struct {
 	Dir *session.Template
 	// Replaces is the start of the URI that an alias stands for.
 	Replaces string
-	// Whole tells an alias in a regular expression's location, which stands for the whole URI.
+	// Whole tells an alias in the location of a regular expression or a predicate, which stands for the whole URI.
 	Whole bool
 
 	prefix string // for a relative path from variables
@@ -23,18 +24,15 @@ type Root struct {
 // IsAlias tells an alias from a root.
 func (root *Root) IsAlias() bool { return root.Whole || root.Replaces != "" }
 
+var madeOfRoot = []string{"document_root", "realpath_root", "request_filename"}
+
 func (b *Builder) setRoot(s *Core, c *conf.Call) (err error) {
 	dir, root := c.Args[0], Root{prefix: b.Path("")}
-	if strings.Contains(dir, "$document_root") || strings.Contains(dir, "$realpath_root") ||
-		strings.Contains(dir, "${document_root") || strings.Contains(dir, "${realpath_root") ||
-		strings.Contains(dir, "request_filename") && strings.Contains(dir, "$") {
-		return c.Errorf(`a variable made from the root cannot be used in the "%s" directive`, c.Name)
-	}
 	if loc := b.locations[c.Scope]; c.Name == "root" {
 		dir = strings.TrimSuffix(dir, "/")
 	} else if loc.Kind == Named {
 		return c.Errorf(`the "alias" directive cannot be used inside the named location`).Hint("use root")
-	} else if loc.Kind == Pattern {
+	} else if loc.Kind == Pattern || loc.Kind == Predicate {
 		root.Whole = true
 	} else {
 		root.Replaces = loc.Name
@@ -43,8 +41,17 @@ func (b *Builder) setRoot(s *Core, c *conf.Call) (err error) {
 		dir = b.Path(dir)
 	}
 	root.Dir, err = b.Template(c, dir)
+	if err != nil {
+		return err
+	}
+	for _, part := range root.Dir.Parts {
+		if v := part.Variable; v != nil && slices.Contains(madeOfRoot, v.Name) {
+			return c.Errorf(`the $%s variable cannot be used in the "%s" directive`, v.Name, c.Name).
+				Hint("its value is made from this directive's; write the folder itself")
+		}
+	}
 	s.Root = root
-	return err
+	return nil
 }
 
 // DocumentRoot returns the folder of root or alias.

@@ -62,11 +62,12 @@ func (b *Builder) declareRequestVariables() {
 		return when(r.Body.state == bodyStored, loop.View(r.Body.Memory()))
 	}))
 	b.Variable("request_body_file", Optional(func(r *Request) string { return r.Body.File.Path }))
-	b.Variable("document_root", Always((*Request).DocumentRoot))
+	rootOf := func(s *session.Session) *session.Template { return RequestOf(s).Core().Root.Dir }
+	b.Variable("document_root", Always((*Request).DocumentRoot)).MadeFrom(rootOf)
 	b.Variable("request_filename", Optional(func(r *Request) string {
 		path, _ := r.MapPath()
 		return path
-	}))
+	})).MadeFrom(rootOf)
 	b.Variable("realpath_root", Optional(func(r *Request) (path string) {
 		root := r.DocumentRoot()
 		if err := r.Task.OnDisk(root, func(*loop.Disk) { path, _ = filepath.EvalSymlinks(root) }); err != nil {

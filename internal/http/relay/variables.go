@@ -98,13 +98,13 @@ func declareVariables(b *httpd.Builder) {
 		}
 		return &noResponse
 	}
-	b.VariablePrefix("upstream_http_", func(name string) session.Getter {
+	b.TrustedPrefix("upstream_http_", func(name string) session.Getter {
 		return httpd.HeaderGetter(name, func(r *httpd.Request) header.List { return response(r).Header })
 	})
-	b.VariablePrefix("upstream_trailer_", func(name string) session.Getter {
+	b.TrustedPrefix("upstream_trailer_", func(name string) session.Getter {
 		return httpd.HeaderGetter(name, func(r *httpd.Request) header.List { return response(r).Trailer })
 	})
-	b.VariablePrefix("upstream_cookie_", func(name string) session.Getter {
+	b.TrustedPrefix("upstream_cookie_", func(name string) session.Getter {
 		return httpd.OfRequest(func(r *httpd.Request) (string, bool) { return response(r).Header.Cookie(header.SetCookie, name) })
 	})
 }

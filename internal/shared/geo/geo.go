@@ -47,7 +47,7 @@ func compile(b *block.Builder, c *conf.Call) error {
 		d.source = b.Use(c.Pos, name)
 	}
 	d.read(c.Node, &b.Schema.Errors)
-	variable.Compute(d.lookup, d.volatile)
+	variable.ComputeConstant(d.lookup, d.volatile)
 	return nil
 }
 

@@ -2,6 +2,7 @@
 package mapping
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -18,6 +19,7 @@ type pattern struct {
 }
 
 type table struct {
+	variable            *session.Variable
 	source              *session.Template
 	names               hostname.Table[*session.Template]
 	patterns            []pattern
@@ -39,10 +41,11 @@ func compile(b *block.Builder, c *conf.Call) error {
 	if err != nil {
 		return err
 	}
-	t := &table{}
+	t := &table{variable: variable}
 	for _, n := range c.Block {
 		b.Schema.Errors.Add(n.Pos, t.add(b, n))
 	}
+	t.fallback = cmp.Or(t.fallback, &session.Template{})
 	variable.Compute(t.lookup, t.volatile)
 	t.source, err = b.Template(c, c.Args[0])
 	return err
@@ -99,15 +102,12 @@ func (t *table) lookup(s *session.Session) (string, bool) {
 		key = strings.TrimSuffix(key, ".")
 	}
 	if value, ok := t.names.Find(s.Arena.Lower(key)); ok {
-		return s.Expand(value), true
+		return s.ExpandFor(t.variable, value), true
 	}
 	for _, p := range t.patterns {
 		if key != "" && s.Match(p.regex, key) {
-			return s.Expand(p.value), true
+			return s.ExpandFor(t.variable, p.value), true
 		}
 	}
-	if t.fallback == nil {
-		return "", true
-	}
-	return s.Expand(t.fallback), true
+	return s.ExpandFor(t.variable, t.fallback), true
 }

@@ -40,7 +40,7 @@ func compile(b *block.Builder, c *conf.Call) error {
 		return err
 	}
 	shares, err := parseShares(c.Block)
-	variable.Compute(func(s *session.Session) (string, bool) {
+	variable.ComputeConstant(func(s *session.Session) (string, bool) {
 		hash := uint64(murmur2(loop.Bytes(s.Expand(source))))
 		for _, share := range shares {
 			if hash < share.bound {

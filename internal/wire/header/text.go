@@ -3,6 +3,7 @@ package header
 import (
 	"encoding/binary"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -134,3 +135,9 @@ func Lower(s string) string {
 	}
 	return string(lower)
 }
+
+// Unfold replaces each line break that a space or a tab follows, and the blanks around it, with one space.
+// That is what such a break means in a field (RFC 9112, section 5.2). Other line breaks stay.
+func Unfold(value string) string { return folds.ReplaceAllLiteralString(value, " ") }
+
+var folds = regexp.MustCompile(`[ \t]*(\r?\n)+[ \t]+`)

@@ -90,8 +90,8 @@ func (c *codec) AppendRequest(dst []byte) []byte {
 	dst = c.AppendStart(dst, r.Method, authority, pathOf(r))
 	for i := range rt.fields {
 		f := rt.fields[i].Field
-		f.Value = r.Expand(rt.fields[i].value)
-		if f.Value != "" && r.CheckValue(f.Name, f.Value) {
+		f.Value = r.ValueForBackend(f.Name, r.Expand(rt.fields[i].value))
+		if f.Value != "" {
 			dst = c.AppendField(dst, f)
 		}
 	}

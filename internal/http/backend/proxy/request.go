@@ -35,7 +35,7 @@ func (m *Module) parseField(c *conf.Call) (f field, err error) {
 	if err := checkFieldName(c); err != nil {
 		return f, err
 	}
-	f.value, err = m.b.Template(c, c.Args[1])
+	f.value, err = m.b.Template(c, header.Unfold(c.Args[1]))
 	return f, err
 }
 
@@ -209,8 +209,8 @@ func (c *codec) appendOwnFields(dst []byte, length int64) []byte {
 	declared := int64(0)
 	for i := range plan.set {
 		f := &plan.set[i]
-		value := r.Expand(f.value)
-		if value == "" || !f.value.IsConstant() && !r.CheckValue(f.name, value) {
+		value := fieldValue(r, f.name, f.value)
+		if value == "" {
 			continue
 		}
 		dst = http1.AppendField(dst, f.name, value)
@@ -238,14 +238,27 @@ func (c *codec) host() string {
 	if written == nil {
 		return c.target.host
 	}
-	host := r.Expand(written)
+	host := fieldValue(r, "Host", written)
 	if host == "" && c.route.version != http1.Version10 {
 		return c.target.host
 	}
-	if !written.IsConstant() && !r.CheckValue("Host", host) {
-		return ""
-	}
 	return host
+}
+
+// fieldValue expands a value of proxy_set_header. Line breaks that the directive itself writes are sent, as by nginx.
+func fieldValue(r *httpd.Request, name string, t *session.Template) string {
+	value := r.Expand(t)
+	if t.IsConstant() || header.SafeValue(value) {
+		return value
+	}
+	texts := make([]string, len(t.Parts))
+	for i := range t.Parts {
+		texts[i], _ = t.Parts[i].Get(&r.Session)
+		if t.Parts[i].Text == "" {
+			texts[i] = r.ValueForBackend(name, texts[i])
+		}
+	}
+	return r.Join(texts)
 }
 
 // notice notes what a field that is sent means for the connection.

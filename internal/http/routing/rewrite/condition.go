@@ -12,6 +12,15 @@ import (
 
 type condition func(*httpd.Request, groupForm) bool
 
+// match is [session.Session.Match] for this module, where a pattern that fails also empties $1 to $9.
+func match(r *httpd.Request, regex *session.Regex, subject string) bool {
+	if r.Match(regex, subject) {
+		return true
+	}
+	r.ClearCaptures()
+	return false
+}
+
 func (m *compiler) compileIf(c *conf.Call) (step, error) {
 	context := conf.LocationIf
 	if c.Scope.Context == conf.Server {
@@ -68,7 +77,7 @@ func (m *compiler) compileCondition(c *conf.Call) (condition, error) {
 		}, err
 	case "~", "~*":
 		regex, err := m.b.Regex(c.Pos, words[2], operator == "~*")
-		return func(r *httpd.Request, _ groupForm) bool { return r.Match(regex, r.Expand(subject)) != negated }, err
+		return func(r *httpd.Request, _ groupForm) bool { return match(r, regex, r.Expand(subject)) != negated }, err
 	}
 	return nil, c.Errorf(`unexpected "%s" in condition`, words[1]).Hint("the operators are =, !=, ~, ~*, !~ and !~*")
 }

@@ -60,7 +60,7 @@ func (m *compiler) compileRewrite(c *conf.Call) (step, error) {
 }
 
 func (w *rewrite) run(r *httpd.Request, form groupForm) httpd.Result {
-	matched := r.Match(w.regex, r.URI)
+	matched := match(r, w.regex, r.URI)
 	if w.log {
 		verdict := map[bool]string{true: "matches", false: "does not match"}[matched]
 		r.Logf(logging.Notice, `"%s" %s "%s"`, w.regex, verdict, r.URI)
@@ -99,7 +99,7 @@ func encoded(r *httpd.Request, t *session.Template) string {
 		}
 		texts = append(texts, text)
 	}
-	return r.Arena.Join(texts...)
+	return r.Join(texts)
 }
 
 func (w *rewrite) args(r *httpd.Request) string {
