@@ -36,7 +36,11 @@ type adHocGroup struct {
 
 // NewAdHoc returns an AdHoc for the given number of loops.
 func NewAdHoc(m *pool.Manager, loops int) *AdHoc {
-	return &AdHoc{Pool: m.NewSummedPool(AdHocName), loops: make([]adHocCache, loops)}
+	policy := pool.DefaultPolicy()
+	policy.Implicit = true
+	p := m.NewSummedPool(AdHocName)
+	p.SetPolicy(policy)
+	return &AdHoc{Pool: p, loops: make([]adHocCache, loops)}
 }
 
 // Group returns a loop's group for a name that now stands for the addresses. It keeps neither argument.

@@ -58,6 +58,16 @@ func NewState(p *pool.Pool) *State { return &State{Pool: p, peers: map[peerKey]*
 // Close does nothing: a group lets go of its peers in [Group.Stop].
 func (s *State) Close() {}
 
+// Reloaded forgets the servers' failures, as nginx's new workers have none, and tells the pool.
+func (s *State) Reloaded() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range s.peers {
+		p.fails.Store(0)
+	}
+	s.Pool.Reloaded()
+}
+
 func (s *State) acquire(key peerKey) *Peer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -91,6 +101,8 @@ type Group struct {
 	QueueTimeout time.Duration
 	// Routed tells that requests may be bound to servers.
 	Routed bool
+	// Copies is how many of nginx's workers would each count max_conns for themselves. 0 is as 1.
+	Copies int
 	Timing Timing
 	// Observers are given each new list of members before any request is. They must not call the group.
 	Observers []func([]*Member)
@@ -142,6 +154,7 @@ func (g *Group) SetServers(servers []Server) {
 	for i, s := range servers {
 		m := &Member{Server: s, Peer: g.State.acquire(peerKey{s.Addr, seen[s.Addr]}), index: i, group: g, lone: len(servers) == 1}
 		seen[s.Addr]++
+		m.MaxConns *= max(g.Copies, 1)
 		if g.Routed && m.Route == "" {
 			m.Route = fmt.Sprintf("%x", md5.Sum([]byte(m.Label))) // as in nginx, so that a switch keeps sessions
 		}

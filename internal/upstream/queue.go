@@ -87,6 +87,9 @@ func (p *Pick) Await(t *loop.Task, cancel loop.Canceller) (*Member, error) {
 	}
 	defer q.leave(entry)
 	for deadline := t.Loop.After(g.QueueTimeout); t.Loop.Now() < deadline; {
+		if err := cancel.Cancelled(); err != nil {
+			return nil, err
+		}
 		wake := deadline
 		if q.isFirst(entry) {
 			p.loadRoster()
@@ -96,9 +99,6 @@ func (p *Pick) Await(t *loop.Task, cancel loop.Canceller) (*Member, error) {
 			if m := p.Next(t.Loop.Now()); m != nil {
 				return m, nil
 			}
-		}
-		if err := cancel.Cancelled(); err != nil {
-			return nil, err
 		}
 		t.Park(wake)
 	}

@@ -99,7 +99,7 @@ func TestBrokenFastCGIRepliesAreContained(t *testing.T) {
 		"two-lengths":   {reply: stdout("Content-Length: 1\r\nContent-Length: 2\r\n\r\nx") + endRequest},
 		"caught":        {reply: stderr("PHP Fatal error") + fastCGIOK},
 		"no-end":        {reply: begun + closing, begun: true},
-		"half-end":      {reply: begun + endRequest[:12] + closing, begun: true},
+		"half-end":      {reply: begun + endRequest[:4] + closing, begun: true},
 		"garbage":       {reply: begun + "garbage!", begun: true},
 		"after-closing": {reply: begun + stdout("") + stdout("more") + endRequest, begun: true},
 		"short":         {reply: stdout("Content-Length: 9\r\n\r\npart") + endRequest, begun: true},
@@ -215,4 +215,19 @@ func TestStderrStaysOnItsLogLine(t *testing.T) {
 		scripted(t, readFastCGI, stderr("one\n[emerg] two.\n")+fastCGIOK, ""))
 	p.Get("/").Want(200, "ok")
 	p.WaitFor("error.log", `FastCGI sent in stderr: "one\\x0A\[emerg\] two"`)
+}
+
+func TestAWholeFastCGIReplyNeedsNoEndRecord(t *testing.T) {
+	for name, reply := range map[string]string{
+		"closed output": stdout("A: b\r\n\r\nwhole") + stdout(""),
+		"length":        stdout("Content-Length: 5\r\n\r\nwhole"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			backend := scenario.Listen(t, "", func(p *scenario.Peer) { _ = readFastCGI(p) && p.Send(reply) })
+			c := scenario.Start(t, `server { listen {{listen}}; location / { fastcgi_pass {{.Addr}}; } }`, backend).Dial()
+			c.Get("/").Want(200, "whole")
+			c.Get("/").Want(200, "whole")
+		})
+	}
 }

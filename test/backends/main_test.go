@@ -65,7 +65,7 @@ func startPHP(t *testing.T, children int, settings ...string) *server {
 	s := &server{Addr: scenario.FreeAddr(t), Dir: scenario.Dir(t), t: t}
 	config := s.write("fpm.conf", fmt.Sprintf("[global]\nerror_log = %s/fpm.log\n[www]\nlisten = %s\npm = static\npm.max_children = %d\n%s\n",
 		s.Dir, s.Addr, children, strings.Join(settings, "\n")))
-	s.command = []string{scenario.Need(t, "php-fpm", "php-fpm[0-9]*"), "--nodaemonize", "--allow-to-run-as-root", "-n", "-y", config}
+	s.command = []string{scenario.Need(t, "php-fpm", "php-fpm[0-9]*"), "--nodaemonize", "--allow-to-run-as-root", "--prefix", s.Dir, "-n", "-y", config}
 	return s.start()
 }
 

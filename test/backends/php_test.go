@@ -157,3 +157,38 @@ func TestPHPExample(t *testing.T) {
 	c.Get("/site.css/x.php").WantStatus(404)
 	front.WantConnections(1)
 }
+
+// finishEarly answers, and under "?hold" then works until the test ends.
+const finishEarly = `<?php echo "done"; fastcgi_finish_request(); if (isset($_GET["hold"])) sleep(3600);`
+
+func TestNoRequestWaitsBehindAScriptThatWorksOn(t *testing.T) {
+	t.Parallel()
+	php := startPHP(t, 4, "[socket]", "listen = $pool.sock", "listen.mode = 0666", "pm = static", "pm.max_children = 4")
+	php.write("early.php", finishEarly)
+	c := scenario.Config[*server]{Files: confFiles(t), Data: php, HTTP: `
+		upstream php { server unix:{{.Dir}}/socket.sock; keepalive 4; }
+		include fastcgi.conf; fastcgi_keep_conn on; fastcgi_read_timeout 10s;
+		server { listen {{listen}}; root {{.Dir}};
+			location / { if ($arg_bare) { fastcgi_pass {{.Addr}}; } if ($arg_block) { fastcgi_pass php; } } }`}.Start(t).Dial()
+	ways := []string{"bare=1", "block=1"}
+	if scenario.Nginx != "" {
+		ways = ways[:1] // with a block, it waits
+	}
+	for _, way := range ways {
+		c.Get("/early.php?hold&"+way).Want(200, "done")
+		c.Post("/early.php?hold&"+way, "a=1").Want(200, "done")
+		c.Get("/early.php?"+way).Want(200, "done")
+	}
+}
+
+func TestWithoutABlockNoPHPChildIsHeld(t *testing.T) {
+	t.Parallel()
+	php := startPHP(t, 2)
+	php.write("hello.php", hello)
+	front := counted(t, php.Addr)
+	p := scenario.Config[phpSite]{Files: confFiles(t), Data: phpSite{Addr: front.Addr, Root: php.Dir}, HTTP: `
+		server { listen {{listen}}; root {{.Root}}; location / { include fastcgi.conf; fastcgi_pass {{.Addr}}; fastcgi_keep_conn on; } }`}.Start(t)
+	repeat(t, p, 2, 3, "/hello.php", "hello")
+	front.WantConnections(6)
+	scenario.Eventually(t, "the connections to close", func() bool { return front.Open() == 0 })
+}

@@ -64,16 +64,16 @@ var samples = []sample{
 	{name: "set under if", upstream: pooled, want: "connection_close|connection_close|connection_close",
 		location: `set $c ""; if ($http_x_old = 1) { set $c close; }` + pass + eleven + "proxy_set_header Connection $c;",
 		closing:  "X-Old: 1", when: "`if ($http_x_old = 1)` is true"},
-	{name: "no upstream block", location: "proxy_pass http://{{.HTTP}};" + tuned, want: "no_upstream|no_upstream|"},
+	{name: "no upstream block", location: "proxy_pass http://{{.HTTP}};" + tuned, want: "no_upstream|no_upstream|no_upstream"},
 	{name: "no block and no retry", location: "proxy_pass http://{{.HTTP}}; proxy_next_upstream off;" + tuned,
 		want: "no_upstream|no_upstream|next_upstream_off"},
 	{name: "a block and no retry", upstream: pooled, location: pass + tuned + "proxy_next_upstream off;", want: "||"},
-	{name: "an address in a variable", location: "set $to {{.HTTP}}; proxy_pass http://$to;" + tuned, want: "no_upstream|no_upstream|"},
+	{name: "an address in a variable", location: "set $to {{.HTTP}}; proxy_pass http://$to;" + tuned, want: "no_upstream|no_upstream|no_upstream"},
 	{name: "a block in a variable", upstream: pooled, location: "set $to APP; proxy_pass http://$to$request_uri;" + tuned, want: "||"},
 	{name: "a block or an address", http: "map $http_x_canary $to { default app; 1 {{.HTTP}}; }", upstream: pooled,
-		location: "proxy_pass http://$to;" + tuned, want: "no_upstream|no_upstream|", closing: "X-Canary: 1", when: "`$http_x_canary` is \"1\""},
+		location: "proxy_pass http://$to;" + tuned, want: "no_upstream|no_upstream|no_upstream", closing: "X-Canary: 1", when: "`$http_x_canary` is \"1\""},
 	{name: "a block's name with a port", http: "upstream 127.0.0.1 { server {{.HTTP}}; keepalive 4; keepalive_requests 1; }",
-		location: "set $to {{.HTTP}}; proxy_pass http://$to;" + tuned, want: "no_upstream|no_upstream|"},
+		location: "set $to {{.HTTP}}; proxy_pass http://$to;" + tuned, want: "no_upstream|no_upstream|no_upstream"},
 	{name: "keepalive before the method", upstream: pooled + "least_conn;", location: pass + tuned, want: "keepalive_before_method||"},
 	{name: "keepalive after the method", upstream: "ip_hash;" + pooled, location: pass + tuned, want: "||"},
 	{name: "keepalive 0", upstream: "server {{.HTTP}}; keepalive 0;", location: pass + tuned, want: "rejected|keepalive_off|keepalive_off"},
@@ -82,14 +82,14 @@ var samples = []sample{
 	{name: "one request each", upstream: pooled + "keepalive_requests 1;", location: pass + tuned, want: "keepalive_off|keepalive_off|keepalive_off"},
 	{name: "TLS", upstream: "server {{.TLS}}; keepalive 4;", location: "proxy_pass https://app;" + tuned, want: "||"},
 	{name: "HTTP/2", upstream: "server {{.H2}};", location: pass + "proxy_http_version 2;", want: "no_keepalive rejected||"},
-	{name: "HTTP/2 without a block", location: "proxy_pass http://{{.H2}}; proxy_http_version 2;", want: "no_upstream rejected|no_upstream|"},
+	{name: "HTTP/2 without a block", location: "proxy_pass http://{{.H2}}; proxy_http_version 2;", want: "no_upstream rejected|no_upstream|no_upstream"},
 	{name: "gRPC", upstream: "server {{.H2}};", location: "grpc_pass app;", want: "no_keepalive||"},
 	{name: "gRPC with keepalive", upstream: "server {{.H2}}; keepalive 4;", location: "grpc_pass grpc://app;", want: "||"},
 	{name: "gRPC without a block", location: "grpc_pass {{.H2}};", want: "no_upstream|no_upstream|no_upstream"},
 	{name: "FastCGI", upstream: "server {{.FastCGI}}; keepalive 4;", location: "fastcgi_pass app;" + cgiParams,
 		want: "no_fastcgi_keep_conn|no_fastcgi_keep_conn|no_fastcgi_keep_conn"},
 	{name: "FastCGI kept", http: "fastcgi_keep_conn on;", upstream: "server {{.FastCGI}};", location: "fastcgi_pass app;" + cgiParams, want: "no_keepalive||"},
-	{name: "FastCGI kept without a block", location: "fastcgi_pass {{.FastCGI}}; fastcgi_keep_conn on;" + cgiParams, want: "no_upstream|no_upstream|"},
+	{name: "FastCGI kept without a block", location: "fastcgi_pass {{.FastCGI}}; fastcgi_keep_conn on;" + cgiParams, want: "no_upstream|no_upstream|no_upstream"},
 	{name: "memcached", upstream: "server {{.Memcached}}; keepalive 4;", location: "set $memcached_key k; memcached_pass app;", want: "||"},
 	{name: "SCGI", upstream: "server {{.SCGI}}; keepalive 4;", location: "scgi_pass app;", want: "protocol|protocol|protocol"},
 	{name: "uwsgi", upstream: "server {{.Uwsgi}}; keepalive 4;", location: "uwsgi_pass app;", want: "protocol|protocol|protocol"},
@@ -136,11 +136,11 @@ func commandFor(t *testing.T, target check.Target, p *scenario.Proxy, args ...st
 }
 
 // reuses counts the connections that some requests take.
-func reuses(t *testing.T, p *scenario.Proxy, b *backends, field string) bool {
+func reuses(t *testing.T, p *scenario.Proxy, b *backends, method, field string) bool {
 	const requests = 8
 	c, before := p.Dial(), b.accepted.Load()
 	for range requests {
-		c.Get("/", slices.DeleteFunc([]string{field}, func(f string) bool { return f == "" })...).Want(200, "ok")
+		c.Do(method, "/", "", slices.DeleteFunc([]string{field}, func(f string) bool { return f == "" })...).Want(200, "ok")
 	}
 	opened := b.accepted.Load() - before
 	// A request may overtake the PING that proves a new HTTP/2 connection, and dial another.
@@ -180,13 +180,18 @@ func (s sample) verify(t *testing.T, target check.Target, wantCauses string) {
 	}
 	scenario.Run(t, p.Addr(), commandFor(t, target, p))
 	measured := check.Never
-	switch closing, keeping := reuses(t, p, b, s.closing), reuses(t, p, b, s.keeping); {
+	closingMethod, when := "GET", s.when
+	if target == check.Warmline && wantCauses == string(check.NoUpstream) {
+		closingMethod = "DELETE"
+		when = strings.TrimPrefix(when+" and the request has a body, or is no GET or OPTIONS", " and ")
+	}
+	switch closing, keeping := reuses(t, p, b, closingMethod, s.closing), reuses(t, p, b, "GET", s.keeping); {
 	case closing && keeping:
 		measured = check.Always
 	case keeping:
 		measured = check.Sometimes
 	}
-	if l := r.Locations[0]; l.Reuse != measured || measured == check.Sometimes && !slices.Equal(l.Causes[0].When, []string{s.when}) {
+	if l := r.Locations[0]; l.Reuse != measured || measured == check.Sometimes && !slices.Equal(l.Causes[0].When, []string{when}) {
 		t.Errorf("connections are reused %s, but check says:\n%s", measured, r.Text())
 	}
 }

@@ -115,7 +115,6 @@ func TestARequestDoesNotHangOnADeadPath(t *testing.T) {
 	p := pooled(t, forgetful(t, forgotten), "", "proxy_read_timeout 1h;")
 	p.Get("/").Want(200, "first")
 	<-forgotten
-	time.Sleep(500 * time.Millisecond)
 	p.Get("/").Want(200, "second")
 }
 

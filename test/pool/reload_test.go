@@ -3,12 +3,14 @@ package pool_test
 import (
 	"fmt"
 	"io"
+	"net/http"
+	"os"
 	"testing"
 
 	"warmline/test/scenario"
 )
 
-func TestPoolsAndHealthSurviveAReload(t *testing.T) {
+func TestPoolsSurviveAReloadAndFailuresDoNot(t *testing.T) {
 	t.Parallel()
 	scenario.Differs(t, "it starts anew")
 	kept, removed, broken := obliging(t, ""), obliging(t, ""), scenario.Origin(t)
@@ -26,10 +28,61 @@ func TestPoolsAndHealthSurviveAReload(t *testing.T) {
 	for range 4 {
 		c.Get("/").WantStatus(200)
 	}
-	for _, backend := range []*scenario.Backend{kept, removed, broken, added} {
+	for _, backend := range []*scenario.Backend{kept, removed, added} {
 		backend.WantConnections(1)
 	}
+	broken.WantConnections(2)
 	waitForOpen(t, removed, 0)
+}
+
+// switchable serves "old" at a link, and returns a function that points the link at a server for "new".
+func switchable(t *testing.T) (link string, switchOver func()) {
+	dir := scenario.Dir(t)
+	for _, release := range []string{"old", "new"} {
+		scenario.ServeAt(t, "unix:"+dir+"/"+release, &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, release)
+		})})
+		scenario.Must(t, os.Chmod(dir+"/"+release, 0o777))
+	}
+	scenario.Must(t, os.Symlink("old", dir+"/app"))
+	return dir + "/app", func() {
+		scenario.Must(t, os.Symlink("new", dir+"/next"))
+		scenario.Must(t, os.Rename(dir+"/next", dir+"/app"))
+	}
+}
+
+const switchedSite = `upstream app { server unix:{{.}}; keepalive 4; }
+	server { listen {{listen}}; keepalive_requests 1000000;
+		location /block { proxy_pass http://app; }
+		location /bare { proxy_pass http://unix:{{.}}; } }`
+
+func TestAReloadFollowsASwitchedSocket(t *testing.T) {
+	t.Parallel()
+	link, switchOver := switchable(t)
+	p := scenario.Start(t, switchedSite, link)
+	targets := []string{"/block", "/bare"}
+	for _, target := range targets {
+		p.Get(target).Want(200, "old")
+	}
+	switchOver()
+	p.Reload(switchedSite)
+	for _, target := range targets {
+		p.Get(target).Want(200, "new")
+	}
+}
+
+func TestWithoutABlockASwitchedSocketIsFollowedWithoutAReload(t *testing.T) {
+	t.Parallel()
+	link, switchOver := switchable(t)
+	c := scenario.Start(t, switchedSite, link).Dial()
+	c.Get("/bare").Want(200, "old")
+	switchOver()
+	requests := 0
+	scenario.Eventually(t, "the new release", func() bool {
+		requests++
+		return c.Get("/bare").Body == "new"
+	})
+	wantAtMost(t, "requests to the old release", requests, 900) // so it was not keepalive_requests
 }
 
 func TestReloadsCutNothingAndLeakNothing(t *testing.T) {

@@ -208,3 +208,16 @@ func TestMemoryReturnsAfterABurst(t *testing.T) {
 	grown := p.WorkerMemory("RssAnon") - before
 	scenario.Eventually(t, "the memory to return", func() bool { return p.WorkerMemory("RssAnon")-before < grown/4 })
 }
+
+func TestWaitingForCapacityIsNotConnecting(t *testing.T) {
+	scenario.Differs(t, "requests wait behind its idle connections")
+	addr := scenario.FreeAddr(t)
+	pinning(t, addr, 2)
+	p := pooled(t, &scenario.Backend{Addr: addr}, "keepalive_requests 1000000;", "proxy_connect_timeout 250ms;")
+	load := scenario.StartLoad(t, p.Addr(), 8, scenario.Getting("/"))
+	p.WaitFor("error.log", "serves only [12] connections at a time")
+	for _, r := range p.Together(500, scenario.Getting("/")) { // half a second's work
+		r.WantStatus(200)
+	}
+	load.Stop()
+}

@@ -49,6 +49,10 @@ type failure struct {
 	// stale tells that a reused connection was dead, which says nothing against the server.
 	stale bool
 	local bool
+	// late tells that a reused connection ended after the backend had had the request for a while.
+	late bool
+	// withheld is the status of an answer that may have been about another request's body.
+	withheld int
 	// unprocessed tells that the backend refused a stream without acting on it.
 	unprocessed bool
 }
@@ -72,16 +76,9 @@ func (x *Exchange) Fetch() httpd.Result {
 		x.pick.Tries = min(x.pick.Tries, x.Relay.NextTries-1)
 	}
 	for first := true; x.member != nil; first = false {
-		a := x.record(x.member.Label, first)
+		x.record(x.member.Label, first)
 		x.reportBegun()
-		f := x.try(false)
-		if f.stale && x.Relay.NextUpstream&Off == 0 && x.mayResend() {
-			a.retryReason = "stale"
-			a.sent = 0
-			a.received = 0
-			x.account().Retries[pool.FaultStale]++
-			f = x.try(true)
-		}
+		f := x.tryServer()
 		if res, final := x.judge(f, began); final {
 			return res
 		}
@@ -99,6 +96,39 @@ func (x *Exchange) Fetch() httpd.Result {
 	return httpd.StatusBadGateway
 }
 
+// tryServer asks the chosen server, and once more on a new connection if a reused one failed.
+func (x *Exchange) tryServer() failure {
+	a, delivered := x.current(), x.delivered
+	f := x.try(false)
+	if refusesUnrun(f.withheld) {
+		x.delivered = delivered
+	}
+	// After any error on a connection from an upstream block, nginx allows one more try.
+	extraTry := f.late && x.InBlock() && x.Relay.NextUpstream&OnError != 0 && x.pick.Tries == 0
+	if !f.stale && !extraTry {
+		return f
+	}
+	withheld := f.withheld
+	if x.mayResendStale() {
+		x.closeConn(pool.ClosedFailed)
+		a.retryReason = "stale"
+		if extraTry {
+			a.retryReason = OnError.name()
+		}
+		a.sent = 0
+		a.received = 0
+		x.account().Retries[f.fault()]++
+		f = x.try(true)
+	}
+	if withheld != 0 && withheld != a.status {
+		x.member.Dest.SawBodyLeft(x.R.Loop.Now())
+	}
+	if f.withheld != 0 {
+		f.verdict = httpd.Result(f.withheld) // it may be the right status, so only the page is ours
+	}
+	return f
+}
+
 // prepare reads the client's body as far as it must be, and encodes the request.
 func (x *Exchange) prepare() httpd.Result {
 	r, rl := x.R, x.Relay
@@ -106,6 +136,8 @@ func (x *Exchange) prepare() httpd.Result {
 	if res := r.ReadBody(stream); res != httpd.Next {
 		return res
 	}
+	x.Upload.Method = cmp.Or(x.Method, r.Method)
+	x.Upload.HasBody = !x.Upload.Omit && (r.Body.Streaming() || r.Body.Size() > 0)
 	const ownFields = 384
 	x.head = loop.Bytes(r.Arena.End(x.codec.AppendRequest(r.Arena.Begin(r.HeadSize + ownFields))))
 	x.pick.Begin(x.group)
@@ -127,11 +159,7 @@ func (x *Exchange) prepare() httpd.Result {
 			r.Logf(logging.Error, `invalid local address "%s"`, text)
 		}
 	}
-	// Reuse is safe because of the retry, so without that only a written block may pool.
-	implicit := x.block == nil || x.block.Scope == nil
-	x.Want.Unpooled = x.Want.Unpooled || implicit && rl.NextUpstream&Off != 0
-	x.Want.Replayable = rl.NextUpstream&Off == 0 && !r.Body.Streaming() &&
-		(!x.Upload.Unreplayable || rl.NextUpstream&NonIdempotent != 0)
+	x.chooseReuse()
 	x.secure()
 	x.returnToOwnServer()
 	if r.Failed() {
@@ -160,14 +188,16 @@ func (x *Exchange) judge(f failure, began loop.Instant) (res httpd.Result, final
 		res = httpd.Next
 		f.condition = ConditionOf(x.Response.Status) & rl.NextUpstream
 	}
-	switch {
-	case f.condition&^(On403|On404) == 0:
-		x.member.Succeeded(now)
-	case !f.stale && !f.local && x.member.Failed(now):
-		r.Logf(logging.Warn, "upstream server temporarily disabled")
-	}
 	again := f.condition&rl.NextUpstream != 0 && rl.NextUpstream&Off == 0 && x.pick.Tries > 0 &&
 		(rl.NextTimeout == 0 || now-began < rl.NextTimeout) && x.mayResend()
+	// As in nginx, a status counts against the server only if the request moves on because of it.
+	if f.condition&^(On403|On404) == 0 || res == httpd.Next && !again {
+		x.member.Succeeded(now)
+	} else if !f.stale && !f.local {
+		if suspended := x.member.Failed(now); suspended {
+			r.Logf(logging.Warn, "upstream server temporarily disabled")
+		}
+	}
 	if f.condition != 0 {
 		x.countFailure(f, again)
 	}
@@ -202,6 +232,7 @@ func (x *Exchange) tryOnce(fresh bool) failure {
 	r, a := x.R, x.current()
 	x.Want.Fresh = fresh
 	x.Want.Deadline = r.Loop.After(x.Relay.ConnectTimeout)
+	x.Want.QueueTimeout = x.Relay.ReadTimeout
 	x.Want.Key.Owner = x.ownerAt(x.member.Dest)
 	var err error
 	x.conn, err = x.member.Dest.Get(r.Task, &x.Want)
@@ -234,6 +265,10 @@ func (x *Exchange) rewind() {
 	*resp = Response{Header: resp.Header[:0], Trailer: resp.Trailer[:0], Length: -1}
 	x.in.Release(x.R.Loop)
 	x.ended = false
+	x.nextPathCheck = 0
+	if !x.conn.Fresh {
+		x.nextPathCheck = x.R.Loop.After(pathCheckInterval)
+	}
 	x.sender.rewind(x)
 	x.codec.Rewind()
 }
@@ -284,7 +319,7 @@ func (x *Exchange) exchangeFailure(err error) failure {
 	if client, ok := errors.AsType[clientError](err); ok {
 		return failure{verdict: client.verdict}
 	}
-	f := failure{condition: OnError, stale: !x.conn.Fresh && x.current().received == 0}
+	f := failure{condition: OnError}
 	var what string
 	switch invalid, isInvalid := errors.AsType[InvalidResponse](err); {
 	case err == session.ErrClientGone:
@@ -297,18 +332,32 @@ func (x *Exchange) exchangeFailure(err error) failure {
 	case isInvalid:
 		what = "upstream sent " + invalid.Message
 		f.stale = invalid.Foreign && !x.conn.Fresh
-		if !f.stale {
+		if f.stale {
+			x.conn.SawStrayBytes()
+		} else {
 			f.condition = OnInvalidHeader
 		}
-	case err == io.EOF:
-		what = "upstream prematurely closed connection"
+	case err == errCrossed408:
+		what = err.Error()
+		f.stale = true
+	case err == errLeftover:
+		what = err.Error()
+		f.stale = true
+		f.withheld = x.Response.Status
 	default:
 		what = "recv() failed (" + conf.Cause(err) + ")"
+		if err == io.EOF {
+			what = "upstream prematurely closed connection"
+		}
+		if !x.conn.Fresh && x.current().received == 0 {
+			f.stale = x.wasStale(err)
+			f.late = !f.stale
+		}
 	}
 	switch {
 	case !f.stale:
 		r.Logf(logging.Error, "%s %s", what, doing)
-	case x.mayResend() && x.Relay.NextUpstream&Off == 0:
+	case x.mayResendStale() || refusesUnrun(f.withheld):
 		r.Logf(logging.Info, "%s %s; the connection had been idle for %v, and a new one is tried", what, doing, x.conn.IdleAge)
 	default:
 		r.Logf(logging.Error, "%s %s; the connection had been idle for %v, and the request is not sent again: "+

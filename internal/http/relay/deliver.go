@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"io"
 	"strings"
 	"time"
 
@@ -9,6 +8,7 @@ import (
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 	"warmline/internal/session"
+	"warmline/internal/upstream/pool"
 	"warmline/internal/wire/header"
 )
 
@@ -53,7 +53,7 @@ func (x *Exchange) Divert() (httpd.Result, bool) {
 				r.Out.Header = append(r.Out.Header, f)
 			}
 		}
-		x.SkipBody()
+		x.drainBody()
 		return httpd.Result(resp.Status), true
 	}
 	if rate, ok := header.ParseLength(x.Control(header.XAccelLimitRate)); ok {
@@ -165,7 +165,8 @@ func (x *Exchange) SendBody() httpd.Result {
 		if err == nil {
 			err = x.advance(&pace, mode == httpd.More && len(payload) > 0)
 		}
-		if err == io.EOF && x.Response.Framing == UntilClose && x.left < 0 {
+		if x.closedAtEnd(err) {
+			x.Response.Spoil(pool.ClosedByResponse)
 			x.complete(0)
 			return x.sendLast(nil)
 		}

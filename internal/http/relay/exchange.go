@@ -41,6 +41,8 @@ type Response struct {
 	// Length is the Content-Length, or -1.
 	Length  int64
 	Framing Framing
+	// MayClose tells that a Decoded body is whole, so that a close in place of the protocol's last words is no fault.
+	MayClose bool
 	// Spoiled keeps the connection out of the pool, for the Reason. Decode may set it too.
 	Spoiled bool
 	Reason  pool.CloseReason
@@ -64,6 +66,10 @@ type Upload struct {
 	NeedsLength bool
 	// Unreplayable tells a request that must not run twice. It begins as the client's method says.
 	Unreplayable bool
+	// Method is what is sent. It begins as the client's, or the Exchange's if that is set.
+	Method string
+	// HasBody tells that a body is sent. A codec sets it if it sends one of its own.
+	HasBody bool
 	// Personal tells that the request authenticates its connection, as NTLM does.
 	Personal bool
 }
@@ -101,6 +107,8 @@ type Exchange struct {
 	tunnel   *tunnel
 	// progress is when the backend or the client last moved.
 	progress loop.Instant
+	// nextPathCheck is when to see whether the request has been acknowledged, or 0.
+	nextPathCheck loop.Instant
 	// left is how much of a body with a length is still to come, or -1.
 	left  int64
 	ended bool
@@ -134,7 +142,7 @@ func (x *Exchange) begin(rl *Relay, r *httpd.Request) {
 	x.Upload.Unreplayable = Unreplayable(r.Method)
 	x.Want.Key = rl.Key
 	x.Want.Handshake = rl.Handshake
-	x.Want.Unpooled = rl.Unpooled
+	x.Want.Reuse = rl.Reuse
 	x.Want.Cancel = x
 	x.block = rl.Block
 	if x.block != nil {
@@ -202,6 +210,10 @@ func (x *Exchange) Cancelled() error {
 	if x.Relay.IgnoreAbort && !x.R.Client.Closed() || x.Tee != nil {
 		return nil
 	}
+	if x.R.CanTunnel() && x.R.Client.HungUp() {
+		// As in nginx, a client that has stopped sending is served a file, but no backend is kept working for it.
+		return session.ErrClientGone
+	}
 	return x.R.Cancelled()
 }
 
@@ -245,11 +257,13 @@ func (x *Exchange) closeConn(reason pool.CloseReason) {
 func (x *Exchange) complete(stray int) {
 	resp := &x.Response
 	x.ended = true
+	x.conn.Residue = x.residue()
 	if stray > 0 {
+		x.conn.SawStrayBytes()
 		x.R.Logf(logging.Warn, "upstream sent more data than its response called for")
 		resp.Spoil(pool.ClosedStray)
 	}
-	if !x.sender.done || x.sender.err != nil || x.conn.Flush() != nil {
+	if !x.sender.done || x.sender.err != nil || x.conn.Flush() != nil || x.bodyWasRefused() {
 		resp.Spoil(pool.ClosedUnsafe)
 	}
 	if !resp.Spoiled && x.claimForClient() {

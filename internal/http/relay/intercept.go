@@ -1,9 +1,8 @@
 package relay
 
 import (
-	"io"
-
 	"warmline/internal/http/httpd"
+	"warmline/internal/upstream/pool"
 )
 
 // What follows is for an [Interceptor].
@@ -41,7 +40,8 @@ func (x *Exchange) FinishTee() {
 		if err == nil {
 			err = x.fill(chunkSize)
 		}
-		if err == io.EOF && x.Response.Framing == UntilClose && x.left < 0 {
+		if x.closedAtEnd(err) {
+			x.Response.Spoil(pool.ClosedByResponse)
 			x.complete(0)
 			_ = x.Tee.Write(nil, httpd.Last)
 			break

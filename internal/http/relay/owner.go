@@ -65,7 +65,7 @@ func (x *Exchange) ownerAt(dest *pool.Dest) uint64 {
 
 // claimForClient makes the connection the client's if it must be, and tells whether it can be kept.
 func (x *Exchange) claimForClient() bool {
-	if !x.Upload.Personal && x.Want.Key.Owner == 0 {
+	if !x.personal() {
 		return true
 	}
 	client, l := x.R.Client, x.R.Loop

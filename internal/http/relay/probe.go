@@ -3,6 +3,7 @@ package relay
 import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/upstream"
+	"warmline/internal/upstream/pool"
 )
 
 // At returns the relay that is a location's content, or nil. It is known by [httpd.Builder.Finish].
@@ -22,7 +23,9 @@ func (rl *Relay) Probe(r *httpd.Request, group *upstream.Group, keep bool) (resp
 	}
 	x.group = group
 	x.block = nil
-	x.Want.Unpooled = x.Want.Unpooled || !keep
+	if !keep {
+		x.Want.Reuse = pool.ReuseNever
+	}
 	x.Want.Cancel = r
 	if x.Fetch() != httpd.Next {
 		return nil, false

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -15,19 +16,11 @@ import (
 	"warmline/internal/wire/header"
 )
 
-var (
-	// errTimedOut is our own timeout, as opposed to the kernel's ETIMEDOUT for a dead path.
-	errTimedOut = errors.New("timed out")
-	errDeadPath = errors.New("the network has stopped carrying the idle connection")
-)
+// errTimedOut is our own timeout, as opposed to the kernel's ETIMEDOUT for a dead path.
+var errTimedOut = errors.New("timed out")
 
-const (
-	// A request on a connection that was idle for suspectAge is checked for
-	// acknowledgement, in case a firewall has forgotten the flow.
-	suspectAge      = 500 * time.Millisecond
-	deadPathCheck   = time.Second
-	deadRetransmits = 2
-)
+// maxInterim limits the 1xx responses before the real one.
+const maxInterim = 32
 
 // wait parks until something may have changed. It keeps the request moving meanwhile.
 func (x *Exchange) wait() error {
@@ -43,12 +36,15 @@ func (x *Exchange) wait() error {
 		deadline = x.progress + x.Relay.SendTimeout
 	}
 	wake := deadline
-	if a := x.current(); x.conn.IdleAge >= suspectAge && a.received == 0 {
-		if check := a.began + a.connected + deadPathCheck; r.Loop.Now() < check {
-			wake = min(wake, check)
-		} else if x.conn.Retransmits() >= deadRetransmits {
-			return errDeadPath
+	if x.current().received > 0 {
+		x.acknowledge()
+	} else if x.nextPathCheck != 0 {
+		if r.Loop.Now() >= x.nextPathCheck {
+			if err := x.checkPath(); err != nil {
+				return err
+			}
 		}
+		wake = min(wake, cmp.Or(x.nextPathCheck, wake))
 	}
 	before := x.progress
 	if !s.done {
@@ -65,6 +61,14 @@ func (x *Exchange) wait() error {
 		return clientError{r.BodyFailure(loop.ErrTimeout)}
 	}
 	return errTimedOut
+}
+
+// acknowledge is called before waiting for the rest of a response, which the backend may be holding back.
+func (x *Exchange) acknowledge() {
+	if !x.sender.acknowledged {
+		x.sender.acknowledged = true
+		x.conn.Acknowledge()
+	}
 }
 
 // fill waits for bytes from the backend, and reads at most limit of them.
@@ -154,9 +158,10 @@ func (x *Exchange) passEarlyHints() {
 
 func (x *Exchange) beginBody() error {
 	resp := &x.Response
-	if resp.Status == httpd.StatusRequestTimeout && !x.conn.Fresh && !x.conn.Shared() {
-		// It was probably sent before the request, when the backend's idle timeout ran out.
-		return InvalidResponse{Message: "408 on a reused connection", Foreign: true}
+	if !x.conn.Fresh && !x.conn.Shared() {
+		if err := x.checkAnswer(); err != nil {
+			return err
+		}
 	}
 	x.left = resp.Length
 	if resp.Framing == UntilClose {
@@ -214,6 +219,46 @@ func (x *Exchange) SkipBody() {
 		_, _ = x.decode() // whatever is wrong with it no longer matters
 	}
 	x.Hangup()
+}
+
+// A body that nobody wants is read to its end within these bounds, so that its connection can be kept.
+const (
+	drainSize = 64 << 10
+	drainTime = 50 * time.Millisecond
+)
+
+// drainBody is SkipBody, but waits a little for the rest of a small body.
+func (x *Exchange) drainBody() {
+	worthwhile := x.conn != nil && x.conn.Keepable() && !x.conn.Shared() && !x.Response.Spoiled &&
+		!x.Upload.HasBody && x.left <= drainSize
+	if !worthwhile {
+		x.SkipBody()
+		return
+	}
+	defer x.Hangup()
+	deadline := x.R.Loop.After(drainTime)
+	for x.current().received <= drainSize+x.Relay.BufferSize {
+		if _, err := x.decode(); err != nil || x.ended {
+			return
+		}
+		err := x.tryFill(chunkSize)
+		if err == loop.ErrAgain {
+			x.acknowledge()
+			if !x.R.Task.Park(deadline) {
+				return
+			}
+		} else if err != nil {
+			return
+		}
+	}
+}
+
+// closedAtEnd tells that a read's error is the close that ends the body.
+func (x *Exchange) closedAtEnd(err error) bool {
+	if err != io.EOF {
+		return false
+	}
+	return x.Response.Framing == UntilClose && x.left < 0 || x.Response.MayClose && x.left <= 0
 }
 
 // bodyFailure logs why a body ended early.

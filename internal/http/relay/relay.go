@@ -64,8 +64,8 @@ type Relay struct {
 	Key pool.Key
 	// Handshake, if set, prepares each new connection.
 	Handshake pool.Handshaker
-	// Unpooled is set for a protocol or a setting that never reuses a connection.
-	Unpooled bool
+	// Reuse is the most that the protocol and its settings allow.
+	Reuse pool.Reuse
 	// Raw is set where nothing is sent or awaited: being connected is the answer.
 	Raw bool
 	// Scheme begins the upstream's URL in error logs.
@@ -175,7 +175,7 @@ func (f *Family) New(b *httpd.Builder, loc *httpd.Location, protocol Protocol, b
 	f.hub.relays[loc] = rl
 	if block != nil && block.Policy.Min > 0 {
 		b.Finish(func() error {
-			if !rl.Unpooled && rl.tlsHost == "" {
+			if rl.Reuse != pool.ReuseNever && rl.tlsHost == "" {
 				block.WarmWith(rl.Key, rl.Handshake)
 			}
 			return nil

@@ -29,7 +29,9 @@ type sender struct {
 	awaitsClient bool
 	// consumedStream tells that part of the body is gone, so the request cannot be sent again.
 	consumedStream bool
-	err            error
+	// acknowledged tells that [Exchange.acknowledge] has done its work for this sending.
+	acknowledged bool
+	err          error
 }
 
 func (s *sender) rewind(x *Exchange) {

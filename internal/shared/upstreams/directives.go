@@ -77,9 +77,11 @@ func (s *Set) declareDirectives() {
 		Name: "ntlm", In: conf.Upstream,
 		Set: in(conf.Func("", 0, 0, func(b *Block, _ *conf.Call) error { b.NTLM = true; return nil })),
 		Doc: "Sends a client that began NTLM or Negotiate back to the same server. Its connection is its own in any case.",
+	}, {
+		Name: "zone", In: conf.Upstream,
+		Set: in(conf.Each("name [size]", 1, 2, func(b *Block, _ *conf.Call) error { b.Copies = 1; return nil })),
+		Doc: "Makes `max_conns` count for all loops together. Balancing and failures are shared in any case, and the size is unused.",
 	}})
-	s.b.Schema.Ignore(Module, "zone", conf.Upstream, conf.Form{Syntax: "name [size]", Min: 1, Max: 2},
-		"All loops share balancing and failure state anyway.")
 }
 
 func (s *Set) openBlock(_ *none, c *conf.Call) error {
@@ -89,6 +91,7 @@ func (s *Set) openBlock(_ *none, c *conf.Call) error {
 	}
 	block := s.add(name, netaddr.Endpoint{Host: strings.ToLower(name)}, c.Pos)
 	block.Scope = c.Enter(conf.Upstream)
+	block.Copies = len(s.b.Runtime.Loops)
 	s.byScope[block.Scope] = block
 	block.Scope.Then(block.check)
 	return nil

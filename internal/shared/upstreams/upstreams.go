@@ -85,7 +85,10 @@ func Declare(b *httpd.Builder) *Set {
 	b.OnStart(func() {
 		for _, block := range s.Blocks {
 			block.State.Pool.SetPolicy(block.Policy)
+			block.State.Reloaded()
 		}
+		s.AdHoc.Pool.Reloaded()
+		s.pools.ReadPortRules()
 		s.startFollowing(life, rt.ErrorLog)
 	})
 	b.OnReplace(func() {
@@ -142,6 +145,7 @@ func (s *Set) Find(at conf.Pos, address string, defaultPort uint16) (*Block, err
 		return nil, s.suggest(hostNotFound(at, address), e.Host)
 	}
 	block := s.add(e.String(), e, at)
+	block.Policy.Implicit = true
 	for _, addr := range addrs {
 		block.Servers = append(block.Servers, upstream.DefaultServer(address, addr))
 	}

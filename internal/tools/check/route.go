@@ -110,7 +110,7 @@ func (r *request) causes() (causes []Finding) {
 	if to.upstream != nil {
 		add(to.upstream.causes, to.when)
 	} else {
-		add(r.withoutBlock(to), to.when)
+		add(r.withoutBlock(to))
 	}
 	switch {
 	case r.protocol == proxy:
@@ -140,7 +140,8 @@ func (r *route) blame(directive string) conf.Pos {
 	return r.pass.Pos
 }
 
-func (r *route) withoutBlock(to destination) []Finding {
+// withoutBlock returns what the lack of an upstream block means for the request, and when.
+func (r *request) withoutBlock(to destination) (causes []Finding, when []string) {
 	fix := fmt.Sprintf("Write `upstream NAME { server %s; }`, and pass to that name.", to.address)
 	if r.Target == OldNginx {
 		fix = fmt.Sprintf("Write `upstream NAME { server %s; keepalive 32; }`, and pass to that name.", to.address)
@@ -158,11 +159,16 @@ func (r *route) withoutBlock(to destination) []Finding {
 	retries := string(r.protocol) + "_next_upstream"
 	switch _, n := r.scope.setting(retries, ""); {
 	case r.Target != Warmline:
-		return []Finding{r.finding(NoUpstream, r.pass.Pos, "nginx pools only connections to an `upstream` block.", fix)}
+		return []Finding{r.finding(NoUpstream, r.pass.Pos, "nginx pools only connections to an `upstream` block.", fix)}, to.when
 	case r.protocol == grpc:
-		return []Finding{r.finding(NoUpstream, r.pass.Pos, "gRPC connections are pooled only for an `upstream` block.", fix)}
+		return []Finding{r.finding(NoUpstream, r.pass.Pos, "gRPC connections are pooled only for an `upstream` block.", fix)}, to.when
+	case r.protocol == fastCGI:
+		return []Finding{r.finding(NoUpstream, r.pass.Pos, "FastCGI connections are pooled only for an `upstream` block, or while local ports run short.", fix)}, to.when
 	case n != nil && slices.Contains(n.Args, "off"):
-		return []Finding{r.finding(NoRetry, n.Pos, "Reuse is safe because of a retry. Where that is off, only an `upstream` block pools.", fix)}
+		return []Finding{r.finding(NoRetry, n.Pos, "Reuse is safe because of a retry. Where that is off, only an `upstream` block pools.", fix)}, to.when
+	case r.protocol == proxy && r.choose(2) == 1:
+		return []Finding{r.finding(NoUpstream, r.pass.Pos, "Without an `upstream` block, only requests that are safe to repeat reuse a connection.", fix)},
+			union(to.when, []string{"the request has a body, or is no GET or OPTIONS"})
 	}
-	return nil
+	return nil, nil
 }

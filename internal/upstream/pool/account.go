@@ -90,7 +90,7 @@ func (d *Dest) SetDrained(drained bool) {
 	defer d.Pool.mu.Unlock()
 	d.retired.Store(drained || d.users == 0)
 	if drained {
-		d.CloseIdle()
+		d.closeIdle(everyBucket)
 	} else if w := d.warm.Load(); w != nil {
 		w.nudge()
 	}

@@ -11,6 +11,8 @@ import (
 
 const (
 	sweepInterval = 500 * time.Millisecond
+	// briefIdle is how long an implicit pool keeps a connection that occupies a process of the backend, which others may need.
+	briefIdle     = 100 * time.Millisecond
 	probeInterval = time.Second
 	probeCount    = 3
 	// probesPerSecond bounds the TCP probes that keep firewalls from forgetting one server's idle connections.
@@ -69,8 +71,8 @@ func (b *bucket) dissolve() {
 func (b *bucket) shared() bool { return b.key.Owner == 0 && !b.key.scout }
 
 // take returns the newest usable connection. Failing that, it tells whether
-// there was one that is only too old for a request that cannot be replayed.
-func (l *local) take(key *Key, replayable bool) (c *Conn, tooOld bool) {
+// there was one, but not known to be safe for a request that cannot be replayed.
+func (l *local) take(key *Key, replayable bool) (c *Conn, unproven bool) {
 	b := l.bucketFor(key)
 	if b == nil {
 		return nil, false
@@ -79,6 +81,9 @@ func (l *local) take(key *Key, replayable bool) (c *Conn, tooOld bool) {
 		if !c.checkIdle() {
 			continue
 		}
+		if !replayable && key.Owner == 0 && l.dest.site.mayCloseSilently(l.loop.Now()) {
+			return nil, true
+		}
 		if age := l.loop.Now() - c.idleSince; age > min(PresumedSafe, c.keptFor()) {
 			if b.retireIfDue(c) {
 				continue
@@ -86,6 +91,10 @@ func (l *local) take(key *Key, replayable bool) (c *Conn, tooOld bool) {
 			if !replayable && key.Owner == 0 && !b.provenSafe(c, age) {
 				return nil, true
 			}
+		}
+		if c.stillWorking() {
+			c.close(ClosedPinned)
+			continue
 		}
 		b.remove(c)
 		return c, false
@@ -176,7 +185,7 @@ const (
 func closeOldest(buckets *list.List[bucket], reason CloseReason, n need) bool {
 	c := oldestIn(buckets, func(b *bucket) bool { return b.key.Owner == 0 })
 	if c == nil && n == proven {
-		c = oldestIn(buckets, func(*bucket) bool { return true })
+		c = oldestIn(buckets, everyBucket)
 	}
 	if c != nil {
 		c.close(reason)
@@ -199,19 +208,31 @@ func (c *Conn) keptFor() time.Duration {
 	if c.key.scout {
 		return c.backendAllows()
 	}
-	return min(c.backendAllows(), c.dest.Pool.Policy().IdleTimeout)
+	return min(c.backendAllows(), c.idleTimeout())
+}
+
+// idleTimeout is keepalive_timeout, unless nobody asked for a pool and the connection may be in someone's way.
+func (c *Conn) idleTimeout() time.Duration {
+	policy := c.dest.Pool.Policy()
+	switch {
+	case !policy.Implicit || c.key.Owner != 0:
+		return policy.IdleTimeout
+	case c.key.Exclusive || c.dest.site.limited.Load():
+		return briefIdle
+	}
+	return min(policy.IdleTimeout, c.dest.lifetime(policy))
 }
 
 // retireIfDue takes a connection that has been idle too long out of the bucket.
 func (b *bucket) retireIfDue(c *Conn) bool {
 	d, now := c.dest, b.local.loop.Now()
-	age, policy := now-c.idleSince, d.Pool.Policy()
+	age := now - c.idleSince
 	switch {
 	case age >= c.backendAllows():
 		if !b.makeScout(c) {
 			c.close(ClosedIdleLimit)
 		}
-	case age >= policy.IdleTimeout && !b.key.scout && (d.open.Load() > d.floor.Load() || now > c.expires):
+	case age >= c.idleTimeout() && !b.key.scout && (d.open.Load() > d.floor.Load() || now > c.expires):
 		c.close(ClosedIdleTimeout)
 	default:
 		return false

@@ -26,6 +26,8 @@ type Conn struct {
 	Requests int
 	// IdleAge is how long it had been idle when it was lent.
 	IdleAge time.Duration
+	// Residue is what the last exchange may have left behind. The borrower sets it before [Conn.Return].
+	Residue Residue
 	Session Session
 	// OnLost, if set, is called when the connection is closed while idle.
 	OnLost func()
@@ -37,6 +39,8 @@ type Conn struct {
 	idleSince loop.Instant
 	lent      loop.Instant
 	expires   loop.Instant
+	// generation is its Dest's when it was made.
+	generation uint32
 	// announced is the age to stay under because of the backend's Keep-Alive field, or 0.
 	announced  time.Duration
 	firstMax   int
@@ -76,7 +80,7 @@ func (c *Conn) lend(t *loop.Task, l *local) {
 		c.probing = false
 		c.StopProbing()
 	}
-	if c.ticket.since == 0 { // opened ahead of need, and perhaps never accepted
+	if c.ticket.since == 0 && !c.answered { // opened ahead of need, and perhaps never accepted
 		s := c.dest.site
 		s.mu.Lock()
 		s.workers.await(&c.ticket, now)
@@ -102,6 +106,7 @@ func (c *Conn) Answered() {
 	}
 	if !c.Fresh {
 		c.dest.site.sawOpen(c.IdleAge)
+		c.dest.site.sawReuse()
 	}
 }
 
@@ -127,11 +132,31 @@ func (c *Conn) Discard(reason CloseReason) {
 		return
 	}
 	if reason == ClosedStale {
-		c.dest.site.sawClose(c.IdleAge, false)
+		c.learnFromStale()
+	}
+	if reason == ClosedStale || reason == ClosedFailed || reason == ClosedIncomplete {
+		// After an ordinary close the kernel would go on trying to deliver the request.
+		if pending, _ := c.Unacknowledged(); pending {
+			c.Reset()
+		}
 	}
 	c.local.release()
 	c.close(reason)
 }
+
+// learnFromStale notes what a failure on reuse says about the backend.
+func (c *Conn) learnFromStale() {
+	s := c.dest.site
+	if c.Requests == 2 {
+		s.sawCloseAfterOne(c.IdleAge, c.Loop.Now())
+	}
+	if c.IdleAge >= PresumedSafe && c.CrossedRequest() { // a later close was no idle timeout
+		s.sawClose(c.IdleAge, false)
+	}
+}
+
+// Keepable tells whether the connection was made to outlast its request.
+func (c *Conn) Keepable() bool { return !c.unpooled || c.key.Owner != 0 }
 
 // Return takes a connection back after a complete, exactly framed exchange.
 func (c *Conn) Return() {
@@ -141,13 +166,17 @@ func (c *Conn) Return() {
 	}
 	l, policy, now := c.local, c.dest.Pool.Policy(), c.Loop.Now()
 	l.release()
-	c.Fresh, c.Handler = false, (*idleConn)(c)
+	c.Fresh = false
+	c.Handler = (*idleConn)(c)
+	c.idleSince = now
 	if reason, spent := c.spent(policy, now); spent {
 		c.close(reason)
-	} else if s := c.dest.site; !s.needy.Load() || !s.offer(c, now) {
-		c.idleSince = now
-		l.keep(c, policy)
+		return
 	}
+	if s := c.dest.site; s.needy.Load() && s.offer(c, now) {
+		return
+	}
+	l.keep(c, policy)
 }
 
 func (c *Conn) spent(policy *Policy, now loop.Instant) (CloseReason, bool) {
@@ -157,14 +186,24 @@ func (c *Conn) spent(policy *Policy, now loop.Instant) (CloseReason, bool) {
 	if reason, worn := c.worn(policy, now); worn {
 		return reason, true
 	}
-	err := c.disturbance()
-	return reasonFor(err), err != nil
+	if err := c.disturbance(); err != nil {
+		c.learnFromDisturbance(err, 0)
+		return reasonFor(err), true
+	}
+	switch {
+	case c.key.Owner != 0:
+	case c.unsafeToKeep(now):
+		return ClosedUnsafe, true
+	case c.dest.site.has(ClosesSilently, now) && c.local.idle.Load() >= silentSample:
+		return ClosedByResponse, true
+	}
+	return 0, false
 }
 
 // worn tells that the connection may take no more requests.
 func (c *Conn) worn(policy *Policy, now loop.Instant) (CloseReason, bool) {
 	switch owned := c.key.Owner != 0; {
-	case c.dest.retired.Load():
+	case c.dest.retired.Load(), c.generation != c.dest.generation.Load() && !owned:
 		return ClosedRetired, true
 	case c.lastOfMax:
 		return ClosedBackendLimit, true
@@ -224,13 +263,24 @@ func (c *Conn) checkIdle() bool {
 	if err == unix.ETIMEDOUT {
 		age -= probeCount * probeInterval // it died before the probes began
 	}
-	// Bytes teach too: some servers send a 408 when they time out.
-	c.dest.site.sawClose(age, b.key.scout)
+	c.learnFromDisturbance(err, age)
 	c.close(reasonFor(err))
 	if age >= PresumedSafe {
 		b.timer.Set(c.Loop.Now()) // for others of the same age
 	}
 	return false
+}
+
+// learnFromDisturbance notes what a close or bytes, at an idle age, say about the backend.
+func (c *Conn) learnFromDisturbance(err error, age time.Duration) {
+	s := c.dest.site
+	if err == errStray && age < PresumedSafe {
+		c.SawStrayBytes()
+	} else if err != errStray && c.Requests == 1 {
+		s.sawCloseAfterOne(age, c.Loop.Now())
+	}
+	// Later bytes teach as a close does: some servers send a 408 when they time out.
+	s.sawClose(age, c.key.scout)
 }
 
 func (c *Conn) close(reason CloseReason) {
@@ -247,6 +297,9 @@ func (c *Conn) close(reason CloseReason) {
 	l.counters.Closes[reason]++
 	if reason == ClosedBackendLimit {
 		l.counters.UntilLimit += int64(c.Requests)
+	}
+	if !c.unpooled {
+		d.site.pooled.Add(-1)
 	}
 	open := d.open.Add(-1)
 	d.site.mu.Lock()

@@ -17,6 +17,8 @@ type Dest struct {
 	site    *site
 	locals  []atomic.Pointer[local]
 	retired atomic.Bool
+	// generation rises when the open connections are to be replaced.
+	generation atomic.Uint32
 	// active counts requests that have or await a connection; peak, the most since the last update of demand.
 	active, peak atomic.Int32
 	open         atomic.Int32
@@ -86,16 +88,29 @@ func (d *Dest) Release() {
 	delete(p.dests, d.Addr)
 	p.manager.leave(d)
 	d.retired.Store(true)
-	d.CloseIdle()
+	d.closeIdle(everyBucket)
 }
 
-// CloseIdle closes the idle connections on every loop. Any goroutine may call it.
-func (d *Dest) CloseIdle() {
+// lifetime is keepalive_time, but short for a Unix socket in an implicit pool:
+// its path may be switched to a new release at any time, which nginx follows at once.
+func (d *Dest) lifetime(policy *Policy) time.Duration {
+	if policy.Implicit && d.Addr.IsUnix() {
+		return time.Second
+	}
+	return policy.Lifetime
+}
+
+func everyBucket(*bucket) bool { return true }
+
+// closeIdle closes the chosen idle connections on every loop. Any goroutine may call it.
+func (d *Dest) closeIdle(chosen func(*bucket) bool) {
 	for i := range d.locals {
 		if l := d.locals[i].Load(); l != nil {
 			l.loop.Post(func() {
 				for b := range l.buckets.All {
-					b.closeAll(ClosedRetired)
+					if chosen(b) {
+						b.closeAll(ClosedRetired)
+					}
 				}
 			})
 		}

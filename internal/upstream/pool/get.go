@@ -18,22 +18,38 @@ type Handshaker interface {
 	Handshake(t *loop.Task, c *Conn, deadline loop.Instant) error
 }
 
+// Reuse says how far a request may share connections with others.
+type Reuse uint8
+
+// The degrees of reuse.
+const (
+	// ReuseFreely takes an idle connection, and leaves its own for the next request.
+	ReuseFreely Reuse = iota
+	// ReuseIfPortsShort is ReuseNever while there are local ports to spare, and ReuseFreely otherwise.
+	ReuseIfPortsShort
+	// ReuseWhileBusy is for streams: they share a connection, which closes after the last of them.
+	ReuseWhileBusy
+	// ReuseNever makes a connection for the request alone.
+	ReuseNever
+)
+
 // A Want describes the connection that a request needs.
 type Want struct {
 	// Key's strings must outlive the request, except TLSName, which is cloned.
-	Key Key
+	Key   Key
+	Reuse Reuse
 	// Replayable tells that the request may be sent again if the connection turns out to be dead.
 	Replayable bool
-	// Fresh asks for a new connection.
+	// Fresh asks for a new connection, which Reuse may still allow to be kept.
 	Fresh bool
-	// Unpooled asks for a new connection that will not be kept.
-	Unpooled  bool
-	Deadline  loop.Instant
-	Cancel    loop.Canceller
-	Handshake Handshaker
-	// Stream, if set, asks for a stream of a shared connection. With Transient set that is not kept idle.
-	Stream    Stream
-	Transient bool
+	// Deadline ends the wait for a connection. Get moves it by any time spent waiting for the backend's capacity.
+	Deadline loop.Instant
+	// QueueTimeout limits that time. It stands in for a wait in the backend's accept queue, which follows the connect.
+	QueueTimeout time.Duration
+	Cancel       loop.Canceller
+	Handshake    Handshaker
+	// Stream, if set, asks for a stream of a shared connection.
+	Stream Stream
 }
 
 func (w *Want) cancelled() error {
@@ -78,31 +94,53 @@ func (l *local) release() {
 	l.shard.churn.active--
 }
 
-func (l *local) find(t *loop.Task, want *Want) (*Conn, error) {
-	reason := DialedEmpty
-	switch {
-	case want.Unpooled || want.Transient || !l.dest.Pool.Policy().Keeps() && want.Key.Owner == 0:
-		want.Fresh = true
-		reason = DialedUnpooled
-	case want.Fresh:
-		reason = DialedRetry
+// reuseFor returns how far a request may reuse connections at this moment.
+// ReuseIfPortsShort then means that they are not short.
+func (l *local) reuseFor(want *Want) Reuse {
+	s, policy, now := l.dest.site, l.dest.Pool.Policy(), l.loop.Now()
+	reuse := want.Reuse
+	if reuse == ReuseFreely && policy.Implicit && s.has(SendsExtraBytes, now) {
+		reuse = ReuseIfPortsShort
 	}
-	for short := false; ; short = true {
-		if !want.Fresh {
-			c, tooOld := l.take(&want.Key, want.Replayable)
-			if c == nil {
-				c = l.borrow(t, want)
-			}
-			if c != nil {
-				return c, nil
-			}
-			if tooOld {
-				// The old ones must stay, to prove their age safe.
-				reason = DialedUnproven
-				l.dest.notePeak(l.dest.open.Load() + 1)
-			}
+	switch {
+	case reuse == ReuseNever || !policy.Keeps() && want.Key.Owner == 0:
+		return ReuseNever
+	case reuse == ReuseIfPortsShort && (want.Key.Owner != 0 || s.portsShort(now)):
+		return ReuseFreely
+	}
+	return reuse
+}
+
+// takeIdle returns an idle connection of any loop, or else why the request must dial.
+func (l *local) takeIdle(t *loop.Task, want *Want) (*Conn, DialReason) {
+	switch reuse := l.reuseFor(want); {
+	case reuse == ReuseIfPortsShort:
+		return nil, DialedNoUpstream
+	case reuse != ReuseFreely:
+		return nil, DialedUnpooled
+	case want.Fresh:
+		return nil, DialedRetry
+	}
+	c, unproven := l.take(&want.Key, want.Replayable)
+	if c == nil {
+		c = l.borrow(t, want)
+	}
+	if c == nil && unproven {
+		// Those that were passed over must stay, to prove themselves safe.
+		l.dest.notePeak(l.dest.open.Load() + 1)
+		return nil, DialedUnproven
+	}
+	return c, DialedEmpty
+}
+
+func (l *local) find(t *loop.Task, want *Want) (*Conn, error) {
+	cause := forCapacity
+	for {
+		c, reason := l.takeIdle(t, want)
+		if c != nil {
+			return c, nil
 		}
-		g, err := l.reserve(t, want, short)
+		g, err := l.reserve(t, want, reason, cause)
 		if err != nil {
 			return nil, err
 		}
@@ -112,13 +150,18 @@ func (l *local) find(t *loop.Task, want *Want) (*Conn, error) {
 			}
 			continue
 		}
-		c, err := l.dial(t, want, g.dialed, reason)
+		c, err = l.dial(t, want, g.dialed, reason)
+		if err == unix.EADDRNOTAVAIL && reason == DialedNoUpstream {
+			l.dest.site.notePortsShort(l.loop.Now())
+			continue
+		}
 		if err == nil || !l.relieveShortage(err) {
 			return c, err
 		}
 		if l.loop.Now()+shortageRetry >= want.Deadline {
 			return nil, LocalError{err}
 		}
+		cause = forResources
 	}
 }
 
@@ -129,27 +172,44 @@ func (l *local) adopt(c *Conn) bool {
 		c.close(ClosedFailed)
 		return false
 	}
+	if c.stillWorking() {
+		c.close(ClosedPinned)
+		return false
+	}
 	return true
 }
 
 func (l *local) dial(t *loop.Task, want *Want, dialed uint64, reason DialReason) (*Conn, error) {
 	d, policy := l.dest, l.dest.Pool.Policy()
-	c := &Conn{dest: d, local: l, key: want.Key, unpooled: reason == DialedUnpooled}
-	c.link.Item, c.ticket.dialed, c.key.TLSName = c, dialed, strings.Clone(want.Key.TLSName)
+	c := &Conn{dest: d, local: l, key: want.Key, unpooled: reason.unpooled(), generation: d.generation.Load()}
+	c.link.Item = c
+	c.ticket.dialed = dialed
+	c.key.TLSName = strings.Clone(want.Key.TLSName)
+	if !c.unpooled {
+		d.site.pooled.Add(1)
+	}
 	began := l.loop.Now()
 	err := c.Dial(t, d.Addr, want.Key.Dial, want.Deadline, want.Cancel)
 	now := l.loop.Now()
 	d.site.mu.Lock()
 	d.site.workers.dialing--
-	if err != nil {
+	switch {
+	case err != nil:
 		d.site.workers.open--
 		d.site.admitWaiters(now)
-	} else if want.Handshake != nil {
+	case d.site.pooled.Load() == 0: // no connection is kept, so none can be in this one's way
+	case want.Handshake != nil:
 		d.site.workers.await(&c.ticket, now+l.handshakeAllowance())
-	} else if reason != DialedWarm {
+	case reason != DialedWarm:
 		d.site.workers.await(&c.ticket, now)
 	}
+	if err == nil && reason == DialedNoUpstream {
+		d.site.spendPort(now)
+	}
 	d.site.unlock()
+	if err != nil && !c.unpooled {
+		d.site.pooled.Add(-1)
+	}
 	if err != nil {
 		l.counters.FailedDials++
 		if _, binding := errors.AsType[loop.BindError](err); binding {
@@ -160,7 +220,8 @@ func (l *local) dial(t *loop.Task, want *Want, dialed uint64, reason DialReason)
 	d.open.Add(1)
 	l.counters.Dials[reason]++
 	// Connections opened together should not all end together.
-	c.expires = now + policy.Lifetime - rand.N(policy.Lifetime/10+1)
+	lifetime := d.lifetime(policy)
+	c.expires = now + lifetime - rand.N(lifetime/10+1)
 	c.Fresh = reason != DialedWarm
 	c.idleSince = now
 	if c.ticket.since != 0 {

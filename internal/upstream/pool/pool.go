@@ -30,6 +30,9 @@ type Policy struct {
 	Min, Max int
 	// Size is the written "keepalive N": idle connections for each loop.
 	Size int
+	// Implicit tells that no upstream block is written, so that nginx would keep
+	// nothing. Such a pool gives way wherever keeping could change an outcome.
+	Implicit bool
 	// PerLocation keeps locations from sharing connections.
 	PerLocation bool
 
@@ -55,6 +58,8 @@ type Key struct {
 	// TLS identifies the certificate and verification settings, and TLSName the server's name.
 	TLS, TLSName string
 	Dial         loop.DialOptions
+	// Exclusive tells that each connection occupies a process of the backend, as with FastCGI.
+	Exclusive bool
 	// Location is set under "keepalive N local".
 	Location string
 	// Owner is the client connection whose identity the connection carries, or 0.
@@ -65,8 +70,9 @@ type Key struct {
 
 // A Manager ties the pools of a process to its loops.
 type Manager struct {
-	loops []loopState
-	log   func() logging.ErrorLog
+	loops     []loopState
+	log       func() logging.ErrorLog
+	portRules atomic.Pointer[portRules]
 
 	mu    sync.Mutex
 	sites map[netaddr.Addr]*site
@@ -81,6 +87,7 @@ type loopState struct {
 // NewManager returns a manager whose idle connections give way when the loops run short of sockets.
 func NewManager(loops []*loop.Loop, log func() logging.ErrorLog) *Manager {
 	m := &Manager{loops: make([]loopState, len(loops)), log: log, sites: map[netaddr.Addr]*site{}}
+	m.ReadPortRules()
 	for i, l := range loops {
 		state := &m.loops[i]
 		state.Loop = l
@@ -90,6 +97,9 @@ func NewManager(loops []*loop.Loop, log func() logging.ErrorLog) *Manager {
 	}
 	return m
 }
+
+// ReadPortRules looks at the kernel's settings for local ports, which an operator may have changed before a reload.
+func (m *Manager) ReadPortRules() { m.portRules.Store(readPortRules()) }
 
 // A Pool is the connections of one upstream block.
 type Pool struct {
@@ -129,6 +139,18 @@ func (p *Pool) SetPolicy(policy Policy) { p.policy.Store(&policy) }
 
 // Policy returns the rules in force. Callers must not change them.
 func (p *Pool) Policy() *Policy { return p.policy.Load() }
+
+// Reloaded replaces the connections that a reload must not keep. The path of
+// a Unix socket may lead to another server now, and so may an address for
+// which nobody asked for a pool. Any goroutine may call it.
+func (p *Pool) Reloaded() {
+	for _, d := range p.Dests() {
+		if p.Policy().Implicit || d.Addr.IsUnix() {
+			d.generation.Add(1)
+			d.closeIdle(func(b *bucket) bool { return b.key.Owner == 0 })
+		}
+	}
+}
 
 // PeakPerLoop returns the most requests that a loop has lately had in flight,
 // which is the "keepalive N" that they need. Call it on that loop.

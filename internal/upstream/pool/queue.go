@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -8,14 +9,29 @@ import (
 	"warmline/internal/loop"
 )
 
+// maxWaiters bounds the queue for one address.
+const maxWaiters = 16384
+
+var errQueueFull = errors.New("too many requests wait for a connection")
+
+// A waitCause says why a request may have to wait before it dials.
+type waitCause uint8
+
+const (
+	forCapacity  waitCause = iota // the backend serves only so many connections
+	forResources                  // ports or descriptors ran out
+)
+
 // A waiter is a request that waits for a connection to be returned, or for leave to dial.
 type waiter struct {
-	link list.Link[waiter]
-	task *loop.Task
-	dest *Dest
-	want *Want
-	// short tells that it waits because ports or descriptors ran out, not for a worker.
-	short bool
+	link  list.Link[waiter]
+	task  *loop.Task
+	dest  *Dest
+	want  *Want
+	cause waitCause
+	// takesUsed tells that a returned connection would do.
+	takesUsed bool
+	deadline  loop.Instant
 
 	// What follows is set on the waiter's loop.
 	grant   grant
@@ -26,6 +42,11 @@ type waiter struct {
 type grant struct {
 	conn   *Conn
 	dialed uint64
+}
+
+func (w *waiter) accepts(c *Conn, now loop.Instant) bool {
+	return w.takesUsed && w.dest == c.dest && w.want.Key == c.key &&
+		(w.want.Replayable || c.key.Owner != 0 || !c.dest.site.mayCloseSilently(now))
 }
 
 func (w *waiter) give(from *loop.Loop, g grant) {
@@ -46,7 +67,7 @@ func (w *waiter) give(from *loop.Loop, g grant) {
 
 // admitWaiters lets queued requests dial while there is room. s.mu is held.
 func (s *site) admitWaiters(now loop.Instant) {
-	for w := s.waiters.Oldest(); w != nil && !w.short && s.workers.hasRoom(); w = s.waiters.Oldest() {
+	for w := s.waiters.Oldest(); w != nil && w.cause == forCapacity && s.workers.hasRoom(); w = s.waiters.Oldest() {
 		s.waiters.Remove(&w.link)
 		s.moved = now
 		w.give(nil, grant{dialed: s.workers.reserve()})
@@ -59,15 +80,14 @@ func (s *site) offer(c *Conn, now loop.Instant) bool {
 	w := s.waiters.Oldest()
 	mustClose := s.workers.owesClose(now) && (c.key.Owner == 0 || s.workers.need() == proven)
 	if w != nil && !mustClose {
-		if w.dest == c.dest && w.want.Key == c.key && !w.want.Fresh {
+		if w.accepts(c, now) {
 			s.waiters.Remove(&w.link)
 			s.moved = now
-			c.idleSince = now
 			w.give(c.Loop, grant{conn: c})
 			s.unlock()
 			return true
 		}
-		mustClose = !w.short && c.key.Owner == 0
+		mustClose = w.cause == forCapacity && c.key.Owner == 0
 	}
 	s.unlock()
 	if mustClose {
@@ -79,42 +99,53 @@ func (s *site) offer(c *Conn, now loop.Instant) bool {
 // shortageRetry is how often a request tries again for a port or descriptor.
 const shortageRetry = 50 * time.Millisecond
 
-// reserve returns leave to dial, at once unless the backend's workers are all
-// held or short is set. While it waits it may be given a connection instead.
-func (l *local) reserve(t *loop.Task, want *Want, short bool) (grant, error) {
+// reserve returns leave to dial, at once unless the backend is at its capacity or
+// resources have run out. While it waits it may be given a connection instead.
+func (l *local) reserve(t *loop.Task, want *Want, reason DialReason, cause waitCause) (grant, error) {
 	s, now := l.dest.site, l.loop.Now()
+	// If no connection is kept, each frees its place by itself, and the backend's own queue does as well as ours.
+	nothingKept := reason.unpooled() && s.pooled.Load() == 0
 	s.mu.Lock()
-	if !short && s.workers.admit(now) {
+	if cause == forCapacity && (s.workers.admit(now) || nothingKept) {
 		defer s.unlock()
 		return grant{dialed: s.workers.reserve()}, nil
 	}
-	w := &waiter{task: t, dest: l.dest, want: want, short: short}
+	if s.waiters.Len() >= maxWaiters {
+		s.unlock()
+		return grant{}, LocalError{errQueueFull}
+	}
+	w := &waiter{task: t, dest: l.dest, want: want, cause: cause, deadline: want.Deadline}
 	w.link.Item = w
+	w.takesUsed = !want.Fresh && !reason.unpooled()
 	s.waiters.Push(&w.link)
 	s.unlock()
 	l.counters.Queued++
-	if !short {
-		// What is idle is of no use to this request, but holds a worker.
-		var closed atomic.Bool
-		s.closeIdleWhile(l.loop, ClosedPinned, proven, func() bool { return !closed.Swap(true) })
+	if cause == forResources {
+		return l.await(w, now)
 	}
-	return l.await(w, now)
+	// What is idle is of no use to this request, but takes up a place.
+	var closed atomic.Bool
+	s.closeIdleWhile(l.loop, ClosedPinned, proven, func() bool { return !closed.Swap(true) })
+	w.deadline += want.QueueTimeout
+	g, err := l.await(w, now)
+	want.Deadline += l.loop.Now() - now
+	return g, err
 }
 
 // await gives up on a queue that has stopped moving: the capacity may be
 // wrong, and waiting in the backend's accept queue is no worse.
 func (l *local) await(w *waiter, since loop.Instant) (grant, error) {
 	s, stuckAfter := l.dest.site, 2*patience(l.typical, true)
-	if w.short {
+	if w.cause == forResources {
 		stuckAfter = shortageRetry
 	}
 	for check := since + stuckAfter; !w.granted; {
 		err := w.want.cancelled()
-		if err == nil && w.task.Park(min(check, w.want.Deadline)) {
+		if err == nil && w.task.Park(min(check, w.deadline)) {
 			continue
 		}
 		now := l.loop.Now()
-		if err == nil && now >= w.want.Deadline {
+		if err == nil && now >= w.deadline {
 			err = LocalError{loop.ErrTimeout}
 		}
 		s.mu.Lock()

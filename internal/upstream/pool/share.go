@@ -67,9 +67,14 @@ func (l *local) share(t *loop.Task, want *Want) (*Conn, error) {
 	}
 }
 
+func (l *local) mayShare(want *Want) bool {
+	reuse := l.reuseFor(want)
+	return reuse == ReuseFreely || reuse == ReuseWhileBusy
+}
+
 // carrierFor returns the oldest carrier with room, or failing that one that may soon have some.
 func (l *local) carrierFor(want *Want) (pending *Carrier, ready bool) {
-	if want.Unpooled {
+	if !l.mayShare(want) {
 		return nil, false
 	}
 	for _, k := range l.carriers {
@@ -136,7 +141,7 @@ func (l *local) carry(t *loop.Task, want *Want) (*Conn, error) {
 		k = &Carrier{local: l}
 	}
 	k.key = want.Key
-	if !want.Unpooled && l.dest.Pool.Policy().Keeps() {
+	if l.mayShare(want) {
 		l.carriers = append(l.carriers, k)
 	}
 	defer func() {
@@ -159,7 +164,7 @@ func (k *Carrier) lend(t *loop.Task, want *Want) *Conn {
 	c, face := k.Conn, want.Stream.Face()
 	*face = Conn{
 		Fresh: c.Fresh && !k.proven, Requests: c.Requests, dest: c.dest, local: c.local, key: c.key,
-		lent: t.Loop.Now(), carrier: k, stream: want.Stream,
+		lent: t.Loop.Now(), carrier: k, stream: want.Stream, unpooled: c.unpooled,
 	}
 	if !face.Fresh {
 		face.IdleAge = t.Loop.Now() - max(k.mux.Heard(), c.idleSince)
@@ -172,14 +177,6 @@ func (k *Carrier) lend(t *loop.Task, want *Want) *Conn {
 
 // Shared tells a stream from a whole connection.
 func (c *Conn) Shared() bool { return c.carrier != nil }
-
-// Retransmits is [loop.Conn.Retransmits], also for a stream.
-func (c *Conn) Retransmits() int {
-	if c.carrier != nil {
-		c = c.carrier.Conn
-	}
-	return c.Conn.Retransmits()
-}
 
 // endStream is Return and Discard for a stream.
 func (c *Conn) endStream(complete bool, reason CloseReason) {

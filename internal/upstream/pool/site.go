@@ -21,9 +21,16 @@ type site struct {
 	retireAge, safeAge, survived, announced atomic.Int64
 	// needy tells that requests are stalled or queued, so returned connections are wanted.
 	needy atomic.Bool
+	// limited tells that the backend's capacity is known.
+	limited atomic.Bool
+	// pooled counts the open connections that may be kept.
+	pooled          atomic.Int32
+	portsShortUntil atomic.Int64
+	quirks          quirks
 
 	mu      sync.Mutex
 	ages    ages
+	portUse portUse
 	workers workers
 	waiters list.List[waiter]
 	// moved is when the queue last advanced.
@@ -62,7 +69,19 @@ func (m *Manager) leave(d *Dest) {
 // unlock publishes what the lock-free paths read.
 func (s *site) unlock() {
 	s.needy.Store(s.workers.stalled > 0 || s.waiters.Len() > 0)
+	if limited := s.workers.capacity > 0; limited != s.limited.Load() {
+		s.limited.Store(limited)
+		s.warnOfCapacity()
+	}
 	s.mu.Unlock()
+}
+
+func (s *site) warnOfCapacity() {
+	if now := loop.Clock(); s.workers.capacity > 0 && now-s.lastPinsLog > capacityMemory {
+		s.lastPinsLog = now
+		s.manager.log().Printf(logging.Warn, "upstream server %s serves only %d connections at a time; "+
+			"further requests wait in the proxy", s.addr, s.workers.capacity)
+	}
 }
 
 func (s *site) learn(update func(*ages)) {
@@ -98,14 +117,8 @@ func (s *site) sawClose(age time.Duration, scout bool) {
 func (s *site) answered(c *Conn, now loop.Instant) {
 	s.mu.Lock()
 	defer s.unlock()
-	before := s.workers.capacity
 	s.workers.answered(&c.ticket, now, patience(c.local.typical, s.waiters.Len() > 0))
 	s.admitWaiters(now)
-	if capacity := s.workers.capacity; before == 0 && capacity > 0 && now-s.lastPinsLog > capacityMemory {
-		s.lastPinsLog = now
-		s.manager.log().Printf(logging.Warn, "upstream server %s serves only %d connections at a time; "+
-			"further requests wait in the proxy", s.addr, capacity)
-	}
 }
 
 // watch is a local's timer while new connections to the site await their first answer.

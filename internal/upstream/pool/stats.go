@@ -12,17 +12,21 @@ type DialReason uint8
 
 // The reasons for a dial.
 const (
-	DialedEmpty    DialReason = iota // none was idle
-	DialedUnproven                   // those idle were too old for a request that cannot be replayed
-	DialedRetry                      // a reused one had failed
-	DialedUnpooled                   // pooling is off
-	DialedWarm                       // ahead of need, for min=
+	DialedEmpty      DialReason = iota // none was idle
+	DialedUnproven                     // those idle were not known to be safe for a request that cannot be replayed
+	DialedRetry                        // a reused one had failed
+	DialedUnpooled                     // pooling is off
+	DialedWarm                         // ahead of need, for min=
+	DialedNoUpstream                   // only an upstream block would have let it reuse one
 	DialReasons
 )
 
 func (r DialReason) String() string {
-	return [DialReasons]string{"none_idle", "unproven_age", "retry", "unpooled", "prewarm"}[r]
+	return [DialReasons]string{"none_idle", "unproven_age", "retry", "unpooled", "prewarm", "no_upstream"}[r]
 }
+
+// unpooled tells that a connection made for this reason is not kept.
+func (r DialReason) unpooled() bool { return r == DialedUnpooled || r == DialedNoUpstream }
 
 // A CloseReason says why a connection ended.
 type CloseReason uint8
@@ -48,7 +52,7 @@ const (
 	ClosedLifetime                        // keepalive_time
 	ClosedPinned                          // to free a backend worker
 	ClosedShortage                        // to free a descriptor or port
-	ClosedRetired                         // its server was removed, or its client left
+	ClosedRetired                         // its server was removed, its client left, or a reload replaced it
 	CloseReasons
 )
 
@@ -99,6 +103,7 @@ type Status struct {
 	SafeAge time.Duration
 	// Capacity is the number of workers that connections pin, or 0.
 	Capacity int
+	Quirks   []Quirk
 }
 
 // Status may be called from any goroutine.
@@ -107,6 +112,11 @@ func (d *Dest) Status() Status {
 	status := Status{Open: int(d.open.Load()), Active: int(d.active.Load()), Announced: time.Duration(s.announced.Load())}
 	for i := range d.locals {
 		status.Idle += d.idleOn(i)
+	}
+	for q := range quirkKinds {
+		if s.has(q, loop.Clock()) {
+			status.Quirks = append(status.Quirks, q)
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

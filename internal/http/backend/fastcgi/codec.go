@@ -16,8 +16,6 @@ import (
 type codec struct {
 	x     *relay.Exchange
 	route *route
-	// hasBody tells that the request has one, which an application may leave unread.
-	hasBody bool
 
 	decoder fastcgi.Decoder
 	// head gathers a header that comes in parts.
@@ -43,9 +41,8 @@ func (c *codec) AppendRequest(dst []byte) []byte {
 		return dst
 	}
 	dst = fastcgi.EndParams(dst, start)
-	c.hasBody = !x.Upload.Omit && (r.Body.Streaming() || r.Body.Size() > 0)
-	x.Upload.Framed = c.hasBody
-	if !c.hasBody {
+	x.Upload.Framed = x.Upload.HasBody
+	if !x.Upload.HasBody {
 		dst = fastcgi.AppendStdin(dst, nil, true)
 	}
 	return dst
@@ -55,7 +52,7 @@ func (c *codec) AppendRequest(dst []byte) []byte {
 func (c *codec) AppendBody(dst, p []byte, last bool) []byte { return fastcgi.AppendStdin(dst, p, last) }
 
 // Rewind implements [relay.Codec].
-func (c *codec) Rewind() { *c = codec{x: c.x, route: c.route, hasBody: c.hasBody} }
+func (c *codec) Rewind() { *c = codec{x: c.x, route: c.route} }
 
 // ParseHead implements [relay.Codec].
 func (c *codec) ParseHead(data []byte) (consumed int, done bool, err error) {
@@ -103,9 +100,10 @@ func (c *codec) addToHead(part []byte) (body int, done bool, err error) {
 		err = relay.InvalidResponse{Message: "an interim status, which FastCGI does not have"}
 	}
 	x.Response.Framing = relay.Decoded
+	x.Response.MayClose = x.Response.Length >= 0
 	if method := x.R.Method; !c.route.keepConn {
 		x.Response.Spoil(pool.ClosedUnpooled)
-	} else if method == "HEAD" || method == "GET" && c.hasBody {
+	} else if method == "HEAD" || method == "GET" && x.Upload.HasBody {
 		x.Response.Spoil(pool.ClosedUnsafe)
 	}
 	return len(part) - (end - scanned), true, err
@@ -145,6 +143,7 @@ func (c *codec) Decode(data []byte) (payload []byte, consumed int, done bool, er
 			c.logStderr(content)
 		case fastcgi.StdoutClosed:
 			c.stdoutClosed = true
+			c.x.Response.MayClose = true
 		case fastcgi.End:
 			return payload, consumed, true, nil
 		case fastcgi.NeedMore:

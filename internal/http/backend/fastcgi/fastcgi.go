@@ -7,6 +7,7 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
 	"warmline/internal/regex"
+	"warmline/internal/upstream/pool"
 )
 
 const moduleName = "ngx_http_fastcgi_module"
@@ -67,7 +68,10 @@ func (m *module) pass(_ *settings, c *conf.Call) error {
 		if err != nil {
 			return nil, err
 		}
-		rl.Unpooled = !rt.keepConn
+		rl.Key.Exclusive = true
+		if !rt.keepConn {
+			rl.Reuse = pool.ReuseNever
+		}
 		return rl.Serve, nil
 	})
 	return nil

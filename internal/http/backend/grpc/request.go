@@ -8,6 +8,7 @@ import (
 	"warmline/internal/http/relay"
 	"warmline/internal/logging"
 	"warmline/internal/session"
+	"warmline/internal/upstream/pool"
 	"warmline/internal/wire/escape"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http2"
@@ -76,7 +77,9 @@ func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	c.authority = t.authority
 	c.Begin(x, true)
 	c.PassCancel()
-	x.Want.Transient = !x.InBlock()
+	if !x.InBlock() {
+		x.Want.Reuse = pool.ReuseWhileBusy
+	}
 	return c, httpd.Next
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
+	"warmline/internal/upstream/pool"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http2"
 )
@@ -63,8 +64,9 @@ func (c *Codec) AppendField(dst []byte, f header.Field) []byte {
 		}
 		f.Value = "trailers"
 	case f.ID == header.Authorization || f.ID == header.ProxyAuthorization:
-		want := &c.stream.x.Want
-		want.Unpooled = want.Unpooled || relay.AuthenticatesConnection(http2.TrimValue(f.Value))
+		if relay.AuthenticatesConnection(http2.TrimValue(f.Value)) {
+			c.stream.x.Want.Reuse = pool.ReuseNever
+		}
 	}
 	return http2.AppendField(dst, f)
 }

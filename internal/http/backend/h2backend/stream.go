@@ -70,7 +70,7 @@ func (s *stream) Open(m pool.Multiplexer, t *loop.Task) {
 	s.attempt = attempt{session: conn, task: t}
 	s.fields = s.fields[:0]
 	s.heads = s.heads[:0]
-	conn.trial.needed = s.face.Requests == 1 && !s.x.InBlock() && !s.x.Want.Unpooled && !s.x.Want.Transient
+	conn.trial.needed = s.face.Requests == 1 && !s.x.InBlock() && s.face.Keepable()
 	conn.SendTimeout = max(conn.SendTimeout, rl.SendTimeout)
 	conn.Block = max(conn.Block, int(rl.BufferSize))
 }

@@ -116,6 +116,7 @@ func (c *codec) AppendRequest(dst []byte) []byte {
 	r, rt := c.x.R, c.route
 	c.unsafe = false
 	c.chooseMethod()
+	c.x.Upload.Method = c.method
 	dst = append(append(dst, c.method...), ' ')
 	start := len(dst)
 	dst = c.appendURI(dst)
@@ -130,6 +131,7 @@ func (c *codec) AppendRequest(dst []byte) []byte {
 	if rt.body != nil {
 		body = r.Expand(rt.body)
 		length = int64(len(body))
+		c.x.Upload.HasBody = body != ""
 	} else if c.x.Upload.Omit {
 		length = min(length, 0)
 	}

@@ -11,6 +11,7 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
 	"warmline/internal/logging"
+	"warmline/internal/upstream/pool"
 )
 
 // Declare adds the module to a load.
@@ -29,7 +30,7 @@ func Declare(b *httpd.Builder, hub *relay.Hub) *relay.Family {
 				if err != nil {
 					return nil, err
 				}
-				rl.Unpooled = true
+				rl.Reuse = pool.ReuseNever
 				return rl.Serve, nil
 			})
 			return nil

@@ -10,6 +10,7 @@ import (
 	"warmline/internal/http/relay"
 	"warmline/internal/session"
 	"warmline/internal/shared/upstreams"
+	"warmline/internal/upstream/pool"
 )
 
 const module = "ngx_http_tunnel_module"
@@ -62,7 +63,7 @@ func pass(b *httpd.Builder, hub *relay.Hub, family *relay.Family, c *conf.Call) 
 		rt := route{address}
 		rl, err := family.New(b, loc, rt, block)
 		rl.Interceptor = rt
-		rl.Unpooled = true
+		rl.Reuse = pool.ReuseNever
 		rl.Raw = true
 		rl.Scheme = ""
 		loc.AutoRedirect = false

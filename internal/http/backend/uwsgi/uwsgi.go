@@ -11,6 +11,7 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
 	"warmline/internal/logging"
+	"warmline/internal/upstream/pool"
 )
 
 type settings struct{ modifier1, modifier2 byte }
@@ -64,7 +65,7 @@ func (m *module) pass(_ *settings, c *conf.Call) error {
 		if err != nil {
 			return nil, err
 		}
-		rl.Unpooled = true
+		rl.Reuse = pool.ReuseNever
 		if secure {
 			rl.Scheme, err = secureScheme, m.RequireTLS(rl, text)
 		} else if !address.IsConstant() {
