@@ -108,8 +108,8 @@ func TestAVariableCannotSplitAResponse(t *testing.T) {
 }
 
 func TestARunawayPatternDoesNotSkipADeny(t *testing.T) {
-	scenario.Differs(t, "its limit counts steps, not time")
-	p := server(t, `location ~ ^/(?=a)(a+)+$ { deny all; } location / { return 200; }`, nil)
+	p := scenario.Config[struct{}]{Alerts: true, HTTP: `
+		server { listen {{listen}}; location ~ ^/(a+)+\1$ { deny all; } location / { return 200; } }`}.Start(t)
 	p.Get("/" + strings.Repeat("a", 60) + "b").WantStatus(500)
 }
 

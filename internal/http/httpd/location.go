@@ -39,6 +39,8 @@ type Location struct {
 	statics    []staticEntry
 	regexes    []*Location
 	predicates []*Location
+	// regexSet has the pattern of each of regexes.
+	regexSet *session.RegexSet
 
 	ErrorLog logging.ErrorLog
 	Scope    *conf.Scope

@@ -18,7 +18,16 @@ type staticEntry struct {
 	shorter int
 }
 
+func (loc *Location) indexRegexes() {
+	var regexes []*session.Regex
+	for _, child := range loc.regexes {
+		regexes = append(regexes, child.regex)
+	}
+	loc.regexSet = session.NewRegexSet(regexes)
+}
+
 func (loc *Location) indexChildren() (err error) {
+	loc.indexRegexes()
 	if len(loc.children) == 0 {
 		return nil
 	}
@@ -81,12 +90,11 @@ func (loc *Location) find(r *Request) match {
 			return found
 		}
 	}
-	for _, child := range loc.regexes {
-		if r.Match(child.regex, r.URI) {
-			r.Loc = child
-			child.find(r)
-			return matchedFinally
-		}
+	index := r.MatchFirst(loc.regexSet, r.URI)
+	if index >= 0 {
+		r.Loc = loc.regexes[index]
+		r.Loc.find(r)
+		return matchedFinally
 	}
 	for _, child := range loc.predicates {
 		if text, _ := r.Value(child.predicate); session.Truthy(text) {

@@ -13,16 +13,15 @@ import (
 	"warmline/internal/wire/header"
 )
 
-type pattern struct {
-	regex *session.Regex
-	value *session.Template
-}
-
 type table struct {
-	variable            *session.Variable
-	source              *session.Template
-	names               hostname.Table[*session.Template]
-	patterns            []pattern
+	variable *session.Variable
+	source   *session.Template
+	names    hostname.Table[*session.Template]
+	// values has the value for each of regexes, and set is those compiled together.
+	regexes []*session.Regex
+	values  []*session.Template
+	set     *session.RegexSet
+
 	fallback            *session.Template
 	hostnames, volatile bool
 }
@@ -46,6 +45,7 @@ func compile(b *block.Builder, c *conf.Call) error {
 		b.Schema.Errors.Add(n.Pos, t.add(b, n))
 	}
 	t.fallback = cmp.Or(t.fallback, &session.Template{})
+	t.set = session.NewRegexSet(t.regexes)
 	variable.Compute(t.lookup, t.volatile)
 	t.source, err = b.Template(c, c.Args[0])
 	return err
@@ -76,7 +76,10 @@ func (t *table) add(b *block.Builder, n *conf.Node) error {
 	if source, ok := strings.CutPrefix(n.Name, "~"); ok {
 		source, caseless := strings.CutPrefix(source, "*")
 		regex, err := b.Regex(n.Pos, source, caseless)
-		t.patterns = append(t.patterns, pattern{regex, value})
+		if err == nil {
+			t.regexes = append(t.regexes, regex)
+			t.values = append(t.values, value)
+		}
 		return err
 	}
 	return t.addName(n, value)
@@ -104,9 +107,10 @@ func (t *table) lookup(s *session.Session) (string, bool) {
 	if value, ok := t.names.Find(s.Arena.Lower(key)); ok {
 		return s.ExpandFor(t.variable, value), true
 	}
-	for _, p := range t.patterns {
-		if key != "" && s.Match(p.regex, key) {
-			return s.ExpandFor(t.variable, p.value), true
+	if key != "" {
+		index := s.MatchKey(t.set, key)
+		if index >= 0 {
+			return s.ExpandFor(t.variable, t.values[index]), true
 		}
 	}
 	return s.ExpandFor(t.variable, t.fallback), true

@@ -19,6 +19,8 @@ type rules struct {
 	// paths has, for each host, what the path must begin with.
 	paths                  hostname.Table[string]
 	hostPatterns, patterns []*session.Regex
+	// set is patterns, compiled together.
+	set *session.RegexSet
 }
 
 type settings struct{ rules *rules }
@@ -41,8 +43,12 @@ func Declare(b *httpd.Builder) {
 		Doc: "The values of `Referer` for which `$invalid_referer` is empty.",
 	}})
 	b.EachLocation(func(loc *httpd.Location) error {
-		if rs := section.At(loc.Scope).rules; rs != nil && rs.serverNames {
+		rs := section.At(loc.Scope).rules
+		if rs != nil && rs.serverNames {
 			rs.addServer(loc.Server)
+		}
+		if rs != nil && rs.set == nil {
+			rs.set = session.NewRegexSet(rs.patterns)
 		}
 		return nil
 	})
@@ -66,7 +72,9 @@ func (rs *rules) add(b *httpd.Builder, c *conf.Call, arg string) error {
 		rs.serverNames = true
 	case arg[0] == '~':
 		pattern, err := b.Regex(c.Pos, arg[1:], true)
-		rs.patterns = append(rs.patterns, pattern)
+		if err == nil {
+			rs.patterns = append(rs.patterns, pattern)
+		}
 		return err
 	default:
 		host, _, _ := strings.Cut(arg, "/")
@@ -110,5 +118,5 @@ func (rs *rules) accept(r *httpd.Request) bool {
 		return strings.HasPrefix(rest[len(authority):], prefix)
 	}
 	return slices.ContainsFunc(rs.hostPatterns, func(re *session.Regex) bool { return r.Matches(re, host) }) ||
-		slices.ContainsFunc(rs.patterns, func(re *session.Regex) bool { return r.Matches(re, rest) })
+		r.MatchesAny(rs.set, rest)
 }

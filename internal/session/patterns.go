@@ -1,0 +1,89 @@
+package session
+
+import (
+	"errors"
+
+	"warmline/internal/logging"
+	"warmline/internal/regex"
+)
+
+// A RegexSet is a list of patterns of which the first that matches counts. Its
+// cost hardly grows with their number. A nil RegexSet matches nothing.
+type RegexSet struct {
+	regexes []*Regex
+	set     *regex.Set
+}
+
+// NewRegexSet keeps regexes. It returns nil if there are none.
+func NewRegexSet(regexes []*Regex) *RegexSet {
+	if len(regexes) == 0 {
+		return nil
+	}
+	compiled := make([]*regex.Regexp, len(regexes))
+	for i, re := range regexes {
+		compiled[i] = re.Regexp
+	}
+	return &RegexSet{regexes, regex.NewSet(compiled)}
+}
+
+// MatchFirst returns the index of the first pattern that matches, or -1, and is otherwise like [Session.Match].
+func (s *Session) MatchFirst(rs *RegexSet, subject string) int {
+	index, err := s.findFirst(rs, subject)
+	if err != nil {
+		s.Fail()
+	}
+	s.takeGroups(rs, index, subject)
+	return index
+}
+
+// MatchKey is MatchFirst for a map, where, as in nginx, the search
+// ends without a match if a (*UTF8) pattern meets a key that is not UTF-8.
+func (s *Session) MatchKey(rs *RegexSet, key string) int {
+	index, err := s.findFirst(rs, key)
+	if err != nil && !errors.Is(err, regex.ErrNotUTF8) {
+		s.Fail()
+	}
+	s.takeGroups(rs, index, key)
+	return index
+}
+
+// MatchesAny is MatchFirst that sets no variables.
+func (s *Session) MatchesAny(rs *RegexSet, subject string) bool {
+	index, err := s.findFirst(rs, subject)
+	if err != nil {
+		s.Fail()
+	}
+	return index >= 0
+}
+
+// findFirst leaves the groups in s.spareSpans. With an error, which it logs, the index is -1.
+func (s *Session) findFirst(rs *RegexSet, subject string) (int, error) {
+	if rs == nil {
+		return -1, nil
+	}
+	index, spans, err := rs.set.Match(subject, s.spareSpans)
+	if errors.Is(err, regex.ErrTooSlow) && !s.failed {
+		index, spans, err = s.findFirstOffLoop(rs, subject)
+	}
+	s.spareSpans = spans
+	if err != nil {
+		s.Logf(logging.Error, `pcre2_match() failed: %v on "%s" using "%s"`, err, subject, rs.regexes[index])
+		return -1, err
+	}
+	return index, nil
+}
+
+func (s *Session) findFirstOffLoop(rs *RegexSet, subject string) (index int, spans []int, err error) {
+	s.Task.Offload(func() { index, spans, err = rs.set.MatchOffLoop(subject, nil) })
+	return index, spans, err
+}
+
+func (s *Session) takeGroups(rs *RegexSet, index int, subject string) {
+	if index < 0 {
+		return
+	}
+	s.captures, s.spareSpans, s.captured = s.spareSpans, s.captures, subject
+	for _, named := range rs.regexes[index].named {
+		s.Assign(named.variable, s.Capture(named.group))
+	}
+}
