@@ -6,7 +6,9 @@ import (
 	"encoding/gob"
 	"errors"
 	"io"
+	"maps"
 	"net"
+	"slices"
 	"time"
 
 	"warmline/internal/engine"
@@ -26,8 +28,10 @@ const (
 
 // An order goes from the supervisor to the worker, with a descriptor for each of Listeners and then of Logs.
 type order struct {
-	Kind      orderKind
-	Snapshot  *snapshot
+	Kind     orderKind
+	Snapshot *snapshot
+	// Files names the snapshot's files. The text of each follows the order as a message.
+	Files     []string
 	Listeners []engine.SocketID
 	Logs      []string
 	// Grace is how long a draining worker waits for an idle client's next request.
@@ -55,7 +59,8 @@ func openChannel(fd int) (channel, error) {
 }
 
 func (c channel) writeMessage(body []byte) error {
-	_, err := c.conn.Write(append(binary.NativeEndian.AppendUint32(nil, uint32(len(body))), body...))
+	message := net.Buffers{binary.NativeEndian.AppendUint32(nil, uint32(len(body))), body}
+	_, err := message.WriteTo(c.conn)
 	return err
 }
 
@@ -74,12 +79,20 @@ func (c channel) readMessage(limit uint32) ([]byte, error) {
 
 // send sends an order and waits for the reply.
 func (c channel) send(o *order, fds []int) error {
+	if o.Snapshot != nil {
+		o.Files = slices.Collect(maps.Keys(o.Snapshot.files))
+	}
 	var body bytes.Buffer
 	if err := errors.Join(gob.NewEncoder(&body).Encode(o), c.conn.SetDeadline(time.Now().Add(orderTimeout))); err != nil {
 		return err
 	}
 	if err := c.writeMessage(body.Bytes()); err != nil {
 		return err
+	}
+	for _, path := range o.Files {
+		if err := c.writeMessage(o.Snapshot.files[path]); err != nil {
+			return err
+		}
 	}
 	if err := sendDescriptors(c.conn, fds); err != nil {
 		return err
@@ -101,6 +114,15 @@ func (c channel) receive() (*order, []int, error) {
 	err = gob.NewDecoder(bytes.NewReader(body)).Decode(o)
 	if err != nil {
 		return nil, nil, err
+	}
+	if o.Snapshot != nil {
+		o.Snapshot.files = map[string][]byte{}
+	}
+	for _, path := range o.Files {
+		o.Snapshot.files[path], err = c.readMessage(maxFileSize)
+		if err != nil {
+			return nil, nil, err
+		}
 	}
 	fds, err := receiveDescriptors(c.conn, len(o.Listeners)+len(o.Logs))
 	return o, fds, err

@@ -28,7 +28,8 @@ type snapshot struct {
 	Globals    string
 	Privileged bool
 
-	Files map[string][]byte
+	// files go to the worker after the rest, as gob would copy each several times.
+	files map[string][]byte
 	Globs map[string][]string
 	Hosts map[string][]netip.Addr
 
@@ -39,10 +40,10 @@ type snapshot struct {
 func newSnapshot(o *Options) *snapshot {
 	s := &snapshot{
 		Paths: o.Paths(), Identity: o.Identity(), Globals: o.Globals, Privileged: os.Geteuid() == 0,
-		Files: map[string][]byte{}, Globs: map[string][]string{}, Hosts: map[string][]netip.Addr{},
+		files: map[string][]byte{}, Globs: map[string][]string{}, Hosts: map[string][]netip.Addr{},
 	}
 	if o.ConfText != "" {
-		s.Files[s.Paths.ConfFile] = []byte(o.ConfText)
+		s.files[s.Paths.ConfFile] = []byte(o.ConfText)
 	}
 	return s
 }
@@ -59,7 +60,7 @@ func recalled[T any](known map[string]T, key string) (T, error) {
 	return value, nil
 }
 
-func (s *snapshot) ReadFile(path string) ([]byte, error)         { return recalled(s.Files, path) }
+func (s *snapshot) ReadFile(path string) ([]byte, error)         { return recalled(s.files, path) }
 func (s *snapshot) Glob(mask string) ([]string, error)           { return s.Globs[mask], nil }
 func (s *snapshot) LookupHost(name string) ([]netip.Addr, error) { return recalled(s.Hosts, name) }
 
@@ -78,7 +79,7 @@ func recorded[T any](known map[string]T, key string, ask func(string) (T, error)
 }
 
 func (r recorder) ReadFile(path string) ([]byte, error) {
-	text, err := recorded(r.Files, path, readFile)
+	text, err := recorded(r.files, path, readFile)
 	if err != nil {
 		r.unreadable = append(r.unreadable, path)
 	}
@@ -99,7 +100,7 @@ func (r recorder) LookupHost(name string) ([]netip.Addr, error) {
 
 // outdated tells whether a load would now read other files, or other text.
 func (s *snapshot) outdated() bool {
-	for path, text := range s.Files {
+	for path, text := range s.files {
 		if now, err := readFile(path); err != nil || !bytes.Equal(now, text) {
 			return true
 		}
@@ -121,11 +122,16 @@ func readFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	text, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if len(text) > maxFileSize {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	text := bytes.NewBuffer(make([]byte, 0, min(info.Size(), maxFileSize)+bytes.MinRead))
+	_, err = text.ReadFrom(io.LimitReader(f, maxFileSize+1))
+	if text.Len() > maxFileSize {
 		return nil, fmt.Errorf("larger than %d bytes", maxFileSize)
 	}
-	return text, err
+	return text.Bytes(), err
 }
 
 // glob follows the shell, where a wildcard does not match a leading dot: editors keep their drafts there.
