@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 
 	"warmline/internal/logging"
@@ -32,7 +33,7 @@ func (s *Session) MatchFirst(rs *RegexSet, subject string) int {
 	if err != nil {
 		s.Fail()
 	}
-	s.takeGroups(rs, index, subject)
+	s.takeFirst(rs, index, subject)
 	return index
 }
 
@@ -43,7 +44,7 @@ func (s *Session) MatchKey(rs *RegexSet, key string) int {
 	if err != nil && !errors.Is(err, regex.ErrNotUTF8) {
 		s.Fail()
 	}
-	s.takeGroups(rs, index, key)
+	s.takeFirst(rs, index, key)
 	return index
 }
 
@@ -74,16 +75,12 @@ func (s *Session) findFirst(rs *RegexSet, subject string) (int, error) {
 }
 
 func (s *Session) findFirstOffLoop(rs *RegexSet, subject string) (index int, spans []int, err error) {
-	s.Task.Offload(func() { index, spans, err = rs.set.MatchOffLoop(subject, nil) })
-	return index, spans, err
+	dropped := Matchers.Run(s.Task, func() { index, spans, err = rs.set.MatchOffLoop(subject, nil) })
+	return index, spans, cmp.Or(dropped, err)
 }
 
-func (s *Session) takeGroups(rs *RegexSet, index int, subject string) {
-	if index < 0 {
-		return
-	}
-	s.captures, s.spareSpans, s.captured = s.spareSpans, s.captures, subject
-	for _, named := range rs.regexes[index].named {
-		s.Assign(named.variable, s.Capture(named.group))
+func (s *Session) takeFirst(rs *RegexSet, index int, subject string) {
+	if index >= 0 {
+		s.takeGroups(rs.regexes[index], subject)
 	}
 }

@@ -27,11 +27,17 @@ func (s *Session) Match(re *Regex, subject string) bool {
 	if !s.Matches(re, subject) {
 		return false
 	}
-	s.captures, s.spareSpans, s.captured = s.spareSpans, s.captures, subject
+	s.takeGroups(re, subject)
+	return true
+}
+
+// takeGroups makes the groups in s.spareSpans the captures.
+func (s *Session) takeGroups(re *Regex, subject string) {
+	s.captures, s.spareSpans = s.spareSpans, s.captures
+	s.captured = subject
 	for _, named := range re.named {
 		s.Assign(named.variable, s.Capture(named.group))
 	}
-	return true
 }
 
 // Matches is Match that sets no variables.
