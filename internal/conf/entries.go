@@ -45,7 +45,9 @@ func (n *Node) yieldEntries(yield func(*Node) bool) bool {
 	var words []string
 	for range n.run.count {
 		words, line.Pos, _, _ = l.statement(words) // the parser has seen that it is well formed
-		line.Name, line.Args, line.EndLine = words[0], words[1:], l.line
+		line.Name = words[0]
+		line.Args = words[1:]
+		line.EndLine = l.line
 		if !yield(&line) {
 			return false
 		}

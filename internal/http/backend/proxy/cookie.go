@@ -33,13 +33,15 @@ var flags = map[string]flag{
 
 func (m *Module) addCookieFlags(s *settings, c *conf.Call) (err error) {
 	if len(c.Args) == 1 {
-		if s.cookieFlags = nil; c.Args[0] != "off" {
+		s.cookieFlags = nil
+		if c.Args[0] != "off" {
 			return c.InvalidParameter(c.Args[0])
 		}
 		return nil
 	}
 	var added flagRule
-	if added.name, added.regex, err = m.parsePattern(c, c.Args[0], true); err == nil {
+	added.name, added.regex, err = m.parsePattern(c, c.Args[0], true)
+	if err == nil {
 		added.flags, err = m.b.Templates(c, c.Args[1:])
 	}
 	for _, t := range added.flags {
@@ -57,7 +59,8 @@ func (rt *route) flagsFor(r *httpd.Request, cookie string) (texts [len(flagAttri
 		if rule.regex != nil && r.Match(rule.regex, cookie) || rule.regex == nil && header.EqualFold(r.Expand(rule.name), cookie) {
 			for _, t := range rule.flags {
 				if f, ok := flags[r.Arena.Lower(r.Expand(t))]; ok {
-					texts[f.attribute], set[f.attribute] = f.text, true
+					texts[f.attribute] = f.text
+					set[f.attribute] = true
 				}
 			}
 			break
@@ -93,7 +96,8 @@ func (rt *route) rewriteCookie(r *httpd.Request, value string) string {
 	for attribute := range strings.SplitSeq(attributes, ";") {
 		attribute = strings.Trim(attribute, " ")
 		key, text, _ := strings.Cut(attribute, "=")
-		key, text = strings.TrimRight(key, " "), strings.TrimLeft(text, " ")
+		key = strings.TrimRight(key, " ")
+		text = strings.TrimLeft(text, " ")
 		var replaced bool
 		if header.EqualFold(key, "domain") {
 			text, replaced = rt.rewriteDomain(r, text)
@@ -101,11 +105,13 @@ func (rt *route) rewriteCookie(r *httpd.Request, value string) string {
 			text, replaced = rewrite(r, rt.cookiePath.list, text)
 		}
 		if replaced {
-			attribute, changed = r.Arena.Join(key, "=", text), true
+			attribute = r.Arena.Join(key, "=", text)
+			changed = true
 		}
 		for i, flagged := range flagAttributes {
 			if set[i] && header.EqualFold(key, flagged) {
-				attribute, texts[i] = texts[i], ""
+				attribute = texts[i]
+				texts[i] = ""
 			}
 		}
 		out = appendAttribute(out, attribute)

@@ -19,8 +19,8 @@ type http2Codec struct {
 
 var http2Codecs = httpd.NewSlot[http2Codec]()
 
-// speak returns the codec for the location's version of HTTP.
-func (c *codec) speak() relay.Codec {
+// forVersion returns the codec for the location's version of HTTP.
+func (c *codec) forVersion() relay.Codec {
 	if c.route.version != http1.Version2 {
 		return c
 	}
@@ -38,7 +38,8 @@ func (h *http2Codec) AppendRequest(dst []byte) []byte {
 	dst = h.AppendStart(dst, c.method, findHost(fields), c.x.URI)
 	for {
 		line, rest, _ := http1.CutLine(fields)
-		if fields = rest; line == "" {
+		fields = rest
+		if line == "" {
 			return h.EndHead(dst, rest)
 		}
 		var f header.Field

@@ -118,27 +118,21 @@ type route struct {
 func (m *Module) compile(c *conf.Call, url *session.Template, owner, loc *httpd.Location) (httpd.Handler, error) {
 	s := m.settings.At(loc.Scope)
 	rt := &route{settings: s, plan: m.plans(s), replaced: owner.Name}
-	var block *upstreams.Block
-	var err error
-	if !url.IsConstant() {
-		rt.url = url
-	} else if rt.target, err = parseTarget(url.Source); err != nil {
-		return nil, c.Errorf(`%v in "%s"`, err, url.Source).Hint("write http://host:port, or http:// and an upstream's name")
-	} else if rt.target.uri != "" && owner.Kind != httpd.Prefix && owner.Kind != httpd.Exact {
-		return nil, c.Errorf(`"proxy_pass" cannot have URI part in location given by regular expression, ` +
-			`or inside predicate location, or inside named location, or inside "if" statement, or inside "limit_except" block`).
-			Hint("remove the URI, a lone slash too, and change the path with: rewrite ... break;")
-	} else if block, err = m.hub.Upstreams.Find(c.Pos, rt.target.address, rt.target.defaultPort); err != nil {
+	block, err := m.setTarget(c, rt, url, owner)
+	if err != nil {
 		return nil, err
 	}
-	if rt.redirects, err = rt.resolveRedirects(url); err != nil {
+	rt.redirects, err = rt.resolveRedirects(url)
+	if err != nil {
 		return nil, err
 	}
 	rl, err := m.New(m.b, loc, rt, block)
-	rl.Scheme, rl.Key.Protocol = "http://", "http"
+	rl.Scheme = "http://"
+	rl.Key.Protocol = "http"
 	var alpn []string
 	if s.version == http1.Version2 {
-		rl.Key.Protocol, alpn = h2backend.Protocol, []string{h2backend.Protocol}
+		rl.Key.Protocol = h2backend.Protocol
+		alpn = []string{h2backend.Protocol}
 		defer h2backend.Greet(rl)
 	}
 	switch {
@@ -146,31 +140,53 @@ func (m *Module) compile(c *conf.Call, url *session.Template, owner, loc *httpd.
 	case rt.url != nil:
 		err = m.AllowTLS(rl, alpn...)
 	case rt.target.secure:
-		rl.Scheme, err = "https://", m.RequireTLS(rl, rt.target.host, alpn...)
+		rl.Scheme = "https://"
+		err = m.RequireTLS(rl, rt.target.host, alpn...)
 	}
 	return rl.Serve, err
+}
+
+// setTarget gives a route its URL, and returns the servers of a constant one.
+func (m *Module) setTarget(c *conf.Call, rt *route, url *session.Template, owner *httpd.Location) (block *upstreams.Block, err error) {
+	if !url.IsConstant() {
+		rt.url = url
+		return nil, nil
+	}
+	rt.target, err = parseTarget(url.Source)
+	if err != nil {
+		return nil, c.Errorf(`%v in "%s"`, err, url.Source).Hint("write http://host:port, or http:// and an upstream's name")
+	}
+	if rt.target.uri != "" && owner.Kind != httpd.Prefix && owner.Kind != httpd.Exact {
+		return nil, c.Errorf(`"proxy_pass" cannot have URI part in location given by regular expression, ` +
+			`or inside named location, or inside "if" statement, or inside "limit_except" block`).
+			Hint("remove the URI, a lone slash too, and change the path with: rewrite ... break;")
+	}
+	return m.hub.Upstreams.Find(c.Pos, rt.target.address, rt.target.defaultPort)
 }
 
 // Begin implements [relay.Protocol].
 func (rt *route) Begin(x *relay.Exchange) (relay.Codec, httpd.Result) {
 	r := x.R
 	c := codecs.Get(r)
-	c.x, c.route, c.target = x, rt, rt.target
+	c.x = x
+	c.route = rt
+	c.target = rt.target
 	x.Upload.NeedsLength = rt.version == http1.Version10
 	x.Upload.Omit = x.Upload.Omit || rt.body != nil
 	if rt.url == nil {
-		return c.speak(), httpd.Next
+		return c.forVersion(), httpd.Next
 	}
 	url := r.Expand(rt.url)
 	var err error
-	if c.target, err = parseTarget(url); err != nil {
+	c.target, err = parseTarget(url)
+	if err != nil {
 		r.Logf(logging.Error, `%v in "%s"`, err, url)
 		return nil, httpd.StatusInternalServerError
 	}
 	if c.target.secure {
 		x.UseTLS("https://", c.target.host)
 	}
-	return c.speak(), x.Locate(c.target.address, c.target.defaultPort)
+	return c.forVersion(), x.Locate(c.target.address, c.target.defaultPort)
 }
 
 func declareVariables(b *httpd.Builder) {

@@ -122,25 +122,27 @@ func (c *codec) findFraming(version http1.Version) error {
 	case c.method == "HEAD" || resp.Status == httpd.StatusNoContent || resp.Status == httpd.StatusNotModified:
 		c.skipBody()
 	case chunked:
-		resp.Framing, resp.ExpectTrailer = relay.Decoded, c.route.passTrailers
+		resp.Framing = relay.Decoded
+		resp.ExpectTrailer = c.route.passTrailers
 		c.dechunker.KeepTrailer = c.route.passTrailers
 	case resp.Length >= 0:
 		resp.Framing = relay.Counted
 	default:
 		resp.Framing = relay.UntilClose
 	}
-	c.judgeReuse(keep && !closes && (!chunked || version == http1.Version11))
+	c.decideReuse(keep && !closes && (!chunked || version == http1.Version11))
 	return nil
 }
 
 func (c *codec) skipBody() {
 	resp := &c.x.Response
-	if resp.Framing = relay.Bodiless; c.method == "HEAD" && c.x.R.Method != "HEAD" {
+	resp.Framing = relay.Bodiless
+	if c.method == "HEAD" && c.x.R.Method != "HEAD" {
 		resp.Length = 0 // proxy_method asked for no body, but the client expects one
 	}
 }
 
-func (c *codec) judgeReuse(backendKeeps bool) {
+func (c *codec) decideReuse(backendKeeps bool) {
 	switch resp := &c.x.Response; {
 	case c.asksClose:
 		resp.Spoil(pool.ClosedAsked)

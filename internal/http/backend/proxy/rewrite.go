@@ -40,16 +40,19 @@ func (m *Module) addRule(to *rules, c *conf.Call) (err error) {
 	if !c.First && (len(c.Args) == 1 || len(to.list) == 0) {
 		return c.Duplicate().Hint(`"off" cannot stand beside other rules`)
 	}
-	if to.written = true; len(c.Args) == 1 {
+	to.written = true
+	if len(c.Args) == 1 {
 		to.list = nil
 		return nil
 	}
 	pattern, replacement, isDomain := c.Args[0], c.Args[1], c.Name == "proxy_cookie_domain"
 	if isDomain && !strings.HasPrefix(pattern, "~") {
-		pattern, replacement = strings.TrimPrefix(pattern, "."), strings.TrimPrefix(replacement, ".")
+		pattern = strings.TrimPrefix(pattern, ".")
+		replacement = strings.TrimPrefix(replacement, ".")
 	}
 	var added rule
-	if added.text, added.regex, err = m.parsePattern(c, pattern, isDomain); err == nil {
+	added.text, added.regex, err = m.parsePattern(c, pattern, isDomain)
+	if err == nil {
 		added.replacement, err = m.b.Template(c, replacement)
 	}
 	conf.Append(c, &to.list, added)

@@ -25,23 +25,29 @@ func parseTarget(url string) (target, error) {
 	var rest string
 	switch {
 	case header.HasPrefixFold(url, "http://"):
-		t, rest = target{port: "80", defaultPort: 80}, url[len("http://"):]
+		t = target{port: "80", defaultPort: 80}
+		rest = url[len("http://"):]
 	case header.HasPrefixFold(url, "https://"):
-		t, rest = target{port: "443", defaultPort: 443, secure: true}, url[len("https://"):]
+		t = target{port: "443", defaultPort: 443, secure: true}
+		rest = url[len("https://"):]
 	default:
 		return t, errScheme
 	}
 	if header.HasPrefixFold(rest, "unix:") {
 		var path string
 		path, t.uri, _ = strings.Cut(rest[len("unix:"):], ":")
-		t.address, t.host, t.port = rest[:len("unix:")+len(path)], "localhost", ""
+		t.address = rest[:len("unix:")+len(path)]
+		t.host = "localhost"
+		t.port = ""
 		return t, nil
 	}
 	end := strings.IndexAny(rest, "/?")
 	if end < 0 {
 		end = len(rest)
 	}
-	t.address, t.host, t.uri = rest[:end], rest[:end], rest[end:]
+	t.address = rest[:end]
+	t.host = rest[:end]
+	t.uri = rest[end:]
 	if colon := strings.LastIndexByte(t.address, ':'); colon > strings.LastIndexByte(t.address, ']') {
 		if port := t.address[colon+1:]; port == t.port {
 			t.host = t.address[:colon]

@@ -42,7 +42,9 @@ func (s *settings) filter(r *httpd.Request) httpd.Result {
 		r.Out.ClearLength()
 		r.WeakenETag()
 		w := wrappers.Get(r)
-		w.r, w.before, w.after = r, s.before, s.after
+		w.r = r
+		w.before = s.before
+		w.after = s.after
 		r.AddFilter(w)
 	}
 	return httpd.Next

@@ -71,7 +71,9 @@ func Declare(b *httpd.Builder) {
 
 func (m *module) nameSetter(field func(*settings) **session.Template) conf.Setter[settings] {
 	return conf.Func("charset | off", 1, 1, func(s *settings, c *conf.Call) (err error) {
-		if *field(s), s.at = nil, c.Pos; c.Args[0] != "off" {
+		*field(s) = nil
+		s.at = c.Pos
+		if c.Args[0] != "off" {
 			*field(s), err = m.b.Template(c, c.Args[0])
 			m.named[header.Lower(c.Args[0])] = true
 		}
@@ -142,7 +144,9 @@ func (m *module) filter(r *httpd.Request, s *settings) httpd.Result {
 		convert(r, t)
 	}
 	// Some browsers would apply a redirect's charset to the page that it leads to.
-	if out.ContentType, out.Charset = bare, to; out.Status == httpd.StatusMovedPermanently || out.Status == httpd.StatusFound {
+	out.ContentType = bare
+	out.Charset = to
+	if out.Status == httpd.StatusMovedPermanently || out.Status == httpd.StatusFound {
 		out.Charset = ""
 	}
 	return httpd.Next

@@ -22,7 +22,8 @@ type table struct {
 func newTable(keepsLength bool) *table {
 	t := &table{keepsLength: keepsLength}
 	for i := range t.bytes {
-		if t.bytes[i] = "?"; i < utf8.RuneSelf {
+		t.bytes[i] = "?"
+		if i < utf8.RuneSelf {
 			t.bytes[i] = string(rune(i))
 		}
 	}
@@ -44,8 +45,10 @@ func (m *module) addMap(_ *settings, c *conf.Call) error {
 	if wide {
 		back.runes = map[rune]byte{}
 	}
-	m.tables[way], m.tables[route{way.to, way.from}] = forth, back
-	m.named[way.from], m.named[way.to] = true, true
+	m.tables[way] = forth
+	m.tables[route{way.to, way.from}] = back
+	m.named[way.from] = true
+	m.named[way.to] = true
 	for _, n := range c.Block {
 		if len(n.Args) != 1 || n.IsBlock {
 			return n.Errorf("invalid parameters number").Hint("write two codes in hexadecimal, such as: C0 FE;")
@@ -107,7 +110,8 @@ func convert(r *httpd.Request, t *table) {
 		r.Out.ClearLength()
 	}
 	w := converters.Get(r)
-	w.r, w.table = r, t
+	w.r = r
+	w.table = t
 	r.AddFilter(w)
 }
 
@@ -119,7 +123,8 @@ func (w *converter) Write(p []byte, mode httpd.Mode) error {
 	defer out.Release(l)
 	for {
 		piece, pieceMode := p[:min(len(p), step)], httpd.More
-		if p = p[len(piece):]; len(p) == 0 {
+		p = p[len(piece):]
+		if len(p) == 0 {
 			pieceMode = mode
 		}
 		if len(w.held) > 0 {

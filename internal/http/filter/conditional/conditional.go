@@ -48,7 +48,9 @@ func (s *settings) filter(r *httpd.Request) httpd.Result {
 		byTag && !matches(r, header.IfNoneMatch, true) {
 		return httpd.Next
 	}
-	out.Status, out.StatusText, out.ContentType = httpd.StatusNotModified, "", ""
+	out.Status = httpd.StatusNotModified
+	out.StatusText = ""
+	out.ContentType = ""
 	out.ClearLength()
 	out.Header.Delete(header.ContentEncoding)
 	return httpd.Next

@@ -33,7 +33,9 @@ type compressor struct {
 var compressors = httpd.NewSlot[compressor]()
 
 func (c *compressor) begin(r *httpd.Request, s *settings) {
-	c.r, c.level, c.batch = r, s.level, batchSize(s.buffers, 32<<10, 512<<10)
+	c.r = r
+	c.level = s.level
+	c.batch = batchSize(s.buffers, 32<<10, 512<<10)
 }
 
 // Reset implements [session.State].
@@ -93,7 +95,8 @@ func (c *compressor) appendBatch(dst, p []byte) []byte {
 		dst = appendDeflated(dst, c.history.Bytes(), p, c.level, c.ended)
 		c.r.Task.Spend(work)
 	}
-	c.read, c.checksum = c.read+int64(len(p)), crc32.Update(c.checksum, crc32.IEEETable, p)
+	c.read += int64(len(p))
+	c.checksum = crc32.Update(c.checksum, crc32.IEEETable, p)
 	if c.ended {
 		dst = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(dst, c.checksum), uint32(c.read))
 	}

@@ -31,12 +31,14 @@ func appendDeflated(dst, history, p []byte, level int, last bool) []byte {
 	e.out = dst
 	e.flate.ResetDict(e, history)
 	// Writing to memory cannot fail.
-	if _, _ = e.flate.Write(p); last {
+	_, _ = e.flate.Write(p)
+	if last {
 		_ = e.flate.Close()
 	} else {
 		_ = e.flate.Flush()
 	}
-	dst, e.out = e.out, nil
+	dst = e.out
+	e.out = nil
 	encoders[level].Put(e)
 	return dst
 }

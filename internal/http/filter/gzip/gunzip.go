@@ -45,18 +45,19 @@ func (m *Module) Decompress() {
 			if !header.EqualFold(r.Out.Header.Get(header.ContentEncoding), "gzip") {
 				return httpd.Next
 			}
-			if negotiations.Get(r); !s.accepts(r) {
+			negotiations.Get(r)
+			if !s.accepts(r) {
 				r.Out.Header.Delete(header.ContentEncoding)
 				recode(r)
 				d := decompressors.Get(r)
-				d.r, d.batch = r, batch
+				d.r = r
+				d.batch = batch
 				r.AddFilter(d)
 			}
 			return httpd.Next
 		})
 		return nil
 	})
-
 }
 
 // A decompressor runs a gzip reader, which pulls its input, on a coroutine of
@@ -96,7 +97,8 @@ func (d *decompressor) Write(p []byte, mode httpd.Mode) error {
 	if d.next == nil {
 		d.next, d.stop = iter.Pull(d.inflate)
 	}
-	d.input, d.last = p, mode == httpd.Last
+	d.input = p
+	d.last = mode == httpd.Last
 	for made, _ := d.next(); made != nil; made, _ = d.next() {
 		if err := d.Next.Write(made, httpd.More); err != nil {
 			return err
@@ -117,7 +119,8 @@ func (d *decompressor) inflate(yield func([]byte) bool) {
 	room := d.out.Room(d.r.Loop, d.batch)
 	for d.err = reader.Reset(d); d.err == nil; {
 		var n int
-		if n, d.err = reader.Read(room); n > 0 && !yield(room[:n]) {
+		n, d.err = reader.Read(room)
+		if n > 0 && !yield(room[:n]) {
 			return
 		}
 	}

@@ -37,15 +37,20 @@ func (s *settings) setExpires(b *httpd.Builder, c *conf.Call) (err error) {
 	if e.fromModified && c.Args[0] != "modified" {
 		return c.Invalid(c.Args[0])
 	}
-	var ok bool
-	if s.expires = e; strings.Contains(text, "$") {
+	s.expires = e
+	if strings.Contains(text, "$") {
 		e.value, err = b.Template(c, text)
-	} else if e.fixed, ok = parseExpiry(text, e.fromModified); !ok {
+		return err
+	}
+	var ok bool
+	e.fixed, ok = parseExpiry(text, e.fromModified)
+	if !ok {
 		return c.Invalid(text)
-	} else if e.fixed.kind == off {
+	}
+	if e.fixed.kind == off {
 		s.expires = nil
 	}
-	return err
+	return nil
 }
 
 func parseExpiry(text string, fromModified bool) (expiry, bool) {
@@ -79,11 +84,13 @@ func (e *expires) apply(r *httpd.Request) {
 	}
 	date, control := "Thu, 01 Jan 1970 00:00:01 GMT", "no-cache"
 	if when.kind == maximum {
-		date, control = "Thu, 31 Dec 2037 23:55:55 GMT", "max-age=315360000"
+		date = "Thu, 31 Dec 2037 23:55:55 GMT"
+		control = "max-age=315360000"
 	} else if when.kind != epoch {
 		now := r.Loop.Wall()
 		at := e.deadline(r, when, now)
-		if date = r.Arena.End(header.AppendDate(r.Arena.Begin(32), at)); when.seconds >= 0 && at >= now.Unix() {
+		date = r.Arena.End(header.AppendDate(r.Arena.Begin(32), at))
+		if when.seconds >= 0 && at >= now.Unix() {
 			control = r.Arena.Join("max-age=", r.Arena.Int(at-now.Unix()))
 		}
 	}

@@ -86,7 +86,8 @@ func (l *fieldList) add(b *httpd.Builder, c *conf.Call) (err error) {
 		return c.Errorf(`invalid header name "%s"`, f.Name).Hint("write the name without spaces")
 	}
 	// People break long values over lines; only a client's line breaks are an attack.
-	if f.value, err = b.Template(c, unfold.Replace(c.Args[1])); err == nil {
+	f.value, err = b.Template(c, unfold.Replace(c.Args[1]))
+	if err == nil {
 		err = c.Params(c.Args[2:], conf.Params{"always": conf.Present(&f.always)})
 	}
 	conf.Append(c, &l.fields, f)
@@ -134,7 +135,8 @@ func (f *filter) apply(r *httpd.Request) httpd.Result {
 		if !ordinary && !f.header[i].always {
 			continue
 		}
-		if added.Value = r.Expand(f.header[i].value); added.ID == header.ETag || added.ID == header.LastModified {
+		added.Value = r.Expand(f.header[i].value)
+		if added.ID == header.ETag || added.ID == header.LastModified {
 			r.Out.Header.Delete(added.ID)
 		}
 		if added.Value != "" {
@@ -143,7 +145,9 @@ func (f *filter) apply(r *httpd.Request) httpd.Result {
 	}
 	if slices.ContainsFunc(f.trailer, func(t field) bool { return ordinary || t.always }) {
 		w := trailerWriters.Get(r)
-		w.r, w.fields, r.Out.ExpectTrailer = r, f.trailer, true
+		w.r = r
+		w.fields = f.trailer
+		r.Out.ExpectTrailer = true
 		r.AddFilter(w)
 	}
 	return httpd.Next
@@ -163,7 +167,8 @@ func (w *trailerWriter) Reset() { *w = trailerWriter{} }
 func (w *trailerWriter) Write(p []byte, mode httpd.Mode) error {
 	for i := 0; mode == httpd.Last && i < len(w.fields); i++ {
 		if t := w.fields[i]; t.always || isOrdinary(w.r.Out.Status) {
-			if t.Value = w.r.OneLine(w.r.Expand(t.value)); t.Value != "" {
+			t.Value = w.r.OneLine(w.r.Expand(t.value))
+			if t.Value != "" {
 				w.r.Out.Trailer = append(w.r.Out.Trailer, t.Field)
 			}
 		}

@@ -38,7 +38,8 @@ func parse(spans []Span, list string, size int64, limit int) ([]Span, verdict) {
 		case !ok:
 			return spans, unsatisfiable
 		case span.Start < span.End:
-			if spans = append(spans, span); len(spans) > limit {
+			spans = append(spans, span)
+			if len(spans) > limit {
 				return spans, whole
 			}
 			left = max(left-(span.End-span.Start), -1)
@@ -62,7 +63,8 @@ func parseSpan(item string, size int64) (Span, bool) {
 		return Span{max(size-n, 0), size}, ok
 	}
 	start, ok := parseOffset(strings.TrimRight(first, " "))
-	if last = strings.TrimLeft(last, " "); last == "" {
+	last = strings.TrimLeft(last, " ")
+	if last == "" {
 		return Span{start, size}, ok && dashed
 	}
 	end, endOK := parseOffset(last)

@@ -16,7 +16,8 @@ func FuzzParse(f *testing.F) {
 		}
 		left := size
 		for _, s := range spans {
-			if left -= s.End - s.Start; s.Start < 0 || s.Start >= s.End || s.End > size || left < 0 {
+			left -= s.End - s.Start
+			if s.Start < 0 || s.Start >= s.End || s.End > size || left < 0 {
 				t.Fatalf("%v does not fit %d bytes", spans, size)
 			}
 		}

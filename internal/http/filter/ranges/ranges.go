@@ -86,12 +86,16 @@ func (s *settings) answer(r *httpd.Request, list string) (res httpd.Result, answ
 		return httpd.Next, false
 	}
 	out.Header.Delete(header.ContentRange)
-	if out.StatusText = ""; v == unsatisfiable {
+	out.StatusText = ""
+	if v == unsatisfiable {
 		out.Header.Delete(header.ContentEncoding) // the error page has none
 		out.Header.Add(header.ContentRange, r.Arena.Join("bytes */", r.Arena.Int(out.Length)))
 		return httpd.StatusRangeNotSatisfiable, true
 	}
-	c.r, c.spans, c.size, out.Status = r, spans, out.Length, httpd.StatusPartialContent
+	c.r = r
+	c.spans = spans
+	c.size = out.Length
+	out.Status = httpd.StatusPartialContent
 	if len(spans) == 1 {
 		out.Header.Add(header.ContentRange, r.Arena.End(c.appendContentRange(r.Arena.Begin(72), spans[0])))
 		out.Length = spans[0].End - spans[0].Start
@@ -112,7 +116,8 @@ func (c *cutter) beginMultipart() {
 	}
 	c.opening = r.Arena.Join("\r\n--", boundary, "\r\n", contentType, "Content-Range: ")
 	c.closing = r.Arena.Join("\r\n--", boundary, "--\r\n")
-	out.ContentType, out.Charset = r.Arena.Join("multipart/byteranges; boundary=", boundary), ""
+	out.ContentType = r.Arena.Join("multipart/byteranges; boundary=", boundary)
+	out.Charset = ""
 	out.Length = int64(len(c.closing))
 	for _, span := range c.spans {
 		out.Length += int64(len(c.partHead(span))) + span.End - span.Start

@@ -48,7 +48,11 @@ func join(r *httpd.Request, bare *httpd.Location, size int64) httpd.Result {
 	if j.ReceiveHead(r) != nil {
 		return httpd.Abort
 	}
-	out.Status, out.StatusText, out.Length, out.AllowRanges, out.Streamed = httpd.StatusOK, "", j.whole, true, true
+	out.Status = httpd.StatusOK
+	out.StatusText = ""
+	out.Length = j.whole
+	out.AllowRanges = true
+	out.Streamed = true
 	out.Header.Delete(header.ContentRange)
 	out.Header.Delete(header.AcceptRanges)
 	r.AddFilter(j)
@@ -69,7 +73,8 @@ func (j *joiner) ReceiveHead(of *httpd.Request) error {
 	case span.Start != j.part.start || span.End != min(span.Start+j.part.size, whole) || j.whole != 0 && whole != j.whole:
 		return j.fail(fmt.Errorf("unexpected range in slice response: %d-%d/%d", span.Start, span.End, whole))
 	}
-	j.whole, j.left = whole, span.End-span.Start
+	j.whole = whole
+	j.left = span.End - span.Start
 	return nil
 }
 
@@ -85,13 +90,15 @@ func (j *joiner) fail(err error) error {
 func (j *joiner) admit(n int64) bool {
 	if j.wanted.End == 0 {
 		var cut bool
-		if j.wanted, cut = ranges.Selected(j.r); cut {
+		j.wanted, cut = ranges.Selected(j.r)
+		if cut {
 			ranges.Skip(j.r, j.part.start)
 		} else {
 			j.wanted = ranges.Span{End: j.whole}
 		}
 	}
-	if j.left -= n; j.left < 0 {
+	j.left -= n
+	if j.left < 0 {
 		_ = j.fail(errLength)
 	}
 	// Where a filter has ruled the client's range out, the slice fetched for it is not the first.
@@ -152,13 +159,15 @@ func (j *joiner) fetch(part Part) {
 	if part.size >= worthAPacket {
 		j.err = j.Next.Write(nil, httpd.Flush)
 	}
-	if j.err = errors.Join(j.err, r.Outbox.Settle(), r.Cancelled()); j.err != nil {
+	j.err = errors.Join(j.err, r.Outbox.Settle(), r.Cancelled())
+	if j.err != nil {
 		return
 	}
 	sub := r.Repeat(j.bare, j) // a main request is never too deep
 	defer sub.Release()
 	j.part = part
-	if part.Assign(sub); !sub.Run() && j.err == nil {
+	part.Assign(sub)
+	if !sub.Run() && j.err == nil {
 		j.err = errLength // the cause has been logged
 	}
 	const overhead = 4 << 10

@@ -48,7 +48,8 @@ func (p *page) expand(text string) (string, error) {
 				return "", failf(`invalid variable name in "%s"`, text)
 			}
 			value, _ := p.variable(name)
-			if out.WriteString(value); out.Len() > maxStored {
+			out.WriteString(value)
+			if out.Len() > maxStored {
 				return "", failf(`too long value of "%s"`, text)
 			}
 		default:
@@ -78,7 +79,8 @@ func (p *page) branch(c *command) error {
 	case c.name == "endif":
 		p.branches = p.branches[:len(p.branches)-1]
 	case c.name == "else":
-		b.visible, b.inElse = !b.taken, true
+		b.visible = !b.taken
+		b.inElse = true
 	case b.taken:
 		b.visible = false
 	default:
@@ -137,7 +139,8 @@ func (p *page) match(pattern, subject string) (matched bool, err error) {
 	}
 	for group, d := 0, p.document(); 2*group < len(spans) && err == nil; group++ {
 		value := strings.Clone(subject[max(spans[2*group], 0):max(spans[2*group+1], 0)])
-		if p.captures = append(p.captures, value); re.Names()[group] != "" {
+		p.captures = append(p.captures, value)
+		if re.Names()[group] != "" {
 			err = d.store(&d.variables, strings.ToLower(re.Names()[group]), value)
 		}
 	}

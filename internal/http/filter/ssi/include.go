@@ -11,21 +11,32 @@ import (
 
 var errCutShort = errors.New("an included response is incomplete")
 
+// A use is what becomes of an included body.
+type use uint8
+
+const (
+	intoPage use = iota
+	// intoPageOrStub puts a block in place of an error or an empty body.
+	intoPageOrStub
+	intoVariable
+)
+
 // included receives a subrequest's response.
 type included struct {
 	sub  *httpd.Request
 	next httpd.BodyWriter
+	use  use
 	// captured is the body, if it is for a variable.
-	captured                   []byte
-	captures, hasStub, written bool
+	captured []byte
+	written  bool
 }
 
 // Write implements [httpd.BodyWriter].
 func (in *included) Write(p []byte, mode httpd.Mode) error {
 	switch {
-	case in.hasStub && in.sub.AnswersError():
+	case in.use == intoPageOrStub && in.sub.AnswersError():
 		return nil
-	case !in.captures:
+	case in.use != intoVariable:
 		in.written = in.written || len(p) > 0
 		return in.next.Write(p, mode)
 	case int64(len(in.captured)+len(p)) > in.sub.Core().SubrequestBufferSize:
@@ -58,7 +69,12 @@ func (p *page) include(c *command) error {
 		return failf(`"%s" is not included`, uri)
 	}
 	defer sub.Release()
-	p.included = included{sub: sub, next: p.Next, captures: captures, hasStub: hasStub}
+	p.included = included{sub: sub, next: p.Next}
+	if captures {
+		p.included.use = intoVariable
+	} else if hasStub {
+		p.included.use = intoPageOrStub
+	}
 	if !sub.Run() {
 		p.r.Outbox.Retract()
 		return errCutShort
@@ -69,10 +85,10 @@ func (p *page) include(c *command) error {
 	case captures:
 		return d.store(&d.variables, strings.ToLower(variable), loop.View(p.included.captured))
 	case hasStub && !p.included.written:
-		standIn := pages.Get(sub)
-		standIn.begin(sub, p.settings)
-		standIn.Next = p.Next
-		return standIn.scanner.feed(loop.Bytes(stub), true, standIn)
+		stubPage := pages.Get(sub)
+		stubPage.begin(sub, p.settings)
+		stubPage.Next = p.Next
+		return stubPage.scanner.feed(loop.Bytes(stub), true, stubPage)
 	}
 	return nil
 }

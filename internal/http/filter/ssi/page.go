@@ -50,7 +50,8 @@ func (p *page) Reset() { *p = page{} }
 func (d *document) Reset() { *d = document{} }
 
 func (d *document) store(in *map[string]string, name, value string) error {
-	if d.size += len(name) + len(value); d.size > maxStored {
+	d.size += len(name) + len(value)
+	if d.size > maxStored {
 		return failure{errors.New("too much in SSI variables and blocks")}
 	}
 	if *in == nil {
@@ -92,7 +93,8 @@ type failure struct{ error }
 func failf(format string, args ...any) error { return failure{fmt.Errorf(format, args...)} }
 
 func (p *page) malformed(err error) error {
-	if p.r.Logf(logging.Error, "%v", err); p.settings.silent {
+	p.r.Logf(logging.Error, "%v", err)
+	if p.settings.silent {
 		return nil
 	}
 	return p.text(p.errorText)
@@ -179,10 +181,12 @@ func (p *page) run(c *command) error {
 		return d.store(&d.variables, strings.ToLower(name), value)
 	case "block":
 		name, _ := c.get("name")
-		p.block, p.recorded = strings.Clone(name), p.recorded[:0]
+		p.block = strings.Clone(name)
+		p.recorded = p.recorded[:0]
 	case "endblock":
 		name := p.block
-		if p.block = ""; name == "" {
+		p.block = ""
+		if name == "" {
 			return failf(`invalid context of SSI command: "endblock"`)
 		}
 		return d.store(&d.blocks, name, loop.View(p.recorded))
@@ -199,7 +203,8 @@ func (p *page) echo(c *command) error {
 	name, _ := c.get("var")
 	value, found := p.variable(name)
 	if !found {
-		if value, found = c.get("default"); !found {
+		value, found = c.get("default")
+		if !found {
 			value = "(none)"
 		}
 	}

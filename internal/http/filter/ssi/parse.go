@@ -50,7 +50,8 @@ func (c *command) parse(text string, valueLength int) (int, error) {
 }
 
 func (c *command) parseWithin(text string, valueLength int) (rest string, err error) {
-	if c.name, rest, err = cutName(text); err != nil {
+	c.name, rest, err = cutName(text)
+	if err != nil {
 		return rest, err
 	}
 	for {
@@ -65,16 +66,20 @@ func (c *command) parseWithin(text string, valueLength int) (rest string, err er
 			return rest, errTooMany
 		}
 		p := &c.parameters[c.count]
-		if p.key, rest, err = cutName(rest); err != nil {
+		p.key, rest, err = cutName(rest)
+		if err != nil {
 			return rest, err
 		}
-		if _, rest, err = cutByte(rest, "="); err != nil {
+		_, rest, err = cutByte(rest, "=")
+		if err != nil {
 			return rest, err
 		}
-		if p.quote, rest, err = cutByte(rest, `"'`); err != nil {
+		p.quote, rest, err = cutByte(rest, `"'`)
+		if err != nil {
 			return rest, err
 		}
-		if p.value, rest, err = cutValue(rest, p.quote, valueLength); err != nil {
+		p.value, rest, err = cutValue(rest, p.quote, valueLength)
+		if err != nil {
 			return rest, err
 		}
 		c.count++
@@ -95,7 +100,8 @@ func cutName(text string) (name, rest string, err error) {
 }
 
 func cutByte(text, allowed string) (b byte, rest string, err error) {
-	if text = strings.TrimLeft(text, space); text == "" {
+	text = strings.TrimLeft(text, space)
+	if text == "" {
 		return 0, text, errIncomplete
 	}
 	if strings.IndexByte(allowed, text[0]) < 0 {

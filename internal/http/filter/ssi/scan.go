@@ -31,7 +31,8 @@ func (s *scanner) feed(piece []byte, last bool, to reader) error {
 	}
 	rest, err := s.scan(loop.View(piece), to)
 	if err == nil && last && !s.skipping && rest != "" {
-		rest, err = "", to.text(rest)
+		err = to.text(rest)
+		rest = ""
 	}
 	s.held = append(s.held[:0], rest...)
 	return err
@@ -45,7 +46,8 @@ func (s *scanner) scan(page string, to reader) (rest string, err error) {
 			if !found {
 				return page[len(page)-overlap(page, closing):], nil
 			}
-			page, s.skipping = after, false
+			page = after
+			s.skipping = false
 			continue
 		}
 		start := strings.Index(page, opening)
@@ -53,18 +55,21 @@ func (s *scanner) scan(page string, to reader) (rest string, err error) {
 			start = len(page) - overlap(page, opening)
 			return page[start:], to.text(page[:start])
 		}
-		if err = to.text(page[:start]); err != nil {
+		err = to.text(page[:start])
+		if err != nil {
 			break
 		}
 		page = page[start:]
 		n, fault := s.current.parse(page[len(opening):], s.valueLength)
-		switch n += len(opening); fault {
+		n += len(opening)
+		switch fault {
 		case errIncomplete:
 			return page, nil
 		case nil:
 			err = to.command(&s.current, page[:n])
 		default:
-			s.skipping, err = true, to.malformed(fault)
+			s.skipping = true
+			err = to.malformed(fault)
 		}
 		page = page[n:]
 	}

@@ -64,10 +64,12 @@ func (s *settings) filter(r *httpd.Request) httpd.Result {
 	if out.Length == 0 || out.Tunnel || !s.types.Has(out.ContentType) {
 		return httpd.Next
 	}
-	if !s.keepModified {
+	if s.keepModified {
+		out.ClearLength()
+	} else {
 		out.ClearValidators()
-	} else if out.ClearLength(); out.Header.Has(header.ETag) {
-		tag := out.Header.Find(header.ETag)
+	}
+	if tag := out.Header.Find(header.ETag); tag != nil {
 		tag.Value = r.Arena.Join("W/", strings.TrimPrefix(tag.Value, "W/"))
 	}
 	p := pages.Get(r)

@@ -29,13 +29,15 @@ func (s *search) mark(text string) {
 	if text == "" {
 		return
 	}
-	if s.begins[text[0]] = true; text[0] >= 'a' && text[0] <= 'z' {
+	s.begins[text[0]] = true
+	if text[0] >= 'a' && text[0] <= 'z' {
 		s.begins[text[0]-'a'+'A'] = true
 	}
 }
 
 func (s *search) drop(which int) {
-	s.strings[which], s.begins = "", [256]bool{}
+	s.strings[which] = ""
+	s.begins = [256]bool{}
 	for _, text := range s.strings {
 		s.mark(text)
 	}
@@ -56,7 +58,8 @@ func (s *search) next(p []byte, last bool) (at, which, work int) {
 		}
 		for which, text := range s.strings {
 			n := commonPrefix(p[at:], text)
-			switch work += n + 1; {
+			work += n + 1
+			switch {
 			case text == "":
 			case n == len(text):
 				return at, which, work

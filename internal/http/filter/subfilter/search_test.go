@@ -30,8 +30,11 @@ func FuzzSearch(f *testing.F) {
 			for which := paused; which != undecided; {
 				var at int
 				at, which, _ = s.next([]byte(held), last)
-				if got, held = got+held[:at], held[at:]; which >= 0 {
-					got, held = got+"<"+held[:len(s.strings[which])]+">", held[len(s.strings[which]):]
+				got = got + held[:at]
+				held = held[at:]
+				if which >= 0 {
+					got = got + "<" + held[:len(s.strings[which])] + ">"
+					held = held[len(s.strings[which]):]
 				}
 			}
 		}

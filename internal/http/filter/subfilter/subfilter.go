@@ -62,7 +62,8 @@ func (s *settings) filter(r *httpd.Request) httpd.Result {
 	}
 	w := replacers.Get(r)
 	w.Reset()
-	w.r, w.settings = r, s
+	w.r = r
+	w.settings = s
 	for i := range s.rules {
 		w.search.add(r.Arena.Lower(r.Expand(s.rules[i].search)))
 		w.replacements = append(w.replacements, replacement{})
@@ -125,13 +126,16 @@ func (w *replacer) Write(p []byte, mode httpd.Mode) error {
 		if which == undecided {
 			return w.finish(p[:at], p[at:], joined, mode)
 		}
-		if w.out.Append(l, p[:at]); which != paused {
+		w.out.Append(l, p[:at])
+		if which != paused {
 			at += len(w.search.strings[which])
-			if w.out.Append(l, loop.Bytes(w.replace(which))); w.r.Failed() {
+			w.out.Append(l, loop.Bytes(w.replace(which)))
+			if w.r.Failed() {
 				return errVariable
 			}
 		}
-		if p = p[at:]; w.out.Len() >= batch {
+		p = p[at:]
+		if w.out.Len() >= batch {
 			if err := w.send(httpd.More); err != nil {
 				return err
 			}

@@ -33,7 +33,9 @@ func (s *settings) newID(r *httpd.Request) (made id) {
 		local := r.Client.Local().IP.Addr().As16()
 		words[0] = binary.BigEndian.Uint32(local[12:])
 	}
-	words[1], words[2], words[3] = uint32(r.Loop.Wall().Unix()), process, serial.Add(1)<<8|uint32(s.mode-logOnly)
+	words[1] = uint32(r.Loop.Wall().Unix())
+	words[2] = process
+	words[3] = serial.Add(1)<<8 | uint32(s.mode-logOnly)
 	for i, word := range words {
 		if s.mode == version2 {
 			binary.BigEndian.PutUint32(made[4*i:], word)
@@ -100,7 +102,8 @@ func (s *settings) issue(r *httpd.Request, reset *session.Variable) id {
 	if v.got == (id{}) {
 		v.set = s.newID(r)
 	} else if how, _ := r.Value(reset); session.Truthy(how) {
-		if v.set = s.newID(r); how == "log" {
+		v.set = s.newID(r)
+		if how == "log" {
 			r.Logf(logging.Notice, `userid cookie "%s" was reset`, v.got.describe(r, s.name))
 		}
 	} else if rest, marked := strings.CutPrefix(v.padding, s.mark); s.mark != "" && (!marked || !strings.HasPrefix(rest, "=")) {

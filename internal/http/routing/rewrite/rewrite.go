@@ -101,7 +101,7 @@ func Declare(b *httpd.Builder, files *static.Files) {
 		Name: "set", In: anywhere, Set: adds("$variable value", 2, 2, m.compileSet),
 		Doc: "Assigns a variable.",
 	}, {
-		Name: "break", In: anywhere, Set: adds("", 0, 0, func(*conf.Call) (step, error) { return stayHere, nil }),
+		Name: "break", In: anywhere, Set: adds("", 0, 0, func(*conf.Call) (step, error) { return breakInLocation, nil }),
 		Doc: "Ends this module's directives, and stays in the location.",
 	}, {
 		Name: "if", In: conf.Server | conf.Location, Set: adds("(condition)", 1, conf.Many, m.compileIf).Block(),
@@ -123,7 +123,7 @@ func Declare(b *httpd.Builder, files *static.Files) {
 	})
 }
 
-func stayHere(r *httpd.Request, _ groupForm) httpd.Result {
+func breakInLocation(r *httpd.Request, _ groupForm) httpd.Result {
 	if r.URIChanged {
 		r.URIChanged = false
 		r.LocationValid = false

@@ -35,7 +35,7 @@ func (m *compiler) compileRewrite(c *conf.Call) (step, error) {
 	case "last":
 		w.after = func(*httpd.Request, groupForm) httpd.Result { return stop }
 	case "break":
-		w.after = stayHere
+		w.after = breakInLocation
 	case "redirect":
 		w.redirect = httpd.StatusFound
 	case "permanent":
@@ -46,10 +46,12 @@ func (m *compiler) compileRewrite(c *conf.Call) (step, error) {
 	replacement, dropsArgs := strings.CutSuffix(c.Args[1], "?")
 	path, query, hasQuery := strings.Cut(replacement, "?")
 	var err error
-	if w.regex, err = m.b.Regex(c.Pos, c.Args[0], false); err == nil {
+	w.regex, err = m.b.Regex(c.Pos, c.Args[0], false)
+	if err == nil {
 		w.path, err = m.b.Template(c, path)
 	}
-	if w.keepsArgs = !dropsArgs; err == nil && hasQuery {
+	w.keepsArgs = !dropsArgs
+	if err == nil && hasQuery {
 		w.query, err = m.b.Template(c, query)
 	}
 	m.b.Finish(func() error {
@@ -79,8 +81,12 @@ func (w *rewrite) run(r *httpd.Request, form groupForm) httpd.Result {
 	if !r.Confined(uri, w.path) {
 		return httpd.StatusNotFound
 	}
-	r.URI, r.Args = uri, w.args(r)
-	if r.Internal, r.TargetValid, r.URIChanged = true, false, true; w.log {
+	r.Args = w.args(r) // first, as it may read $uri
+	r.URI = uri
+	r.Internal = true
+	r.TargetValid = false
+	r.URIChanged = true
+	if w.log {
 		r.Logf(logging.Notice, `rewritten data: "%s", args: "%s"`, r.URI, r.Args)
 	}
 	return w.after(r, form)
@@ -124,9 +130,12 @@ func (w *rewrite) location(r *httpd.Request) string {
 	for i := 0; i < len(path); i++ {
 		c, size := path[i], 1
 		if decoded, ok := escape.Percent(path[i:]); ok && decoded > '%' && decoded < 0x7f {
-			c, size = decoded, 3
+			c = decoded
+			size = 3
 		}
-		if url, i = append(url, c), i+size-1; c == '?' {
+		url = append(url, c)
+		i += size - 1
+		if c == '?' {
 			url = append(url, path[i+1:]...)
 			break
 		}
