@@ -40,9 +40,9 @@ func (s *Session) TrustedDotDots(t *Template) (n int) {
 	return n
 }
 
-// AssignFrom is [Session.Assign] for text that a template has just made.
-func (s *Session) AssignFrom(v *Variable, text string, from *Template) {
-	n := s.trustedAmong(text, from) // first, as the template may hold v
+// AssignFrom is [Session.Assign] for text that a template has just made in a session: s itself, or its subrequest.
+func (s *Session) AssignFrom(v *Variable, text string, from *Template, in *Session) {
+	n := in.trustedAmong(text, from) // first, as the template may hold v
 	s.Assign(v, text)
 	s.noteTrusted(v, n)
 }

@@ -110,3 +110,11 @@ func TestPredicateLocations(t *testing.T) {
 	}
 	p.Get("/folder?a=1").WantStatus(301).WantHeader("Location", "/folder/?a=1")
 }
+
+func TestAuthRequestSetChangesTheMainRequest(t *testing.T) {
+	t.Parallel()
+	p := scenario.Config[struct{}]{Files: siteWithSecret, HTTP: `server { listen {{listen}};
+		location /site { auth_request /auth; auth_request_set $args changed; add_header Args $args; }
+		location = /auth { return 204; } }`}.Start(t)
+	p.Get("/site/shared/page?sent").Want(200, "shared").WantHeader("Args", "changed")
+}

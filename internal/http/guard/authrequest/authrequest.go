@@ -53,7 +53,8 @@ func (s *settings) check(r *httpd.Request) httpd.Result {
 	defer sub.Release()
 	sub.RunWithoutBody()
 	for _, a := range s.assignments {
-		sub.AssignFrom(a.variable, r.Arena.Join(sub.Expand(a.value)), a.value) // a copy, which outlives the subrequest
+		text := r.Arena.Join(sub.Expand(a.value)) // a copy, which outlives the subrequest
+		r.AssignFrom(a.variable, text, a.value, &sub.Session)
 	}
 	switch status := sub.Out.Status; {
 	case status >= 200 && status < 300 && sub.HeaderSent():

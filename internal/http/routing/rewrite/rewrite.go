@@ -163,7 +163,7 @@ func (m *compiler) compileSet(c *conf.Call) (step, error) {
 	}
 	value, err := m.b.Template(c, c.Args[1])
 	return func(r *httpd.Request, form groupForm) httpd.Result {
-		r.AssignFrom(variable, form.eval(r, value), value)
+		r.AssignFrom(variable, form.eval(r, value), value, &r.Session)
 		return httpd.Next
 	}, err
 }
