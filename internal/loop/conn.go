@@ -232,7 +232,7 @@ func (c *Conn) CloseWrite() error {
 	if c.Layer != nil {
 		c.Layer.CloseWrite()
 	}
-	return unix.Shutdown(int(c.fd), unix.SHUT_WR)
+	return shutdown(c.fd, unix.SHUT_WR)
 }
 
 // Close closes the socket. Closing again does nothing.

@@ -12,8 +12,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // A Handler is told that something happened to its socket or timer. It must not block.
@@ -135,8 +133,7 @@ func (l *Loop) Post(f func()) {
 	defer l.inboxMu.Unlock()
 	l.inbox = append(l.inbox, f)
 	if len(l.inbox) == 1 && l.wakeFD >= 0 {
-		one := [8]byte{1}
-		_, _ = unix.Write(l.wakeFD, one[:]) // fails only after 2^64 posts
+		raiseEvent(l.wakeFD)
 	}
 }
 

@@ -4,9 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"os"
-	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,12 +13,7 @@ const (
 	// groupSize is how many tasks are woken before any runs, so that each one's
 	// memory can be fetched while the one before it works.
 	groupSize = 16
-	// After a lull, a loop counts as quiet for the turns that a lone request takes.
-	lull, quietTurns = 10 * time.Millisecond, 8
 )
-
-// Without preemption signals nothing could interrupt a raw wait for the collector.
-var signalsPreempt = !strings.Contains(os.Getenv("GODEBUG"), "asyncpreemptoff=1")
 
 type poller struct {
 	epollFD, wakeFD, timerFD int
@@ -34,17 +26,18 @@ type poller struct {
 	line        line
 	armed       Instant // when timerFD will fire
 	woken       bool
-	quiet       int // how many more waits give up the processor
+	waiter      waiter
 }
 
 func (l *Loop) openPoller() error {
-	var errs [5]error
+	var errs [6]error
 	l.epollFD, errs[0] = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	l.wakeFD, errs[1] = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
 	l.timerFD, errs[2] = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
 	// Edge-triggered, so neither ever needs reading.
 	errs[3] = epollAdd(l.epollFD, l.wakeFD, unix.EPOLLIN|unix.EPOLLET, 0)
 	errs[4] = epollAdd(l.epollFD, l.timerFD, unix.EPOLLIN|unix.EPOLLET, 0)
+	errs[5] = l.openWaiter()
 	if err := errors.Join(errs[:]...); err != nil {
 		return fmt.Errorf("cannot create an event loop: %w", err)
 	}
@@ -58,6 +51,7 @@ func (l *Loop) closePoller() {
 		closeFD(fd)
 	}
 	l.wakeFD = -1
+	_ = l.waiter.gate.Close() // nothing was written to it
 }
 
 func (l *Loop) register(c *Conn, events uint32) error {
@@ -84,30 +78,10 @@ func (l *Loop) forget(c *Conn) {
 }
 
 // wait sleeps until there are events.
-//
-// A busy loop waits without telling Go's scheduler, which would otherwise hand
-// its processor to another thread and back for every request. The scheduler's
-// preemption signal ends such a wait within about 10 ms; the next one gives
-// the processor up, so an idle process sleeps. Those 10 ms cost more than a
-// request does, so a quiet loop gives it up in every wait. Timers use a
-// timerfd because a timeout would arm a kernel timer on every wait.
 func (l *Loop) wait() {
 	l.armTimer()
-	timeout := -1
-	if len(l.tasks.due) > 0 || !l.line.empty() {
-		timeout = 0
-	}
-	n, errno := epollWait(l.epollFD, &l.batch, timeout, signalsPreempt && l.quiet == 0)
-	last := l.now
-	l.next, l.count, l.now = 0, max(n, 0), Clock()
-	switch {
-	case l.now-last >= lull:
-		l.quiet = quietTurns
-	case errno != 0:
-		l.quiet = max(l.quiet, 1)
-	case l.quiet > 0:
-		l.quiet--
-	}
+	l.fillBatch(len(l.tasks.due) > 0 || !l.line.empty())
+	l.next = 0
 	// All sockets learn their state before any handler runs, so that none
 	// picks an idle connection whose close is further down the batch.
 	for i := range l.count {
@@ -133,7 +107,7 @@ func (l *Loop) armTimer() {
 	}
 	l.armed = due
 	spec := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(due-Clock(), 1)))}
-	_ = unix.TimerfdSettime(l.timerFD, 0, &spec, nil) // the arguments are valid by construction
+	setTimer(l.timerFD, &spec)
 }
 
 func (l *Loop) dispatch() {

@@ -35,33 +35,29 @@ func epollAdd(epollFD, fd int, events uint32, serial int32) error {
 	return unix.EpollCtl(epollFD, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: events, Fd: int32(fd), Pad: serial})
 }
 
-// No public call gives up the processor at once, as a wait that is known to be long should. These two are
-// private to the runtime, but it promises to keep them for programs that link to them (go.dev/issue/67401).
+func epollDelete(epollFD, fd int) error { return unix.EpollCtl(epollFD, unix.EPOLL_CTL_DEL, fd, nil) }
 
-//go:linkname releaseProcessor runtime.entersyscallblock
-func releaseProcessor()
+// epollWait keeps the caller's processor, however long it waits. See wait.go.
+func epollWait(epollFD int, events *[batchSize]unix.EpollEvent, timeout int) (count int, interrupted bool) {
+	count, err := counted(syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epollFD),
+		uintptr(unsafe.Pointer(events)), batchSize, uintptr(timeout), 0, 0))
+	return count, err != nil
+}
 
-//go:linkname regainProcessor runtime.exitsyscall
-func regainProcessor()
+// setTimer cannot fail: its arguments are valid by construction.
+func setTimer(timerFD int, spec *unix.ItimerSpec) {
+	_, _, _ = syscall.RawSyscall6(unix.SYS_TIMERFD_SETTIME, uintptr(timerFD), 0, uintptr(unsafe.Pointer(spec)), 0, 0, 0)
+}
 
-// epollWait keeps the caller's processor if raw. Otherwise it gives it up at once: after
-// syscall.Syscall the runtime would watch it for 10 ms, at a cost of dozens of wake-ups.
-// The stack must not move meanwhile, so nothing may be added between the two calls.
-//
-//go:nosplit
-//go:noinline
-//go:norace
-//go:nocheckptr
-func epollWait(epollFD int, events *[batchSize]unix.EpollEvent, timeout int, raw bool) (int, syscall.Errno) {
-	if !raw {
-		releaseProcessor()
-	}
-	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epollFD),
-		uintptr(unsafe.Pointer(events)), batchSize, uintptr(timeout), 0, 0)
-	if !raw {
-		regainProcessor()
-	}
-	return int(n), errno
+// raiseEvent wakes whoever waits for an eventfd. It fails only after 2^64 calls.
+func raiseEvent(eventFD int) {
+	one := uint64(1)
+	_, _, _ = syscall.RawSyscall(unix.SYS_WRITE, uintptr(eventFD), uintptr(unsafe.Pointer(&one)), unsafe.Sizeof(one))
+}
+
+func shutdown(fd int32, how int) error {
+	_, _, errno := syscall.RawSyscall(unix.SYS_SHUTDOWN, uintptr(fd), uintptr(how), 0)
+	return failure(errno)
 }
 
 func recv(fd int32, p []byte, flags int) (int, error) {

@@ -1,0 +1,121 @@
+package loop
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+	_ "unsafe" // for go:linkname
+
+	"golang.org/x/sys/unix"
+)
+
+// How a loop sleeps decides what Go's runtime adds to a request. The runtime has a
+// monitor thread, which sleeps only while no goroutine has a processor. Each ordinary
+// system call wakes it, and it then polls dozens of times, which costs more than a
+// request does. So the loops make only raw calls, and sleep in one of two ways.
+//
+// A quiet loop parks its goroutine in the runtime's own poller. Coming back from
+// there is the one way to get a processor without waking the monitor, so a lone
+// request wakes one thread. It costs three more system calls for each wait.
+//
+// A busy loop calls epoll itself, and keeps its processor meanwhile. The monitor then
+// looks every 10 ms. The collector ends such a wait with its preemption signal.
+
+const (
+	// A loop is busy while it waits busyWaits times within busyWindow.
+	busyWaits  = 64
+	busyWindow = 100 * time.Millisecond
+	// The monitor preempts a goroutine that has not been rescheduled for preemptedAfter.
+	preemptedAfter = 10 * time.Millisecond
+	// rescheduleAfter is well within that, so that a busy loop stays on its thread.
+	rescheduleAfter = 4 * time.Millisecond
+)
+
+// Without preemption signals nothing could interrupt a raw wait for the collector.
+var signalsPreempt = !strings.Contains(os.Getenv("GODEBUG"), "asyncpreemptoff=1")
+
+// reschedule is runtime.Gosched without waking another thread. The runtime keeps it for outside use (go.dev/issue/67401).
+//
+//go:linkname reschedule runtime.goyield
+func reschedule()
+
+// A waiter chooses how its loop sleeps.
+type waiter struct {
+	// gate is an epoll instance that the runtime watches. It holds the loop's own only while
+	// that is quiet: otherwise each of a busy loop's events would wake a thread of the runtime.
+	gate     *os.File
+	gateFD   int
+	readGate syscall.RawConn
+	collect  func(uintptr) bool // collectEvents, made once
+
+	busy        bool
+	waits       int
+	windowStart Instant
+	rescheduled Instant
+}
+
+func (l *Loop) openWaiter() (err error) {
+	w := &l.waiter
+	w.gateFD, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(unix.SetNonblock(w.gateFD, true), epollAdd(w.gateFD, l.epollFD, unix.EPOLLIN, 0))
+	w.gate = os.NewFile(uintptr(w.gateFD), "epoll")
+	w.collect = l.collectEvents
+	if err == nil {
+		w.readGate, err = w.gate.SyscallConn()
+	}
+	return err
+}
+
+// collectEvents fills the batch without waiting, and tells whether there was anything.
+func (l *Loop) collectEvents(uintptr) bool {
+	l.count, _ = epollWait(l.epollFD, &l.batch, 0)
+	return l.count > 0
+}
+
+// fillBatch waits for events, unless the loop has work left, and reads the clock.
+// Timers use a timerfd, because a timeout would arm a kernel timer on every wait.
+func (l *Loop) fillBatch(hasWork bool) {
+	w := &l.waiter
+	if w.busy && l.now-w.rescheduled >= rescheduleAfter {
+		w.rescheduled = l.now
+		reschedule()
+	}
+	interrupted := false
+	switch {
+	case hasWork:
+		l.collectEvents(0)
+	case w.busy:
+		l.count, interrupted = epollWait(l.epollFD, &l.batch, -1)
+	default:
+		_ = w.readGate.Read(w.collect) // it fails only once the gate is closed
+	}
+	began := l.now
+	l.now = Clock()
+	w.waits++
+	switch elapsed := l.now - w.windowStart; {
+	case elapsed >= busyWindow, interrupted && l.now-began >= preemptedAfter:
+		l.setBusy(false)
+	case w.waits >= busyWaits:
+		l.setBusy(signalsPreempt)
+	}
+}
+
+// setBusy chooses the way to sleep, and begins a new window.
+func (l *Loop) setBusy(busy bool) {
+	w := &l.waiter
+	w.waits = 0
+	w.windowStart = l.now
+	if busy == w.busy {
+		return
+	}
+	if busy {
+		w.busy = epollDelete(w.gateFD, l.epollFD) == nil
+	} else {
+		w.busy = epollAdd(w.gateFD, l.epollFD, unix.EPOLLIN, 0) != nil // it may lack memory; the next window tries again
+	}
+}
