@@ -13,15 +13,30 @@ import (
 // With one processor, the test could not go on if a waiting loop kept it for good, nor could a collection end.
 func TestAWaitingLoopLetsTheCollectorRun(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	for _, quiet := range []int{0, quietTurns} { // a raw wait, which a signal must end, and one that gives the processor up
+	for _, busy := range []bool{true, false} { // a raw wait, which a signal must end, and one that gives the processor up
 		l := startLoop(t)
-		l.Call(func() { l.quiet = quiet })
+		l.Call(func() { l.setBusy(busy) })
 		runtime.GC()
 		ran := false
 		l.Call(func() { ran = true })
 		if !ran {
 			t.Error("the loop has not come back from its wait")
 		}
+	}
+}
+
+func TestALoopHearsEventsAcrossChangesOfItsWayToSleep(t *testing.T) {
+	l, other := startLoop(t), startLoop(t)
+	for _, busy := range []bool{true, false, true, true, false, false} {
+		var became bool
+		l.Call(func() {
+			l.setBusy(busy)
+			became = l.waiter.busy
+		})
+		if became != busy {
+			t.Fatalf("busy is %t, want %t", became, busy)
+		}
+		other.Call(func() {})
 	}
 }
 

@@ -3,6 +3,7 @@ package loop
 import (
 	"errors"
 	"os"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -21,7 +22,10 @@ import (
 // request wakes one thread. It costs three more system calls for each wait.
 //
 // A busy loop calls epoll itself, and keeps its processor meanwhile. The monitor then
-// looks every 10 ms. The collector ends such a wait with its preemption signal.
+// looks every 10 ms, if it is awake. The collector ends such a wait with its preemption signal.
+//
+// The thread that wakes for a quiet loop is the one that was in the runtime's poller, and
+// none takes its place. So a loop that will not park again soon calls [Loop.replacePoller].
 
 const (
 	// A loop is busy while it waits busyWaits times within busyWindow.
@@ -31,6 +35,9 @@ const (
 	preemptedAfter = 10 * time.Millisecond
 	// rescheduleAfter is well within that, so that a busy loop stays on its thread.
 	rescheduleAfter = 4 * time.Millisecond
+	// A quiet loop that has run for longRun, or a task that has handled longWork bytes, would delay the other quiet loops.
+	longRun  = time.Millisecond
+	longWork = 128 << 10
 )
 
 // Without preemption signals nothing could interrupt a raw wait for the collector.
@@ -54,6 +61,10 @@ type waiter struct {
 	waits       int
 	windowStart Instant
 	rescheduled Instant
+	// polls counts the calls of collect in one wait. There is a second only after parking.
+	polls int
+	// unparked is when the loop last came from the runtime's poller, or Never once another thread has been sent there.
+	unparked Instant
 }
 
 func (l *Loop) openWaiter() (err error) {
@@ -73,6 +84,7 @@ func (l *Loop) openWaiter() (err error) {
 
 // collectEvents fills the batch without waiting, and tells whether there was anything.
 func (l *Loop) collectEvents(uintptr) bool {
+	l.waiter.polls++
 	l.count, _ = epollWait(l.epollFD, &l.batch, 0)
 	return l.count > 0
 }
@@ -86,6 +98,7 @@ func (l *Loop) fillBatch(hasWork bool) {
 		reschedule()
 	}
 	interrupted := false
+	w.polls = 0
 	switch {
 	case hasWork:
 		l.collectEvents(0)
@@ -96,12 +109,25 @@ func (l *Loop) fillBatch(hasWork bool) {
 	}
 	began := l.now
 	l.now = Clock()
+	if w.polls > 1 {
+		w.unparked = l.now
+	} else if l.now-w.unparked >= longRun {
+		l.replacePoller()
+	}
 	w.waits++
 	switch elapsed := l.now - w.windowStart; {
 	case elapsed >= busyWindow, interrupted && l.now-began >= preemptedAfter:
 		l.setBusy(false)
 	case w.waits >= busyWaits:
 		l.setBusy(signalsPreempt)
+	}
+}
+
+// replacePoller has the runtime start an idle thread, which goes to wait in its poller.
+func (l *Loop) replacePoller() {
+	if w := &l.waiter; w.unparked != Never {
+		w.unparked = Never
+		runtime.Gosched()
 	}
 }
 
@@ -114,6 +140,7 @@ func (l *Loop) setBusy(busy bool) {
 		return
 	}
 	if busy {
+		l.replacePoller()
 		w.busy = epollDelete(w.gateFD, l.epollFD) == nil
 	} else {
 		w.busy = epollAdd(w.gateFD, l.epollFD, unix.EPOLLIN, 0) != nil // it may lack memory; the next window tries again

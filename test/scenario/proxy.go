@@ -189,12 +189,18 @@ func (p *Proxy) Rewrite(http string) {
 // Reload replaces the content of the http block, and waits until it is in use.
 func (p *Proxy) Reload(http string) {
 	p.t.Helper()
+	p.render(http)
+	p.ReloadFile()
+}
+
+// ReloadFile waits until nginx.conf, as it now stands, is in use.
+func (p *Proxy) ReloadFile() {
+	p.t.Helper()
 	done := "the new configuration is in use"
 	if p.nginx != "" {
 		done = "gracefully shutting down"
 	}
 	before := strings.Count(p.File("error.log"), done)
-	p.render(http)
 	p.Signal(syscall.SIGHUP)
 	Eventually(p.t, "the reload", func() bool { return strings.Count(p.File("error.log"), done) > before })
 }

@@ -1,43 +1,69 @@
 package structure_test
 
 import (
+	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 )
 
-// layers lists the packages under internal/ from the top. The rest are leaves.
-var layers = [][]string{
-	{"tools"},
-	{"process"},
-	{"status"},
-	{"compat"},
-	{"http", "stream", "shared"},
-	{"session"},
-	{"engine"},
-	{"upstream", "h2conn"},
+const internal = "warmline/internal/"
+
+// readLayers returns the rows of the table of packages in the architecture page, from the top.
+func readLayers(t *testing.T) (layers [][]string) {
+	page, err := os.ReadFile("../../docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, table, _ := strings.Cut(string(page), "| Under `internal/` | Job |\n|---|---|\n")
+	table, _, _ = strings.Cut(table, "\n\n")
+	for row := range strings.Lines(table) {
+		layers = append(layers, regexp.MustCompile(`[\w/]+`).FindAllString(strings.Split(row, "|")[1], -1))
+	}
+	return layers
 }
 
-func depth(path string) int {
-	for i, layer := range layers {
-		if slices.ContainsFunc(layer, func(name string) bool { return strings.HasPrefix(path+"/", "warmline/internal/"+name+"/") }) {
-			return i
-		}
+func within(path, folder string) bool { return strings.HasPrefix(path+"/", internal+folder+"/") }
+
+// readImports returns what each package under internal/ imports.
+func readImports(t *testing.T) map[string][]string {
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, internal+"...").Output()
+	if err != nil {
+		t.Fatalf("go list: %v", err)
 	}
-	return len(layers)
+	imports := map[string][]string{}
+	for line := range strings.Lines(string(out)) {
+		paths := strings.Fields(line)
+		imports[paths[0]] = paths[1:]
+	}
+	return imports
 }
 
 func TestImportsPointDown(t *testing.T) {
-	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "warmline/internal/...").Output()
-	if err != nil || !strings.Contains(string(out), "warmline/internal/loop") {
-		t.Fatalf("go list: %v", err)
+	layers, imports := readLayers(t), readImports(t)
+	depth := func(path string) int {
+		for i, layer := range layers {
+			if slices.ContainsFunc(layer, func(folder string) bool { return within(path, folder) }) {
+				return i
+			}
+		}
+		return len(layers)
 	}
-	for line := range strings.Lines(string(out)) {
-		paths := strings.Fields(line)
-		for _, imported := range paths[1:] {
-			if depth(imported) < depth(paths[0]) || imported == "unsafe" && paths[0] != "warmline/internal/loop" {
-				t.Errorf("%s imports %s", paths[0], imported)
+	for _, folder := range slices.Concat(layers...) {
+		if _, err := os.Stat("../../internal/" + folder); err != nil {
+			t.Errorf("the page lists %s: %v", folder, err)
+		}
+	}
+	for path, imported := range imports {
+		if within(path, "http") && depth(path) == len(layers) {
+			t.Errorf("the page does not list %s", path)
+		}
+		for _, other := range imported {
+			betweenBlocks := within(path, "stream") && within(other, "http") || within(path, "http") && within(other, "stream")
+			if depth(other) < depth(path) || betweenBlocks || other == "unsafe" && path != internal+"loop" {
+				t.Errorf("%s imports %s", path, other)
 			}
 		}
 	}
