@@ -88,7 +88,8 @@ func TestEveryChangedByteAndEveryCutIsNoticed(t *testing.T) {
 	}
 	for i := range sample {
 		changed := bytes.Clone(sample)
-		if changed[i] ^= 1 << (i % 8); isServed(changed) || isServed(sample[:i]) {
+		changed[i] ^= 1 << (i % 8)
+		if isServed(changed) || isServed(sample[:i]) {
 			t.Errorf("damage at byte %d goes unnoticed", i)
 		}
 	}

@@ -172,7 +172,8 @@ func (e *Entry) read(read readFunc) (err error) {
 		return err
 	}
 	e.Lifetime = e.prelude.Lifetime
-	e.Offset, e.Size = e.prelude.bodyOffset(), e.prelude.bodySize
+	e.Offset = e.prelude.bodyOffset()
+	e.Size = e.prelude.bodySize
 	if whole {
 		e.Body = data[e.Offset:]
 		data = data[preludeSize:e.Offset]
@@ -218,7 +219,8 @@ func (e *Entry) checkBody(read readFunc) error {
 		if err != nil {
 			return err
 		}
-		sum, offset = checksum(sum, chunk[:n]), offset+int64(n)
+		sum = checksum(sum, chunk[:n])
+		offset += int64(n)
 	}
 	if sum != e.prelude.bodySum {
 		return ErrDamaged

@@ -45,9 +45,11 @@ func (c *Claim) Take(now, lapses loop.Instant, waiter *loop.Task) (taken bool, r
 		l = new(lock)
 		z.locks[c.id] = l
 	}
-	if c.lock = l; l.holder == nil || l.holder == c || l.lapses != loop.Never && l.lapses <= now {
+	c.lock = l
+	if l.holder == nil || l.holder == c || l.lapses != loop.Never && l.lapses <= now {
 		l.waiters.Remove(&c.link)
-		l.holder, l.lapses = c, lapses
+		l.holder = c
+		l.lapses = lapses
 		return true, loop.Never
 	}
 	if waiter != nil && !c.link.Linked() {
@@ -81,7 +83,8 @@ func (c *Claim) Release(stored bool) {
 	z.mu.Lock()
 	defer z.mu.Unlock()
 	l.waiters.Remove(&c.link)
-	if c.lock = nil; l.holder == c {
+	c.lock = nil
+	if l.holder == c {
 		l.holder = nil
 	}
 	for waiter := range l.waiters.All {

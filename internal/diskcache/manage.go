@@ -22,12 +22,15 @@ func (z *Zone) manage() {
 		}
 		limits := z.limits.Load()
 		pacer := z.pacer(limits.Manager)
-		for wanted := z.shortfall(limits); ; {
+		wanted := z.shortfall(limits)
+		for {
 			rec := z.victim(wanted > 0)
 			if rec == nil {
 				break
 			}
-			if wanted -= rec.size; z.evict(rec) && !pacer.step() {
+			wanted -= rec.size
+			evicted := z.evict(rec)
+			if evicted && !pacer.step() {
 				return
 			}
 		}
@@ -114,14 +117,16 @@ func (z *Zone) pacer(pace Pace) *pacer { return &pacer{Pace: pace, stop: z.stop,
 
 // step counts a file and rests if it is time to. It returns false once the zone is closed.
 func (p *pacer) step() bool {
-	if p.done++; p.done < p.Files && time.Since(p.began) < p.Threshold {
+	p.done++
+	if p.done < p.Files && time.Since(p.began) < p.Threshold {
 		return true
 	}
 	select {
 	case <-p.stop:
 		return false
 	case <-time.After(p.Sleep):
-		p.done, p.began = 0, time.Now()
+		p.done = 0
+		p.began = time.Now()
 		return true
 	}
 }

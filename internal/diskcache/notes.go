@@ -25,7 +25,8 @@ func (z *Zone) NoteFailure(id ID, now loop.Instant, status int, until int64) {
 	z.mu.Lock()
 	defer z.mu.Unlock()
 	n := z.note(id, now)
-	n.status, n.until = status, until
+	n.status = status
+	n.until = until
 	z.failuresUntil.Store(max(until, z.failuresUntil.Load()))
 }
 

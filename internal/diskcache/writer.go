@@ -94,7 +94,8 @@ func create(path string) (*os.File, error) {
 	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
 	f, err := loop.OpenBlocking(path, flags, 0o600)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+		if err == nil {
 			return loop.OpenBlocking(path, flags, 0o600)
 		}
 	}
@@ -175,7 +176,8 @@ func (z *Zone) renew(e *Entry, life Lifetime) error {
 	}
 	renewed := e.prelude
 	renewed.Lifetime = life
-	if _, err = f.WriteAt(renewed.encode(), 0); err != nil {
+	_, err = f.WriteAt(renewed.encode(), 0)
+	if err != nil {
 		return errors.Join(err, f.Close())
 	}
 	return z.register(e.id, f)

@@ -39,7 +39,9 @@ func (l *List[T]) Newest() *T { return l.newest.item() }
 
 // Push adds an item, which must not be in the list, as the newest.
 func (l *List[T]) Push(k *Link[T]) {
-	k.prev, k.next, k.linked = l.newest, nil, true
+	k.prev = l.newest
+	k.next = nil
+	k.linked = true
 	if l.newest != nil {
 		l.newest.next = k
 	} else {
@@ -64,7 +66,9 @@ func (l *List[T]) Remove(k *Link[T]) {
 	} else {
 		l.newest = k.prev
 	}
-	k.prev, k.next, k.linked = nil, nil, false
+	k.prev = nil
+	k.next = nil
+	k.linked = false
 	l.length--
 }
 

@@ -15,8 +15,8 @@ const (
 	maxMessages = 64 << 20
 )
 
-// A lane holds one loop's lines for one log.
-type lane struct {
+// A queue holds one loop's lines for one log.
+type queue struct {
 	mu    sync.Mutex
 	lines []byte
 	// unwritten counts the bytes of lines, and those that the writer has taken and not yet written.
@@ -35,30 +35,30 @@ type waiter struct {
 
 // A backlog is what every kind of log has waiting for its writer.
 type backlog struct {
-	lanes   []lane
+	queues  []queue
 	dropped atomic.Int64
 }
 
-func (b *backlog) lane(id int) *lane { return &b.lanes[id%len(b.lanes)] }
+func (b *backlog) queue(id int) *queue { return &b.queues[id%len(b.queues)] }
 
 // AwaitRoom implements [Sink].
 func (b *backlog) AwaitRoom(t *loop.Task) {
-	l := b.lane(t.Loop.ID)
-	if l.unwritten.Load() <= MaxBacklog {
+	q := b.queue(t.Loop.ID)
+	if q.unwritten.Load() <= MaxBacklog {
 		return
 	}
 	w := &waiter{task: t}
-	l.mu.Lock()
-	l.waiters = append(l.waiters, w)
-	l.mu.Unlock()
-	l.written(0) // the writer may have caught up meanwhile
+	q.mu.Lock()
+	q.waiters = append(q.waiters, w)
+	q.mu.Unlock()
+	q.written(0) // the writer may have caught up meanwhile
 	for !w.released {
 		t.Park(loop.Never)
 	}
 }
 
-func (b *backlog) admits(laneID int) bool {
-	if b.lane(laneID).unwritten.Load() > maxMessages {
+func (b *backlog) admits(loopID int) bool {
+	if b.queue(loopID).unwritten.Load() > maxMessages {
 		b.dropped.Add(1)
 		return false
 	}
@@ -66,24 +66,25 @@ func (b *backlog) admits(laneID int) bool {
 }
 
 // take returns the lines, and goes on in the memory of spare.
-func (l *lane) take(spare []byte) []byte {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	lines := l.lines
-	l.lines = spare[:0]
-	l.timed, l.urged = false, false
+func (q *queue) take(spare []byte) []byte {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	lines := q.lines
+	q.lines = spare[:0]
+	q.timed = false
+	q.urged = false
 	return lines
 }
 
 // written notes that the writer is done with n bytes that it took.
-func (l *lane) written(n int) {
-	if l.unwritten.Add(int64(-n)) > MaxBacklog {
+func (q *queue) written(n int) {
+	if q.unwritten.Add(int64(-n)) > MaxBacklog {
 		return
 	}
-	l.mu.Lock()
-	waiters := l.waiters
-	l.waiters = nil
-	l.mu.Unlock()
+	q.mu.Lock()
+	waiters := q.waiters
+	q.waiters = nil
+	q.mu.Unlock()
 	for _, w := range waiters {
 		w.task.Loop.Post(func() {
 			w.released = true

@@ -60,13 +60,13 @@ func (e ErrorLog) Printf(level Level, format string, args ...any) {
 }
 
 // Write logs a message from a loop, as one line in nginx's format.
-func (e ErrorLog) Write(lane int, level Level, message string) {
+func (e ErrorLog) Write(loopID int, level Level, message string) {
 	line := time.Now().AppendFormat(nil, "2006/01/02 15:04:05")
-	line = fmt.Appendf(line, " [%s] %d#%d: ", level, pid, lane)
+	line = fmt.Appendf(line, " [%s] %d#%d: ", level, pid, loopID)
 	line = append(escape.AppendPrintable(line, message[:min(len(message), longestMessage)]), '\n')
 	for _, t := range e {
-		if level <= t.Level && t.Sink.admits(lane) {
-			t.Sink.Append(lane, level, line)
+		if level <= t.Level && t.Sink.admits(loopID) {
+			t.Sink.Append(loopID, level, line)
 		}
 	}
 }

@@ -32,9 +32,9 @@ const (
 
 // A Sink takes log lines. Any goroutine may call it.
 type Sink interface {
-	// Append copies a line, which ends in a newline. lane is the caller's loop, or 0.
+	// Append copies a line, which ends in a newline. loopID is the caller's loop, or 0.
 	// It never blocks, and tells whether the line is being written at once.
-	Append(lane int, level Level, line []byte) bool
+	Append(loopID int, level Level, line []byte) bool
 	// Flush writes what is waiting. It blocks.
 	Flush()
 	// AwaitRoom parks a task while its loop has more than [MaxBacklog] waiting. A request that
@@ -42,7 +42,7 @@ type Sink interface {
 	AwaitRoom(t *loop.Task)
 
 	// admits tells whether a message of the error log fits, and counts it as lost if not.
-	admits(lane int) bool
+	admits(loopID int) bool
 }
 
 // Buffering holds the buffer=, flush= and gzip= parameters of a log.
@@ -63,14 +63,14 @@ type File struct {
 	writer
 	buffering atomic.Pointer[Buffering]
 
-	// reopening guards reopens, and is held while lines are taken from the lanes.
+	// reopening guards reopens, and is held while lines are taken from the queues.
 	reopening sync.Mutex
 	reopens   []reopen
 
 	// The rest is the writer's.
 	out          *os.File
 	isPipe       bool
-	spares       [][]byte // by lane
+	spares       [][]byte // by loop
 	torn         []byte   // the rest of a line that a full disk cut
 	lost         int
 	failure      error
@@ -82,16 +82,16 @@ type File struct {
 
 // A reopen is a change of file that the writer has still to make.
 type reopen struct {
-	// before has each lane's lines for the file before.
+	// before has each loop's lines for the file before.
 	before [][]byte
 	out    *os.File
 }
 
 // NewFile returns a log for the given number of loops. It discards lines until [File.Reopen].
-func NewFile(path string, lanes int) *File {
+func NewFile(path string, loops int) *File {
 	f := &File{Path: path}
-	f.lanes = make([]lane, max(lanes, 1))
-	f.spares = make([][]byte, len(f.lanes))
+	f.queues = make([]queue, max(loops, 1))
+	f.spares = make([][]byte, len(f.queues))
 	f.pass = f.writeAll
 	f.SetBuffering(Buffering{})
 	return f
@@ -101,43 +101,44 @@ func NewFile(path string, lanes int) *File {
 func (f *File) SetBuffering(b Buffering) { f.buffering.Store(&b) }
 
 // Append implements [Sink].
-func (f *File) Append(laneID int, _ Level, line []byte) bool {
-	l, b := f.lane(laneID), f.buffering.Load()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.lines = append(l.lines, line...)
-	l.unwritten.Add(int64(len(line)))
+func (f *File) Append(loopID int, _ Level, line []byte) bool {
+	q, b := f.queue(loopID), f.buffering.Load()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.lines = append(q.lines, line...)
+	q.unwritten.Add(int64(len(line)))
 	full, delay := b.Size, b.Delay
 	if b.Size == 0 {
-		full, delay = batchSize, BatchDelay
+		full = batchSize
+		delay = BatchDelay
 	}
 	switch {
-	case l.urged:
-		return b.Size == 0 && len(l.lines) < pipeAtom
-	case int64(len(l.lines)) >= full, l.unwritten.Load() >= MaxBacklog/2:
-		l.urged = true
+	case q.urged:
+		return b.Size == 0 && len(q.lines) < pipeAtom
+	case int64(len(q.lines)) >= full, q.unwritten.Load() >= MaxBacklog/2:
+		q.urged = true
 		f.start()
-	case l.timed:
-	case b.Size == 0 && l.quiet():
-		l.urged = true
+	case q.timed:
+	case b.Size == 0 && q.quiet():
+		q.urged = true
 		f.start()
 		return true
 	case delay > 0:
-		l.timed = true
+		q.timed = true
 		time.AfterFunc(delay, func() { f.start() })
 	}
 	return false
 }
 
-func (l *lane) quiet() bool {
+func (q *queue) quiet() bool {
 	now := time.Now()
-	if oldest := now.Add(-quietBurst * quietInterval); l.spent.Before(oldest) {
-		l.spent = oldest
+	if oldest := now.Add(-quietBurst * quietInterval); q.spent.Before(oldest) {
+		q.spent = oldest
 	}
 	// A busy log must not earn immediate writes back between its batches.
-	l.spent = l.spent.Add(quietInterval)
-	if l.spent.After(now) {
-		l.spent = now.Add(BatchDelay)
+	q.spent = q.spent.Add(quietInterval)
+	if q.spent.After(now) {
+		q.spent = now.Add(BatchDelay)
 		return false
 	}
 	return true
@@ -149,8 +150,8 @@ func (f *File) writeAll() {
 	reopens := f.reopens
 	f.reopens = nil
 	batches := f.spares
-	for i := range f.lanes {
-		batches[i] = f.lanes[i].take(batches[i])
+	for i := range f.queues {
+		batches[i] = f.queues[i].take(batches[i])
 	}
 	f.reopening.Unlock()
 	for _, r := range reopens {
@@ -171,7 +172,7 @@ func (f *File) writeBatches(batches [][]byte) {
 				n = len(lines)
 			}
 			lines = lines[n:]
-			f.lanes[i].written(n)
+			f.queues[i].written(n)
 		}
 		batches[i] = reusable(batches[i])
 	}
@@ -181,7 +182,8 @@ func (f *File) reportLosses() {
 	f.lost += int(f.dropped.Swap(0))
 	if f.lost > 0 && f.Trouble != nil && time.Since(f.lastTrouble) >= time.Second {
 		f.Trouble(f.Path, f.lost, f.failure)
-		f.lost, f.failure = 0, nil
+		f.lost = 0
+		f.failure = nil
 		f.lastTrouble = time.Now()
 	}
 }
@@ -247,10 +249,10 @@ func (f *File) writeCompressed(lines []byte, level int) (err error) {
 func (f *File) Reopen(out *os.File) {
 	f.reopening.Lock()
 	defer f.reopening.Unlock()
-	r := reopen{before: make([][]byte, len(f.lanes)), out: out}
+	r := reopen{before: make([][]byte, len(f.queues)), out: out}
 	waiting := 0
-	for i := range f.lanes {
-		r.before[i] = f.lanes[i].take(nil)
+	for i := range f.queues {
+		r.before[i] = f.queues[i].take(nil)
 		waiting += len(r.before[i])
 	}
 	if last := len(f.reopens) - 1; last >= 0 && waiting == 0 {

@@ -11,8 +11,8 @@ import (
 )
 
 func TestRotationLosesAndSplitsNoLine(t *testing.T) {
-	const lanes, lines = 3, 5000
-	dir, f := t.TempDir(), NewFile("log", lanes)
+	const loops, lines = 3, 5000
+	dir, f := t.TempDir(), NewFile("log", loops)
 	rotate := func(i int) {
 		out, err := os.Create(filepath.Join(dir, fmt.Sprint(i)))
 		if err != nil {
@@ -22,10 +22,10 @@ func TestRotationLosesAndSplitsNoLine(t *testing.T) {
 	}
 	rotate(0)
 	var writers sync.WaitGroup
-	for lane := range lanes {
+	for id := range loops {
 		writers.Go(func() {
 			for i := range lines {
-				f.Append(lane, Info, fmt.Appendf(nil, "<%d %d>\n", lane, i))
+				f.Append(id, Info, fmt.Appendf(nil, "<%d %d>\n", id, i))
 			}
 		})
 	}
@@ -36,18 +36,18 @@ func TestRotationLosesAndSplitsNoLine(t *testing.T) {
 	f.Reopen(nil)
 	f.Flush()
 
-	var next [lanes]int
+	var next [loops]int
 	for i := range 10 {
 		text, _ := os.ReadFile(filepath.Join(dir, fmt.Sprint(i)))
 		for line := range strings.Lines(string(text)) {
-			var lane, n int
-			if _, err := fmt.Sscanf(line, "<%d %d>\n", &lane, &n); err != nil || n != next[lane] {
-				t.Fatalf("line %q, want number %d", line, next[lane])
+			var id, n int
+			if _, err := fmt.Sscanf(line, "<%d %d>\n", &id, &n); err != nil || n != next[id] {
+				t.Fatalf("line %q, want number %d", line, next[id])
 			}
-			next[lane]++
+			next[id]++
 		}
 	}
-	if next != [lanes]int{lines, lines, lines} {
+	if next != [loops]int{lines, lines, lines} {
 		t.Fatalf("lines written: %v", next)
 	}
 }

@@ -20,7 +20,7 @@ const (
 	syslogPause = 5 * time.Millisecond
 	// syslogPatience is how long a local server may take nothing before it counts as gone.
 	syslogPatience = 10 * time.Second
-	// A record in a lane is a level and a length, then the line.
+	// A record in a queue is a level and a length, then the line.
 	recordHead = 3
 )
 
@@ -42,7 +42,7 @@ type Syslog struct {
 	options SyslogOptions
 	backlog
 	writer
-	// due tells that a pass will come for the lines in the lanes.
+	// due tells that a pass will come for the lines in the queues.
 	due    atomic.Bool
 	closed atomic.Bool
 
@@ -55,21 +55,21 @@ type Syslog struct {
 }
 
 // NewSyslog returns a sink for the given number of loops. It opens its socket when it first needs it.
-func NewSyslog(options SyslogOptions, lanes int) *Syslog {
+func NewSyslog(options SyslogOptions, loops int) *Syslog {
 	s := &Syslog{options: options, fd: -1}
-	s.lanes = make([]lane, max(lanes, 1))
+	s.queues = make([]queue, max(loops, 1))
 	s.pass = s.sendAll
 	return s
 }
 
 // Append implements [Sink].
-func (s *Syslog) Append(laneID int, level Level, line []byte) bool {
+func (s *Syslog) Append(loopID int, level Level, line []byte) bool {
 	line = bytes.TrimSuffix(line[:min(len(line), longestDatagram)], []byte("\n"))
-	l := s.lane(laneID)
-	l.mu.Lock()
-	l.lines = append(binary.BigEndian.AppendUint16(append(l.lines, byte(level)), uint16(len(line))), line...)
-	l.unwritten.Add(int64(recordHead + len(line)))
-	l.mu.Unlock()
+	q := s.queue(loopID)
+	q.mu.Lock()
+	q.lines = append(binary.BigEndian.AppendUint16(append(q.lines, byte(level)), uint16(len(line))), line...)
+	q.unwritten.Add(int64(recordHead + len(line)))
+	q.mu.Unlock()
 	if s.due.Load() {
 		return false
 	}
@@ -83,10 +83,10 @@ func (s *Syslog) sendAll() {
 	s.due.Store(false)
 	var failure error
 	busy := false
-	for i := range s.lanes {
-		records := s.lanes[i].take(s.spare)
+	for i := range s.queues {
+		records := s.queues[i].take(s.spare)
 		busy = busy || len(records) > 0
-		failure = cmp.Or(s.sendRecords(&s.lanes[i], records), failure)
+		failure = cmp.Or(s.sendRecords(&s.queues[i], records), failure)
 		s.spare = reusable(records)
 	}
 	if s.dropped.Swap(0) > 0 {
@@ -108,7 +108,7 @@ func (s *Syslog) sendAll() {
 	}
 }
 
-func (s *Syslog) sendRecords(l *lane, records []byte) (failure error) {
+func (s *Syslog) sendRecords(q *queue, records []byte) (failure error) {
 	stamp, to := time.Now().Format(time.Stamp), s.options.Server.Sockaddr()
 	for len(records) > 0 {
 		level, end := Level(records[0]), recordHead+int(binary.BigEndian.Uint16(records[1:]))
@@ -119,7 +119,7 @@ func (s *Syslog) sendRecords(l *lane, records []byte) (failure error) {
 		s.message = append(s.message, records[recordHead:end]...)
 		failure = cmp.Or(s.send(to), failure)
 		records = records[end:]
-		l.written(end)
+		q.written(end)
 	}
 	return failure
 }

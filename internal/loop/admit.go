@@ -25,10 +25,12 @@ func (q *line) join(c *Conn) {
 
 func (q *line) leave() *Conn {
 	c := q.conns[q.next]
-	if q.next++; 2*q.next >= len(q.conns) {
+	q.next++
+	if 2*q.next >= len(q.conns) {
 		left := copy(q.conns, q.conns[q.next:])
 		clear(q.conns[left:])
-		q.conns, q.next = q.conns[:left], 0
+		q.conns = q.conns[:left]
+		q.next = 0
 	}
 	c.inLine = false
 	return c

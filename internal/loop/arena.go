@@ -93,5 +93,6 @@ func (a *Arena) Reset() {
 		a.loop.putBlock(b)
 		a.blocks[i] = nil
 	}
-	a.free, a.blocks = nil, a.blocks[:0]
+	a.free = nil
+	a.blocks = a.blocks[:0]
 }

@@ -96,8 +96,10 @@ func (b *Buffer) End(l *Loop, p []byte) {
 
 // Consume drops the first n bytes.
 func (b *Buffer) Consume(n int) {
-	if b.start += n; b.start == b.end {
-		b.start, b.end = 0, 0
+	b.start += n
+	if b.start == b.end {
+		b.start = 0
+		b.end = 0
 	}
 }
 

@@ -117,7 +117,8 @@ func (f File) TryReadAt(l *Loop, p []byte, offset int64) (int, error) {
 		return n, nil
 	}
 	if err != ErrAgain { // the file system cannot tell, as with overlayfs and ZFS
-		if n = f.Resident(l, offset, len(p)); n > 0 {
+		n = f.Resident(l, offset, len(p))
+		if n > 0 {
 			return f.ReadBlocking(p[:n], offset)
 		}
 	}

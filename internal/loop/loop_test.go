@@ -88,7 +88,8 @@ func TestArenaStringsDoNotOverlap(t *testing.T) {
 			text := strings.Repeat(string(rune('a'+i)), size)
 			outer := append(a.Begin(10), text...)
 			inner := a.Join("<", text[:size/2], ">")
-			got, want = append(got, inner, a.End(append(outer, '!'))), append(want, "<"+text[:size/2]+">", text+"!")
+			got = append(got, inner, a.End(append(outer, '!')))
+			want = append(want, "<"+text[:size/2]+">", text+"!")
 		}
 		if !slices.Equal(got, want) {
 			t.Fatal("a string has changed")
@@ -115,7 +116,8 @@ func TestAPanicEndsOnlyItsTask(t *testing.T) {
 		}))
 	})
 	got := []string{<-events, <-events, <-events}
-	if slices.Sort(got); !slices.Equal(got, []string{"panic: in a handler", "panic: panic: offloaded", "still running"}) {
+	slices.Sort(got)
+	if !slices.Equal(got, []string{"panic: in a handler", "panic: panic: offloaded", "still running"}) {
 		t.Fatalf("got %q", got)
 	}
 }

@@ -15,7 +15,9 @@ const socketFlags = unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC
 // Listen watches a listening socket that other loops may watch too; each new
 // connection wakes one of them. Closing c leaves fd open.
 func (c *Conn) Listen(l *Loop, fd int, handler Handler) error {
-	c.fd, c.Handler, c.listening = int32(fd), handler, true
+	c.fd = int32(fd)
+	c.Handler = handler
+	c.listening = true
 	err := l.register(c, unix.EPOLLIN|unix.EPOLLEXCLUSIVE)
 	c.open = err == nil
 	return err
@@ -49,7 +51,8 @@ func (c *Conn) Dial(t *Task, addr netaddr.Addr, options DialOptions, deadline In
 	if err != nil {
 		return err
 	}
-	if err = options.apply(int32(fd), addr); err == nil {
+	err = options.apply(int32(fd), addr)
+	if err == nil {
 		err = withAddr(unix.SYS_CONNECT, int32(fd), addr)
 	}
 	pending := err == unix.EINPROGRESS
@@ -61,10 +64,12 @@ func (c *Conn) Dial(t *Task, addr netaddr.Addr, options DialOptions, deadline In
 		return err
 	}
 	*c = Conn{}
-	if err = c.Attach(t.Loop, fd, t); err != nil || !pending {
+	err = c.Attach(t.Loop, fd, t)
+	if err != nil || !pending {
 		return err
 	}
-	if err = c.awaitConnected(t, deadline, cancelled); err != nil {
+	err = c.awaitConnected(t, deadline, cancelled)
+	if err != nil {
 		c.Close()
 	}
 	return err
@@ -74,7 +79,8 @@ func (c *Conn) Dial(t *Task, addr netaddr.Addr, options DialOptions, deadline In
 type Canceller interface{ Cancelled() error }
 
 func (c *Conn) awaitConnected(t *Task, deadline Instant, cancelled Canceller) error {
-	for c.writable = false; !c.writable; {
+	c.writable = false
+	for !c.writable {
 		if !t.Park(deadline) {
 			return ErrTimeout
 		}

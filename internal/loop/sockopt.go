@@ -47,7 +47,8 @@ func (c *Conn) Retransmits() int {
 
 // SetNagle turns Nagle's algorithm on or off.
 func (c *Conn) SetNagle(on bool) {
-	if c.noDelay = false; on {
+	c.noDelay = false
+	if on {
 		_ = setOption(c.fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 0)
 	} else {
 		c.SetNoDelay()

@@ -63,10 +63,12 @@ func (c *Conn) SpliceOut(n int, send bool, rest *Buffer) (sent int, err error) {
 		sent += moved
 	}
 	if err == ErrAgain {
-		c.writable, err = false, nil
+		c.writable = false
+		err = nil
 		for left := n - sent; left > 0 && err == nil; {
 			var read int
-			if read, err = unix.Read(l.pipe.ends[0], rest.Room(l, left)[:left]); err == nil {
+			read, err = unix.Read(l.pipe.ends[0], rest.Room(l, left)[:left])
+			if err == nil {
 				rest.Grew(read)
 				left -= read
 			}

@@ -62,7 +62,9 @@ func (t *Task) serve(yield func(struct{}) bool) {
 	for more := true; more; more = yield(struct{}{}) {
 		t.footprint.restart()
 		t.runJob()
-		t.job, t.work, t.Client = nil, 0, nil
+		t.job = nil
+		t.work = 0
+		t.Client = nil
 		t.timer.Set(Never)
 		t.Loop.tasks.idle.Put(t)
 	}
@@ -170,7 +172,8 @@ func (l *Loop) runReady() {
 			t.resume()
 		}
 	}
-	s.ready, s.next = s.ready[:0], 0
+	s.ready = s.ready[:0]
+	s.next = 0
 }
 
 func (l *Loop) runYielded() {

@@ -111,7 +111,9 @@ func (t *Task) newOffload(f func()) *offload {
 		}}
 	}
 	o := t.offload
-	o.work, o.finished, o.panicked = f, false, nil
+	o.work = f
+	o.finished = false
+	o.panicked = nil
 	return o
 }
 

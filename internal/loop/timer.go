@@ -14,7 +14,10 @@ type Timer struct {
 }
 
 // Init ties the timer to a loop and a handler.
-func (t *Timer) Init(l *Loop, handler Handler) { t.loop, t.handler = l, handler }
+func (t *Timer) Init(l *Loop, handler Handler) {
+	t.loop = l
+	t.handler = handler
+}
 
 // Set moves the deadline. Never stops the timer.
 func (t *Timer) Set(due Instant) {
@@ -38,7 +41,8 @@ func (t *Timer) Cancel() {
 
 func (t *Timer) file() {
 	inHeap := t.filed != Never
-	if t.filed = t.due; inHeap {
+	t.filed = t.due
+	if inHeap {
 		heap.Fix(&t.loop.timers, t.index)
 	} else {
 		heap.Push(&t.loop.timers, t)
@@ -53,7 +57,8 @@ func (l *Loop) fireTimers() {
 			continue
 		}
 		fires := t.due != Never
-		if t.Cancel(); fires {
+		t.Cancel()
+		if fires {
 			t.handler.OnEvent()
 			l.runReady()
 		}
@@ -74,7 +79,8 @@ func (h timerHeap) Less(i, j int) bool { return h[i].filed < h[j].filed }
 
 func (h timerHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
+	h[i].index = i
+	h[j].index = j
 }
 
 func (h *timerHeap) Push(item any) {

@@ -13,5 +13,6 @@ func (l *Loop) endTurn() {
 		h.OnEvent()
 		l.runReady()
 	}
-	s.atEnd, s.ended = s.atEnd[:0], 0
+	s.atEnd = s.atEnd[:0]
+	s.ended = 0
 }

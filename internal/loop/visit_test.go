@@ -10,7 +10,8 @@ func TestVisitingAnotherLoopAllocatesNothing(t *testing.T) {
 	var loops [2]*Loop
 	for i := range loops {
 		var err error
-		if loops[i], err = New(i); err != nil {
+		loops[i], err = New(i)
+		if err != nil {
 			t.Fatal(err)
 		}
 		go loops[i].Run()

@@ -57,7 +57,8 @@ func (c *Counts) Release(k Key) {
 	s := &c.shards[k.shard(maxShards)]
 	s.Lock()
 	defer s.Unlock()
-	if s.holders[k]--; s.holders[k] == 0 {
+	s.holders[k]--
+	if s.holders[k] == 0 {
 		delete(s.holders, k)
 		c.room.Add(1)
 	}

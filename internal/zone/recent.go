@@ -9,6 +9,7 @@ import (
 const RecentSize = 128
 
 // Recent keeps a state for each key, and forgets the least recently used when it is full.
+// It does not use package lru, as a zone promises a size in bytes, which needs a table without pointers or slack.
 type Recent[S any] struct{ shards []Shard[S] }
 
 // NewRecent returns a table of at most size bytes. It takes memory as keys come.
@@ -46,7 +47,8 @@ type entry[S any] struct {
 // place returns the link that leads to a key's entry, or else the end of its chain.
 func (s *Shard[S]) place(k *Key) *int32 {
 	if s.chains == nil {
-		s.chains, s.entries = make([]int32, s.capacity), make([]entry[S], 1)
+		s.chains = make([]int32, s.capacity)
+		s.entries = make([]entry[S], 1)
 	}
 	link := &s.chains[k.hash()>>32%uint64(len(s.chains))] // the low bits chose the shard
 	for *link != 0 && s.entries[*link].key != *k {
@@ -87,6 +89,8 @@ func (s *Shard[S]) unlink(i int32) {
 
 func (s *Shard[S]) linkNewest(i int32) {
 	newest := s.entries[0].older
-	s.entries[i].older, s.entries[i].newer = newest, 0
-	s.entries[newest].newer, s.entries[0].older = i, i
+	s.entries[i].older = newest
+	s.entries[i].newer = 0
+	s.entries[newest].newer = i
+	s.entries[0].older = i
 }

@@ -15,7 +15,8 @@ type Key [24]byte
 
 // KeyOf returns a short text itself, and a longer one's digest. The first byte tells which.
 func KeyOf(text string) (k Key) {
-	if k[0] = byte(min(len(text), len(k))); len(text) < len(k) {
+	k[0] = byte(min(len(text), len(k)))
+	if len(text) < len(k) {
 		copy(k[1:], text)
 	} else {
 		digest := sha256.Sum256(loop.Bytes(text))

@@ -43,7 +43,8 @@ func TestCountsRefuseAtTheLimitAndWhenFull(t *testing.T) {
 	c.Release(a)
 	got = append(got, c.Acquire(other, 1))
 	c.Release(a)
-	if got = append(got, c.Acquire(other, 1)); !slices.Equal(got, []error{nil, nil, ErrFull, nil, ErrLimit, ErrFull, nil}) {
+	got = append(got, c.Acquire(other, 1))
+	if !slices.Equal(got, []error{nil, nil, ErrFull, nil, ErrLimit, ErrFull, nil}) {
 		t.Fatal(got)
 	}
 }

@@ -15,7 +15,8 @@ var narrowing = header.MaskOf(header.IfModifiedSince, header.IfUnmodifiedSince, 
 // fetch asks the backend, and stores the response if mayStore and the response allow.
 func (l *lookup) fetch(mayStore bool) httpd.Result {
 	x := l.x
-	if mayStore = mayStore && (l.background || l.outcome == bypassed || !l.beyondRangeLimit()); mayStore {
+	mayStore = mayStore && (l.background || l.outcome == bypassed || !l.beyondRangeLimit())
+	if mayStore {
 		l.askForWhole()
 		x.Tee = l // from here on the client may leave
 	} else {
@@ -77,10 +78,12 @@ func (l *lookup) askForWhole() {
 		}
 	}
 	if e := l.found.Entry; e != nil && l.front.revalidate && (e.Status == httpd.StatusOK || e.Status == httpd.StatusPartialContent) {
-		if l.modified = e.Fields.Get(header.LastModified); l.modified != "" {
+		l.modified = e.Fields.Get(header.LastModified)
+		if l.modified != "" {
 			l.fields.Add(header.IfModifiedSince, l.modified)
 		}
-		if l.tag = e.Fields.Get(header.ETag); l.tag != "" {
+		l.tag = e.Fields.Get(header.ETag)
+		if l.tag != "" {
 			l.fields.Add(header.IfNoneMatch, l.tag)
 		}
 	}
@@ -119,7 +122,8 @@ func (l *lookup) renew() httpd.Result {
 	if v.Expires == 0 && !v.forbidden {
 		v.Lifetime = judge(e.Fields, x.Relay.Ignored, now).Lifetime
 	}
-	if x.SkipBody(); v.complete(l.front.settings, e.Status, now) {
+	x.SkipBody()
+	if v.complete(l.front.settings, e.Status, now) {
 		report(l.r, l.zone.Renew(l.r.Task, e, v.Lifetime))
 	}
 	return l.serve(revalidated)
@@ -140,7 +144,8 @@ func (l *lookup) deliver() httpd.Result {
 		}
 		return res
 	}
-	if x.CopyHeader(); !v.forbidden {
+	x.CopyHeader()
+	if !v.forbidden {
 		ownResponse(x)
 	}
 	if stores && x.Buffers() {
@@ -166,7 +171,8 @@ func (l *lookup) begin(life diskcache.Lifetime) {
 	if head.Variant != l.variant { // Vary has changed, so the key's own entry has to tell the new one
 		id = diskcache.IDOf(l.key)
 	}
-	if l.writer.Begin(l.zone, l.r.Task, id, &head, life); head.Bodiless {
+	l.writer.Begin(l.zone, l.r.Task, id, &head, life)
+	if head.Bodiless {
 		_ = l.Write(nil, httpd.Last) // it has logged any failure
 	} else {
 		x.Tee = l

@@ -35,11 +35,14 @@ func judge(fields header.List, ignored header.Mask, now int64) verdict {
 			control.add(parseControls(f.Value))
 		}
 	}
-	v.WhileUpdating, v.OnError = control.whileUpdating.seconds, max(control.whileUpdating.seconds, control.onError.seconds)
+	v.WhileUpdating = control.whileUpdating.seconds
+	v.OnError = max(control.whileUpdating.seconds, control.onError.seconds)
 	if accel != nil {
 		text, absolute := strings.CutPrefix(accel.Value, "@")
 		if n, ok := parseDelta(text); ok {
-			if v.Expires, v.forbidden = n, v.forbidden || n == 0; !absolute {
+			v.Expires = n
+			v.forbidden = v.forbidden || n == 0
+			if !absolute {
 				v.Expires += now
 			}
 			return v
@@ -52,7 +55,8 @@ func judge(fields header.List, ignored header.Mask, now int64) verdict {
 		v.Expires = now + control.age.seconds
 	case expires != nil:
 		at, ok := header.ParseDate(expires.Value)
-		v.Expires, v.forbidden = at, v.forbidden || !ok || at < now
+		v.Expires = at
+		v.forbidden = v.forbidden || !ok || at < now
 	}
 	return v
 }

@@ -78,7 +78,9 @@ func (f *front) Intercept(x *relay.Exchange) httpd.Result {
 	if l.x != nil {
 		l.Reset() // an internal redirect has led to another cache
 	}
-	l.front, l.x, l.r = f, x, r
+	l.front = f
+	l.x = x
+	l.r = r
 	if !l.background {
 		if res := l.identify(); res != httpd.Next {
 			return res
@@ -88,7 +90,8 @@ func (f *front) Intercept(x *relay.Exchange) httpd.Result {
 		return x.Pass()
 	}
 	res := l.answer()
-	if l.close(); l.outcome != none && !l.background {
+	l.close()
+	if l.outcome != none && !l.background {
 		f.outcomes.Add(r.Loop.ID, int(l.outcome-miss), 1)
 	}
 	return res
@@ -105,12 +108,14 @@ func (l *lookup) identify() httpd.Result {
 			return res
 		}
 	}
-	if l.zone = f.fixed; l.zone == nil {
+	l.zone = f.fixed
+	if l.zone == nil {
 		name := r.Expand(f.zone)
 		if name == "" || name == "off" {
 			return httpd.Next
 		}
-		if l.zone = f.zones[name]; l.zone == nil {
+		l.zone = f.zones[name]
+		if l.zone == nil {
 			r.Logf(logging.Error, `cache "%s" not found`, name)
 			return httpd.StatusInternalServerError
 		}
@@ -132,7 +137,8 @@ func (l *lookup) answer() httpd.Result {
 		l.x.Method = "GET"
 	}
 	if !l.background && r.AnyTrue(f.bypass) {
-		l.id, l.outcome = diskcache.IDOf(l.key), bypassed
+		l.id = diskcache.IDOf(l.key)
+		l.outcome = bypassed
 		return l.fetch(true)
 	}
 	if res, answered := l.consult(); answered {
@@ -153,11 +159,13 @@ func (l *lookup) answer() httpd.Result {
 
 // consult answers from the cache if that has something fresh. Otherwise found is the stale entry, if any.
 func (l *lookup) consult() (res httpd.Result, answered bool) {
-	l.id, l.variant = diskcache.IDOf(l.key), ""
+	l.id = diskcache.IDOf(l.key)
+	l.variant = ""
 	err := l.find()
 	if l.found.Entry != nil && l.found.Vary != "" {
 		if own := variant(l.r, l.found.Vary); own != l.found.Variant {
-			l.id, l.variant = variantID(l.r, l.key, own), own
+			l.id = variantID(l.r, l.key, own)
+			l.variant = own
 			err = l.find()
 			if l.found.Entry != nil && l.found.Variant != own {
 				l.found.Close()
@@ -178,7 +186,8 @@ func (l *lookup) consult() (res httpd.Result, answered bool) {
 		l.outcome = hit
 		return httpd.Result(status), true
 	}
-	if l.outcome = miss; l.found.Entry != nil {
+	l.outcome = miss
+	if l.found.Entry != nil {
 		l.outcome = expired
 	}
 	return httpd.Next, false
@@ -256,17 +265,23 @@ func (l *lookup) refresh() httpd.Result {
 func (l *lookup) serve(as outcome) httpd.Result {
 	l.release(true)
 	x, r, e := l.x, l.r, l.found.Entry
-	if l.outcome = as; l.background {
+	l.outcome = as
+	if l.background {
 		return httpd.Done
 	}
 	if res := r.DiscardBody(); res != httpd.Next {
 		return res
 	}
 	resp := &x.Response
-	resp.Status, resp.StatusText, resp.Length, resp.ExpectTrailer = e.Status, e.StatusText, e.Size, false
-	if resp.Header = append(resp.Header[:0], e.Fields...); e.Bodiless || e.Status == httpd.StatusNoContent {
+	resp.Status = e.Status
+	resp.StatusText = e.StatusText
+	resp.Length = e.Size
+	resp.ExpectTrailer = false
+	resp.Header = append(resp.Header[:0], e.Fields...)
+	if e.Bodiless || e.Status == httpd.StatusNoContent {
 		var sized bool
-		if resp.Length, sized = header.ParseLength(e.Fields.Get(header.ContentLength)); !sized {
+		resp.Length, sized = header.ParseLength(e.Fields.Get(header.ContentLength))
+		if !sized {
 			resp.Length = -1
 		}
 	}
@@ -288,7 +303,8 @@ func (l *lookup) serve(as outcome) httpd.Result {
 // ownResponse has the filters answer the conditions and ranges that the backend was not shown.
 func ownResponse(x *relay.Exchange) {
 	out := &x.R.Out
-	if out.SkipConditionals = false; x.Response.Header.Has(header.AcceptRanges) {
+	out.SkipConditionals = false
+	if x.Response.Header.Has(header.AcceptRanges) {
 		out.AllowRanges = true
 		out.Header.Delete(header.AcceptRanges)
 	}

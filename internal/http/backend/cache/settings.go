@@ -65,7 +65,8 @@ func (f *family) directives() []directive {
 		})
 	}
 	for i := range table {
-		if table[i].Name = f.Prefix + "_" + table[i].Name; table[i].In == 0 {
+		table[i].Name = f.Prefix + "_" + table[i].Name
+		if table[i].In == 0 {
 			table[i].In = conf.AnyLevel
 		}
 	}
@@ -156,14 +157,18 @@ func (f *family) refreshDirectives() []directive {
 }
 
 func (f *family) chooseZone(s *settings, c *conf.Call) (err error) {
-	if s.zone = nil; c.Args[0] == "off" {
+	s.zone = nil
+	if c.Args[0] == "off" {
 		return nil
 	}
 	if s.stores && s.chosenIn == c.Scope {
 		return f.incompatible(c, "store")
 	}
-	s.stores, s.chosenIn, s.zoneAt = false, c.Scope, c.Pos
-	if s.zone, err = f.b.Template(c, c.Args[0]); err == nil && s.zone.IsConstant() {
+	s.stores = false
+	s.chosenIn = c.Scope
+	s.zoneAt = c.Pos
+	s.zone, err = f.b.Template(c, c.Args[0])
+	if err == nil && s.zone.IsConstant() {
 		f.named = append(f.named, c)
 	}
 	return err

@@ -33,7 +33,9 @@ func (f *family) storeDirectives() []directive {
 }
 
 func (f *family) chooseStore(s *settings, c *conf.Call) (err error) {
-	if s.stores, s.storePath = false, nil; c.Args[0] == "off" {
+	s.stores = false
+	s.storePath = nil
+	if c.Args[0] == "off" {
 		return nil
 	}
 	if s.zone != nil && s.chosenIn == c.Scope {
@@ -42,7 +44,10 @@ func (f *family) chooseStore(s *settings, c *conf.Call) (err error) {
 	if c.Args[0] == "" {
 		return c.Errorf("empty path")
 	}
-	if s.stores, s.zone, s.chosenIn = true, nil, c.Scope; c.Args[0] != "on" {
+	s.stores = true
+	s.zone = nil
+	s.chosenIn = c.Scope
+	if c.Args[0] != "on" {
 		s.storePath, err = f.b.Template(c, c.Args[0])
 	}
 	return err
@@ -57,7 +62,8 @@ func (s *settings) setAccess(c *conf.Call) error {
 		if !known || !valid {
 			return c.Errorf(`invalid value "%s"`, arg).Hint("write user, group or all, then :r or :rw")
 		}
-		if others |= bits << shift; who == "user" {
+		others |= bits << shift
+		if who == "user" {
 			own = 0
 		}
 	}
@@ -88,7 +94,8 @@ func (m *storer) Intercept(x *relay.Exchange) httpd.Result {
 	defer d.close()
 	x.Tee = d // from here on the client may leave
 	res := x.Fetch()
-	if x.Tee = nil; res != httpd.Next {
+	x.Tee = nil
+	if res != httpd.Next {
 		return res
 	}
 	if x.Response.Status != httpd.StatusOK || x.Response.Framing == relay.Bodiless || r.Method == "HEAD" || !x.Buffers() {
@@ -100,8 +107,10 @@ func (m *storer) Intercept(x *relay.Exchange) httpd.Result {
 	if seconds, ok := header.ParseDate(x.Response.Header.Get(header.LastModified)); ok {
 		d.modified = time.Unix(seconds, 0)
 	}
-	if d.path = m.destination(r); d.path != "" {
-		if d.temp, _ = m.tempDir.Create(r, true); d.temp.IsOpen() { // it has logged any failure
+	d.path = m.destination(r)
+	if d.path != "" {
+		d.temp, _ = m.tempDir.Create(r, true)
+		if d.temp.IsOpen() { // it has logged any failure
 			x.Tee = d
 		}
 	}
@@ -114,7 +123,8 @@ func (m *storer) destination(r *httpd.Request) string {
 	var path string
 	written := r.Core().Root.Dir
 	if m.storePath != nil {
-		path, written = r.Expand(m.storePath), m.storePath
+		path = r.Expand(m.storePath)
+		written = m.storePath
 	} else {
 		path, _ = r.MapPath()
 	}
@@ -129,7 +139,8 @@ func (d *download) Write(p []byte, mode httpd.Mode) (err error) {
 	if len(p) > 0 {
 		err = d.temp.WriteAt(d.r, p, d.size)
 	}
-	if d.size += int64(len(p)); err == nil && mode == httpd.Last {
+	d.size += int64(len(p))
+	if err == nil && mode == httpd.Last {
 		dropped := d.r.Task.OnDisk(d.path, func(*loop.Disk) { err = d.publish() })
 		err = cmp.Or(dropped, err)
 		report(d.r, err)
@@ -154,7 +165,8 @@ func (d *download) rename(from string) error {
 	if err != nil {
 		return err
 	}
-	if err = cmp.Or(f.Sync(), f.Chmod(d.access), f.Close(), os.Chtimes(from, time.Time{}, d.modified)); err != nil {
+	err = cmp.Or(f.Sync(), f.Chmod(d.access), f.Close(), os.Chtimes(from, time.Time{}, d.modified))
+	if err != nil {
 		return err
 	}
 	return os.Rename(from, d.path)
@@ -173,7 +185,8 @@ func (d *download) copyOver() error {
 	}
 	defer os.Remove(to.Name())
 	_, err = io.Copy(to, from)
-	if err = cmp.Or(err, to.Close()); err != nil {
+	err = cmp.Or(err, to.Close())
+	if err != nil {
 		return err
 	}
 	return d.rename(to.Name())

@@ -84,7 +84,8 @@ func parseZone(c *conf.Call) (*zoneSpec, error) {
 func (z *zoneSpec) setKeys(value string) bool {
 	name, text, _ := strings.Cut(value, ":")
 	size, ok := conf.ParseSize(text)
-	z.name, z.Entries = name, int(size/bytesPerKey)
+	z.name = name
+	z.Entries = int(size / bytesPerKey)
 	return ok
 }
 

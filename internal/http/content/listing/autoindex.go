@@ -70,7 +70,8 @@ func (s *settings) serve(r *httpd.Request) httpd.Result {
 	}
 	p := page{settings: *s, title: r.URI}
 	if s.format == asJSONP {
-		if p.callback, _ = r.Arg("callback"); p.callback == "" {
+		p.callback, _ = r.Arg("callback")
+		if p.callback == "" {
 			p.format = asJSON
 		} else if !isCallback(p.callback) {
 			r.Logf(logging.Info, `client sent invalid callback name: "%s"`, p.callback)
@@ -81,7 +82,9 @@ func (s *settings) serve(r *httpd.Request) httpd.Result {
 	if res != httpd.Next {
 		return res
 	}
-	if r.Out.Status, r.Out.ContentType = httpd.StatusOK, contentTypes[p.format]; p.format == asXML {
+	r.Out.Status = httpd.StatusOK
+	r.Out.ContentType = contentTypes[p.format]
+	if p.format == asXML {
 		r.Out.Charset = "utf-8"
 	}
 	if res := r.SendHeader(); res != httpd.Next {

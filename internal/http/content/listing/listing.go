@@ -67,7 +67,8 @@ func list(r *httpd.Request) (entries []entry, res httpd.Result) {
 	case errors.Is(err, fs.ErrPermission):
 		res = httpd.StatusForbidden
 	default:
-		level, res = logging.Crit, httpd.StatusInternalServerError
+		level = logging.Crit
+		res = httpd.StatusInternalServerError
 	}
 	r.Logf(level, `opendir() "%s" failed (%s)`, path, conf.Cause(err))
 	return nil, res

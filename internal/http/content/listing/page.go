@@ -55,7 +55,8 @@ func (p *page) label(name, slash string) (label string, width int) {
 	const ellipsis = "..>"
 	width, fitting := len(name), name[:min(len(name), nameColumn-len(ellipsis))]
 	if p.isUTF8 && utf8.ValidString(name) {
-		width, fitting = utf8.RuneCountInString(name), fmt.Sprintf("%.*s", nameColumn-len(ellipsis), name)
+		width = utf8.RuneCountInString(name)
+		fitting = fmt.Sprintf("%.*s", nameColumn-len(ellipsis), name)
 	}
 	switch {
 	case width > nameColumn:

@@ -30,7 +30,8 @@ func pickFile(r *httpd.Request) httpd.Result {
 		return httpd.Next
 	}
 	entries, res := list(r)
-	if entries = slices.DeleteFunc(entries, func(e entry) bool { return !e.mode.IsRegular() }); len(entries) == 0 {
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return !e.mode.IsRegular() })
+	if len(entries) == 0 {
 		return res
 	}
 	return r.InternalRedirect(r.Arena.Join(r.URI, entries[rand.IntN(len(entries))].name), r.Args)

@@ -67,7 +67,10 @@ func (files *Files) lookUp(r *httpd.Request, path string, reads bool) (f OpenFil
 		return f, err
 	}
 	c := table.renew(path, l.Now())
-	c.links, c.info, c.err, c.opened = links, f.FileInfo, err, reads
+	c.links = links
+	c.info = f.FileInfo
+	c.err = err
+	c.opened = reads
 	if err == nil && reads && f.IsRegular() && c.uses >= s.minUses {
 		f.shared = &sharedFile{f.File, 2}
 		c.file = f.shared
@@ -89,7 +92,8 @@ func Failure(r *httpd.Request, path string, err error) httpd.Result {
 	if IsMissing(err) {
 		status = httpd.StatusNotFound
 	} else if !errors.Is(err, unix.EACCES) && !errors.Is(err, unix.ELOOP) {
-		level, status = logging.Crit, httpd.StatusInternalServerError
+		level = logging.Crit
+		status = httpd.StatusInternalServerError
 	}
 	if status != httpd.StatusNotFound || r.Core().LogNotFound {
 		r.Logf(level, `open() "%s" failed (%s)`, path, conf.Cause(err))

@@ -43,7 +43,8 @@ type sharedFile struct {
 }
 
 func (f *sharedFile) release() {
-	if f.users--; f.users == 0 {
+	f.users--
+	if f.users == 0 {
 		f.Close()
 	}
 }

@@ -50,7 +50,8 @@ func (s *fileSettings) setCache(b *httpd.Builder, c *conf.Call) error {
 		"max=": conf.Into(&cache.max, conf.ParseNumber), "inactive=": conf.Into(&cache.inactive, conf.ParseDuration),
 		"off": conf.Present(&off),
 	})
-	if s.cache = nil; err != nil || off {
+	s.cache = nil
+	if err != nil || off {
 		return err
 	}
 	if cache.max == 0 {
@@ -74,10 +75,16 @@ func (s *fileSettings) setSymlinks(b *httpd.Builder, c *conf.Call) (err error) {
 	s.symlinksFrom = nil
 	for _, arg := range c.Args {
 		if mode, ok := modes[arg]; ok {
-			s.symlinks, chosen = mode, chosen+1
-		} else if from, ok := strings.CutPrefix(arg, "from="); !ok {
+			s.symlinks = mode
+			chosen++
+			continue
+		}
+		from, ok := strings.CutPrefix(arg, "from=")
+		if !ok {
 			return c.InvalidParameter(arg)
-		} else if s.symlinksFrom, err = b.Template(c, from); err != nil {
+		}
+		s.symlinksFrom, err = b.Template(c, from)
+		if err != nil {
 			return err
 		}
 	}

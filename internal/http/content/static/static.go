@@ -93,7 +93,9 @@ func (s Sender) Send(r *httpd.Request, f OpenFile) httpd.Result {
 		return res
 	}
 	out := &r.Out
-	out.Status, out.Length, out.AllowRanges = httpd.StatusOK, f.Size, true
+	out.Status = httpd.StatusOK
+	out.Length = f.Size
+	out.AllowRanges = true
 	r.GuessContentType()
 	// From the date of an error page, caches would guess how long the error lasts.
 	if r.Status() == httpd.StatusOK {

@@ -68,7 +68,8 @@ func (rule linkRule) walk(path string, flags int) (int, error) {
 		how, parent := folder, at
 		name, rest, more = strings.Cut(strings.TrimLeft(rest, "/"), "/")
 		if !more {
-			name, how = cmp.Or(name, "."), flags
+			name = cmp.Or(name, ".")
+			how = flags
 		}
 		at, err = rule.openIn(parent, name, how)
 		_ = unix.Close(parent)
@@ -85,7 +86,8 @@ func (rule linkRule) openIn(dir int, name string, flags int) (int, error) {
 		return -1, err
 	}
 	var link, target unix.Stat_t
-	if err = cmp.Or(unix.Fstatat(dir, name, &link, unix.AT_SYMLINK_NOFOLLOW), unix.Fstat(fd, &target)); err == nil && link.Uid != target.Uid {
+	err = cmp.Or(unix.Fstatat(dir, name, &link, unix.AT_SYMLINK_NOFOLLOW), unix.Fstat(fd, &target))
+	if err == nil && link.Uid != target.Uid {
 		err = unix.ELOOP
 	}
 	if err != nil {

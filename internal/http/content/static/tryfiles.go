@@ -53,7 +53,8 @@ func (m *Module) parseTryFiles(c *conf.Call) (t *tryFiles, err error) {
 	}
 	if code, ok := strings.CutPrefix(last, "="); ok {
 		status, ok := conf.ParseNumber(code)
-		if t.status = httpd.Result(status); !ok || status < 100 || status > 999 {
+		t.status = httpd.Result(status)
+		if !ok || status < 100 || status > 999 {
 			return nil, c.Errorf(`invalid code "%s"`, last)
 		}
 		return t, nil
@@ -87,7 +88,8 @@ func (t *tryFiles) run(r *httpd.Request) httpd.Result {
 		if !root.Whole {
 			r.URI = r.Arena.Join(aliased, name)
 		} else if !c.isDir {
-			r.URI, r.AppendURIToAlias = name, true
+			r.URI = name
+			r.AppendURIToAlias = true
 		}
 		return httpd.Next
 	}

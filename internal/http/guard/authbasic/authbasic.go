@@ -101,7 +101,8 @@ var quoted = strings.NewReplacer(`"`, `\"`, `\`, `\\`)
 func challenge(r *httpd.Request, realm string) httpd.Result {
 	id, status := header.WWWAuthenticate, httpd.Result(httpd.StatusUnauthorized)
 	if r.Method == "CONNECT" {
-		id, status = header.ProxyAuthenticate, httpd.StatusProxyAuthRequired
+		id = header.ProxyAuthenticate
+		status = httpd.StatusProxyAuthRequired
 	}
 	if strings.ContainsAny(realm, `"\`) {
 		realm = quoted.Replace(realm)

@@ -29,7 +29,8 @@ func Declare(b *httpd.Builder) {
 		Name: "auth_request_set", In: conf.AnyLevel,
 		Set: conf.List("$variable value", 2, 2, func(s *settings) *[]assignment { return &s.assignments },
 			func(c *conf.Call) (a assignment, err error) {
-				if a.variable, err = b.Assigned(c, c.Args[0]); err == nil {
+				a.variable, err = b.Assigned(c, c.Args[0])
+				if err == nil {
 					a.value, err = b.Template(c, c.Args[1])
 				}
 				return a, err

@@ -89,7 +89,8 @@ func declareRequests(b *httpd.Builder) {
 
 func (m *rateModule) addZone(_ *rateSettings, c *conf.Call) (err error) {
 	z := &rateZone{perSecond: 1}
-	if z.zoneSpec, err = parseZone(m.b, c, conf.Params{"rate=": conf.Into(&z.perSecond, parseRate)}); err != nil {
+	z.zoneSpec, err = parseZone(m.b, c, conf.Params{"rate=": conf.Into(&z.perSecond, parseRate)})
+	if err != nil {
 		return err
 	}
 	z.buckets = engine.Keep(m.b, z.identity(c.Name), func() buckets { return buckets{zone.NewRecent[bucket](z.size)} })
@@ -98,8 +99,10 @@ func (m *rateModule) addZone(_ *rateSettings, c *conf.Call) (err error) {
 
 func parseRate(text string) (perSecond float64, ok bool) {
 	seconds := 60.0
-	if text, ok = strings.CutSuffix(text, "r/m"); !ok {
-		text, seconds = strings.TrimSuffix(text, "r/s"), 1
+	text, ok = strings.CutSuffix(text, "r/m")
+	if !ok {
+		text = strings.TrimSuffix(text, "r/s")
+		seconds = 1
 	}
 	n, ok := conf.ParseNumber(text)
 	return float64(n) / seconds, ok && n > 0
@@ -167,7 +170,8 @@ func (s *rateSettings) enforce(r *httpd.Request, outcome *session.Variable) http
 	if level := min(s.level+1, logging.Info); r.Loc.ErrorLog.Wants(level) {
 		r.Logf(level, `delaying request%s, excess: %.3f, by zone "%s"`, s.pick("", ", dry run"), slowest.after.excess, slowest.name)
 	}
-	if r.Assign(outcome, s.pick("DELAYED", "DELAYED_DRY_RUN")); s.dryRun {
+	r.Assign(outcome, s.pick("DELAYED", "DELAYED_DRY_RUN"))
+	if s.dryRun {
 		return httpd.Next
 	}
 	return r.Delay(r.Loop.After(delay), httpd.Next)
@@ -188,7 +192,9 @@ func settle(charges []charge, now loop.Instant) (over *charge) {
 	}
 	for i := 0; i < len(charges) && over == nil; i++ {
 		c := &charges[i]
-		if c.before, c.after.last = c.shard.Find(c.key), now; c.before != nil {
+		c.before = c.shard.Find(c.key)
+		c.after.last = now
+		if c.before != nil {
 			c.after = c.before.with(now, c.zone.perSecond)
 		}
 		if c.after.excess > float64(c.burst) {

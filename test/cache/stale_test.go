@@ -1,7 +1,9 @@
 package cache_test
 
 import (
+	"fmt"
 	"net/http"
+	"sync/atomic"
 	"testing"
 
 	"warmline/test/scenario"
@@ -50,4 +52,27 @@ func TestStaleEntryOutlivesTheBackendsTrouble(t *testing.T) {
 	p.Get("/a", "Reply-Code: 500").WantStatus(500)
 	p.Get("/a", "Reply-Code: 429").WantStatus(429)
 	want(t, p.Get("/a", "Reply-Code: 503"), "STALE", "1")
+}
+
+func TestBackgroundUpdatesLeaveConnectionsForClients(t *testing.T) {
+	t.Parallel()
+	scenario.Differs(t, "in nginx an update holds its client's connection")
+	const entries, atOnce = 40, 10 // a third of worker_connections
+	var updates atomic.Int32
+	o := newOrigin(t, func(w http.ResponseWriter, r *http.Request, n int) {
+		if n > 1 {
+			updates.Add(1)
+			<-r.Context().Done()
+		}
+		numbered(w, r, n)
+	})
+	c := scenario.Config[*origin]{
+		Main: "worker_processes 1;", Events: "worker_connections 30;", Data: o,
+		HTTP: cached("cache", "proxy_cache_use_stale updating; proxy_cache_background_update on;"),
+	}.Start(t).Dial()
+	for i := range entries {
+		want(t, c.Get(fmt.Sprint("/", i), "Reply-"+longAgo), "MISS", "1")
+		want(t, c.Get(fmt.Sprint("/", i)), "STALE", "1")
+	}
+	scenario.Eventually(t, "the updates", func() bool { return updates.Load() == atOnce })
 }
