@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"warmline/internal/list"
 	"warmline/internal/loop"
+	"warmline/internal/lru"
 	"warmline/internal/netaddr"
 	"warmline/internal/upstream/pool"
 )
@@ -23,14 +23,12 @@ type AdHoc struct {
 }
 
 type adHocCache struct {
-	byName map[string]*adHocGroup
-	byUse  list.List[adHocGroup]
-	_      [32]byte
+	groups lru.Map[string, *adHocGroup]
+	_      [24]byte // a cache line of its own
 }
 
 type adHocGroup struct {
 	Group
-	link  list.Link[adHocGroup]
 	addrs []netaddr.Addr
 }
 
@@ -45,19 +43,14 @@ func NewAdHoc(m *pool.Manager, loops int) *AdHoc {
 
 // Group returns a loop's group for a name that now stands for the addresses. It keeps neither argument.
 func (a *AdHoc) Group(l *loop.Loop, name string, addrs []netaddr.Addr) *Group {
-	cache := &a.loops[l.ID]
-	g := cache.byName[name]
-	if g == nil {
-		g = cache.add(strings.Clone(name), a.Pool)
-	}
-	cache.byUse.Remove(&g.link)
-	cache.byUse.Push(&g.link)
+	g := a.loops[l.ID].use(name, a.Pool)
 	if !slices.Equal(g.addrs, addrs) {
 		g.addrs = g.addrs[:0]
 		servers := make([]Server, len(addrs))
 		for i, addr := range addrs {
 			addr = netaddr.Addr{IP: addr.IP, Path: strings.Clone(addr.Path)}
-			g.addrs, servers[i] = append(g.addrs, addr), DefaultServer(g.Name, addr)
+			g.addrs = append(g.addrs, addr)
+			servers[i] = DefaultServer(g.Name, addr)
 			servers[i].MaxFails = 0 // nginx keeps no record of such servers
 		}
 		g.SetServers(servers)
@@ -65,17 +58,16 @@ func (a *AdHoc) Group(l *loop.Loop, name string, addrs []netaddr.Addr) *Group {
 	return &g.Group
 }
 
-func (c *adHocCache) add(name string, p *pool.Pool) *adHocGroup {
-	if c.byName == nil {
-		c.byName = map[string]*adHocGroup{}
+func (c *adHocCache) use(name string, p *pool.Pool) *adHocGroup {
+	if known := c.groups.Use(name); known != nil {
+		return *known
 	}
-	if oldest := c.byUse.Oldest(); c.byUse.Len() >= MaxAdHoc {
-		c.byUse.Remove(&oldest.link)
-		delete(c.byName, oldest.Name)
-		oldest.Stop()
+	if c.groups.Len() >= MaxAdHoc {
+		_, oldest := c.groups.Oldest()
+		(*oldest).Stop()
+		c.groups.RemoveOldest()
 	}
-	g := &adHocGroup{Group: Group{Name: name, State: NewState(p)}}
-	g.link.Item = g
-	c.byName[name] = g
+	g := &adHocGroup{Group: Group{Name: strings.Clone(name), State: NewState(p)}}
+	c.groups.Add(g.Name, g)
 	return g
 }
