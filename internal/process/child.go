@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"warmline/internal/logging"
+	"warmline/internal/status"
 )
 
 // A child is a worker, as the supervisor sees it.
@@ -62,8 +63,8 @@ func spawn(l *loaded, stderr, carried *os.File, exited chan<- *child) (*child, e
 }
 
 // configure sends a configuration, and waits until the worker serves it.
-func (c *child) configure(l *loaded, sockets listeners, logs logFiles) error {
-	o := &order{Kind: orderLoad, Snapshot: l.snapshot}
+func (c *child) configure(l *loaded, sockets listeners, logs logFiles, supervision status.Supervision) error {
+	o := &order{Kind: orderLoad, Snapshot: l.snapshot, Supervision: supervision}
 	var fds []int
 	for addr, fd := range sockets {
 		o.Listeners = append(o.Listeners, addr)

@@ -51,7 +51,6 @@ func ControlPath(o *Options) (string, error) {
 
 // offerControl gives a worker the control socket, binding it first if need be. The server runs without one too.
 func (s *supervisor) offerControl(l *loaded, c *child) {
-	s.sendSupervision(c)
 	path := l.controlPath()
 	var err error
 	if !s.control.IsAt(path) {
@@ -69,25 +68,30 @@ func (s *supervisor) offerControl(l *loaded, c *child) {
 	}
 }
 
-func (s *supervisor) sendSupervision(c *child) {
-	_ = c.command(&order{Kind: orderSupervision, Supervision: s.supervision}, nil) // if it has died, that is logged
-}
-
 // A controlListener is the worker's end of the control socket.
 type controlListener struct {
 	socket *os.File
 	path   string
 	// file is what was at the path, or nil if the worker may not look.
 	file   fs.FileInfo
+	served bool
 	closed chan struct{}
 }
 
-// serveControl takes over the descriptor of the control socket.
-func (w *worker) serveControl(path string, fd int) {
+// takeControl takes over the descriptor of the control socket.
+func (w *worker) takeControl(path string, fd int) {
 	w.closeControl()
 	w.control = &controlListener{socket: os.NewFile(uintptr(fd), "control"), path: path, closed: make(chan struct{})}
 	w.control.file, _ = os.Lstat(path)
-	go w.control.serve(controlled{monitor.Of(w.rt), w})
+	w.serveControl()
+}
+
+// serveControl begins to answer, once there is both a socket and a configuration.
+func (w *worker) serveControl() {
+	if c := w.control; c != nil && !c.served && w.serving() {
+		c.served = true
+		go c.serve(controlled{monitor.Of(w.rt), w})
+	}
 }
 
 func (w *worker) closeControl() {

@@ -53,7 +53,8 @@ func (o *Options) Paths() engine.Paths {
 	switch cache, err := os.UserCacheDir(); {
 	case o.Prefix != "":
 		p.Prefix = absolute(o.Prefix)
-		p.StateDir, p.LogDir = p.Prefix, filepath.Join(p.Prefix, "logs")
+		p.StateDir = p.Prefix
+		p.LogDir = filepath.Join(p.Prefix, "logs")
 		p.RunDir = p.LogDir
 		if !filepath.IsAbs(p.ConfFile) {
 			p.ConfFile = filepath.Join(p.Prefix, p.ConfFile)

@@ -41,7 +41,7 @@ func (s *supervisor) reload() {
 	}
 	s.supervision.AddReload(result)
 	if s.worker != nil {
-		s.sendSupervision(s.worker)
+		_ = s.worker.command(&order{Kind: orderSupervision, Supervision: s.supervision}, nil) // if it has died, that is logged
 	}
 	if errs != nil {
 		problems.report(logging.Emerg, errs)
@@ -137,7 +137,7 @@ func (s *supervisor) commit(l *loaded, next resources) {
 // configureWorker gives the configuration to the worker, or to a new one if this one cannot take it.
 func (s *supervisor) configureWorker(l *loaded, sockets listeners, logs logFiles) error {
 	if s.worker != nil && l.worker == s.current.worker {
-		err := s.worker.configure(l, sockets, logs)
+		err := s.worker.configure(l, sockets, logs, s.supervision)
 		if err == nil {
 			s.offerControl(l, s.worker)
 		}
@@ -148,11 +148,19 @@ func (s *supervisor) configureWorker(l *loaded, sockets listeners, logs logFiles
 		return err
 	}
 	s.children = append(s.children, c)
-	if err = c.configure(l, sockets, logs); err != nil {
+	// A worker should have the control socket before its first client, in case the supervisor is
+	// killed then. But one that may yet fail must not take the socket's path from one that serves.
+	early := s.control.IsAt(l.controlPath()) || s.current == nil && !s.inherited && len(s.sockets) == 0
+	if early {
+		s.offerControl(l, c)
+	}
+	if err = c.configure(l, sockets, logs, s.supervision); err != nil {
 		c.signal(unix.SIGTERM)
 		return err
 	}
-	s.offerControl(l, c)
+	if !early {
+		s.offerControl(l, c)
+	}
 	if s.worker != nil {
 		s.worker.drain(handoverGrace)
 	}

@@ -110,12 +110,15 @@ func (s *supervisor) start(l *loaded) (errs conf.Errors) {
 	if err != nil {
 		return conf.Errors{systemError("memfd_create", "warmline", err)}
 	}
-	errs = s.apply(l)
-	if errs == nil && left != nil {
+	if errs = s.apply(l); errs != nil {
+		s.control.Close()
+		return errs
+	}
+	if left != nil {
 		left.dismiss()
 		s.log().Printf(logging.Notice, "took over from a worker process whose supervisor was gone")
 	}
-	return errs
+	return nil
 }
 
 func (s *supervisor) log() logging.ErrorLog { return s.current.ErrorLog }

@@ -116,12 +116,12 @@ func (w *worker) carryOut(o *order, fds []int) (err error) {
 		err = errors.New("no descriptors are left for the listeners and logs; raise worker_rlimit_nofile")
 	case o.Kind == orderLoad:
 		err = w.load(o, fds)
+	case o.Kind == orderControl:
+		w.takeControl(o.Listeners[0].Addr.Path, fds[0])
 	case !w.serving():
 		err = errors.New("the worker has no configuration")
 	case o.Kind == orderDrain:
 		w.drain(o.Grace)
-	case o.Kind == orderControl:
-		w.serveControl(o.Listeners[0].Addr.Path, fds[0])
 	case o.Kind == orderReopen:
 		w.reopen(o.Logs, fds)
 	case o.Kind == orderSupervision:
@@ -180,6 +180,8 @@ func (w *worker) load(o *order, fds []int) error {
 	w.reopen(o.Logs, fds[len(o.Listeners):])
 	w.rt.Start(l.Config, sockets, l.limits)
 	w.replaceListeners(fds[:len(o.Listeners)])
+	monitor.Of(w.rt).SetSupervision(o.Supervision)
+	w.serveControl()
 	return nil
 }
 
