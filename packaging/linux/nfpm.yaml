@@ -34,6 +34,7 @@ contents:
   - {src: packaging/monitoring/*, dst: /usr/share/warmline/monitoring/}
   - {src: docs/*, dst: /usr/share/doc/warmline/}
   - {src: LICENSE, dst: /usr/share/doc/warmline/copyright}
+  - {src: "${STAGE}/THIRD-PARTY-NOTICES", dst: /usr/share/doc/warmline/THIRD-PARTY-NOTICES, expand: true, file_info: {mode: 0644}}
   - {dst: /etc/warmline/conf.d, type: dir}
   - {dst: /var/lib/warmline, type: dir}
   - {dst: /var/log/warmline, type: dir, file_info: {mode: 0750}}

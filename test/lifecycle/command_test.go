@@ -1,6 +1,7 @@
 package lifecycle_test
 
 import (
+	"debug/buildinfo"
 	"fmt"
 	"net/http"
 	"os"
@@ -130,4 +131,16 @@ func TestProxyNeedsNoFile(t *testing.T) {
 	p := scenario.Config[struct{}]{Files: map[string]string{"printed.conf": config}}.Write(t)
 	wantExit(t, p.Command("-t", "-c", "printed.conf"), 0)
 	wantExit(t, exec.Command(scenario.Binary(t), "proxy", "a;b"), 2, `"a;b" is not an address`)
+}
+
+func TestTheNoticesCoverEveryModuleInTheBinary(t *testing.T) {
+	t.Parallel()
+	scenario.Differs(t, "it is packaged by others")
+	info, err := buildinfo.ReadFile(scenario.Binary(t))
+	scenario.Must(t, err)
+	want := []string{"The Go Authors", "uplot: LICENSE"}
+	for _, module := range info.Deps {
+		want = append(want, "\n"+module.Path+" "+module.Version+": ")
+	}
+	wantExit(t, exec.Command("../../packaging/notices"), 0, want...)
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -103,6 +104,20 @@ func TestTheChart(t *testing.T) {
 	}
 }
 
+func TestTheChartListensOnBothFamilies(t *testing.T) {
+	rendered := run(t, "helm", "template", chart, "--show-only", "templates/configmap.yaml", "--set", "resolver=127.0.0.1")
+	_, config, _ := strings.Cut(rendered, "nginx.conf: |\n")
+	p := scenario.Config[struct{}]{Files: map[string]string{"chart.conf": config}}.Write(t)
+	scenario.Run(t, "[::1]:8081", p.Command("-c", "chart.conf"))
+	for _, host := range []string{"127.0.0.1", "[::1]"} {
+		scenario.Dial(t, host+":8081").Get("/healthz").WantStatus(204)
+		scenario.Dial(t, host+":8080").Get("/").WantStatus(502)
+	}
+	if strings.Contains(run(t, "helm", "template", chart, "--set", "ipv6=false"), "[::]") {
+		t.Error("ipv6=false has no effect")
+	}
+}
+
 // A kubelet runs the pod's container as local processes, and stands in for the Service.
 type kubelet struct {
 	t              *testing.T
@@ -132,6 +147,7 @@ type replica struct {
 // mount swaps a link, as for a ConfigMap. Each replica listens on a loopback address of its own.
 func (r *replica) mount(config string) {
 	version := scenario.Dir(r.t)
+	config = regexp.MustCompile(`listen \[::\]:\d+;`).ReplaceAllString(config, "") // loopback has one IPv6 address
 	scenario.Must(r.t, os.WriteFile(version+"/nginx.conf", []byte(strings.ReplaceAll(config, "listen ", "listen "+r.ip+":")), 0o644))
 	scenario.Must(r.t, os.Symlink(version, r.dir+"/next"))
 	scenario.Must(r.t, os.Rename(r.dir+"/next", r.dir+"/live"))

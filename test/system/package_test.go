@@ -36,10 +36,12 @@ func TestTheDebInstallsUpgradesAndLeaves(t *testing.T) {
 	run(t, "../../packaging/release", "1.0.0", root+"/tmp", runtime.GOARCH)
 	run(t, "../../packaging/release", "1.0.1", root+"/tmp")
 	wantText(t, inside("cd /tmp; sha256sum -c SHA256SUMS"), "arm64.deb: OK", "amd64.rpm: OK", "linux_arm64: OK")
-	wantText(t, run(t, "rpm", "-qlp", root+"/tmp/warmline_1.0.1_arm64.rpm"), "/usr/sbin/warmline\n", "/usr/lib/systemd/system/warmline.service\n")
+	wantText(t, run(t, "rpm", "-qlp", root+"/tmp/warmline_1.0.1_arm64.rpm"), "/usr/sbin/warmline\n", "/THIRD-PARTY-NOTICES\n", "/usr/lib/systemd/system/warmline.service\n")
 
 	inside("dpkg -i /tmp/warmline_1.0.0_" + runtime.GOARCH + ".deb")
 	wantText(t, inside("warmline -v 2>&1; /usr/lib/warmline/nginx -v 2>&1"), "warmline/1.0.0", "nginx/1.31")
+	wantText(t, inside("cat /usr/share/doc/warmline/THIRD-PARTY-NOTICES"), "The Go Authors", "uplot: LICENSE")
+	wantText(t, inside("tar -tf /tmp/warmline_1.0.1_linux_arm64.tar.gz"), "/warmline\n", "/LICENSE\n", "/THIRD-PARTY-NOTICES\n")
 	if files := inside("dpkg -L warmline"); strings.Contains(files, "/nginx/") || strings.Contains(files, "/sbin/nginx") {
 		t.Fatalf("it touches nginx's files:\n%s", files)
 	}

@@ -24,6 +24,9 @@ ports:
   # For the probes and the metrics. Only the metrics Service exposes it.
   admin: 8081
 
+# Listens on IPv6 as well as IPv4. Turn it off only for nodes whose kernel has no IPv6 at all.
+ipv6: true
+
 # The content of the http block, as a Helm template. A change reaches running pods, which reload in place.
 http: |
   map $http_upgrade $connection_upgrade {
@@ -38,6 +41,9 @@ http: |
 
   server {
       listen {{ .Values.ports.http }};
+      {{- if .Values.ipv6 }}
+      listen [::]:{{ .Values.ports.http }};
+      {{- end }}
 
       location / {
           proxy_pass http://app;
@@ -62,6 +68,8 @@ termination:
 service:
   type: ClusterIP
   port: 80
+  # The default gives the Service an address of each family that the cluster has.
+  ipFamilyPolicy: PreferDualStack
   annotations: {}
 
 # `worker_processes auto` follows limits.cpu, if that is set.

@@ -21,6 +21,9 @@ data:
 
         server {
             listen {{ .Values.ports.admin }};
+            {{- if .Values.ipv6 }}
+            listen [::]:{{ .Values.ports.admin }};
+            {{- end }}
             access_log off;
 
             location = /healthz {
