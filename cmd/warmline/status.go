@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"warmline/internal/process"
+	"warmline/internal/status"
 	"warmline/internal/status/control"
 )
 
@@ -24,51 +25,77 @@ func instanceFlags(flags *flag.FlagSet) *process.Options {
 	return o
 }
 
+// exitCritical is the exit status while a verdict is critical. 1 is for a server that cannot be asked.
+const exitCritical = 3
+
 func runStatus(args []string) int {
-	flags := newFlags("status", "[--watch] [--json] [-c FILE] [-p DIR]", "Shows what the running server's pools do, and what to change.")
+	flags := newFlags("status", "[--watch] [--json] [-c FILE] [-p DIR]",
+		"Shows whether clients are served, what the pools do, and what to change.\n"+
+			"It exits 3 if a verdict is critical, and 1 if the server does not answer.")
 	o := instanceFlags(flags)
 	watch := flags.Bool("watch", false, "refresh every second, until interrupted")
 	asJSON := flags.Bool("json", false, "print JSON; with --watch, one report a line")
-	if operands, status := parseFlags(flags, args); status >= 0 {
-		return status
-	} else if len(operands) > 0 {
+	operands, exit := parseFlags(flags, args)
+	if exit >= 0 {
+		return exit
+	}
+	if len(operands) > 0 {
 		return fail(2, errors.New("status takes only flags; try warmline status --help"))
 	}
 	path, err := process.ControlPath(o)
 	if err != nil {
 		return fail(1, err)
 	}
-	onTerminal := term.IsTerminal(int(os.Stdout.Fd()))
-	for first := true; first || *watch; first = false {
-		if !first {
-			time.Sleep(time.Second)
-		}
-		answer, err := control.Ask(path, control.Request{}, control.Timeout)
-		switch {
-		case err != nil && first:
-			return fail(1, err)
-		case err != nil:
-			fmt.Fprintln(os.Stderr, "warmline: lost contact, still trying:", err)
-		case *asJSON:
-			encoder := json.NewEncoder(os.Stdout)
-			if !*watch {
-				encoder.SetIndent("", "  ")
-			}
-			err = encoder.Encode(answer.Report)
-			if err != nil {
-				return fail(1, err)
-			}
-		case *watch && onTerminal:
-			redraw(answer.Report.Text(os.Getenv("NO_COLOR") == ""))
-		default:
-			fmt.Print(answer.Report.Text(onTerminal && os.Getenv("NO_COLOR") == ""))
-		}
+	answer, err := control.Ask(path, control.Request{}, control.Timeout)
+	if err != nil {
+		return fail(1, err)
+	}
+	if err = printReport(answer.Report, *asJSON, *watch); err != nil {
+		return fail(1, err)
+	}
+	switch {
+	case *watch:
+		return fail(1, watchStatus(path, *asJSON))
+	case answer.Report.IsCritical():
+		return exitCritical
 	}
 	return 0
 }
 
-// redraw writes over the screen without clearing it first, which would flicker.
-func redraw(text string) {
+// watchStatus returns only if it cannot print.
+func watchStatus(path string, asJSON bool) error {
+	for {
+		time.Sleep(time.Second)
+		answer, err := control.Ask(path, control.Request{}, control.Timeout)
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "warmline: lost contact, still trying:", err)
+			continue
+		}
+		if err = printReport(answer.Report, asJSON, true); err != nil {
+			return err
+		}
+	}
+}
+
+func printReport(r *status.Report, asJSON, watching bool) error {
+	if asJSON {
+		encoder := json.NewEncoder(os.Stdout)
+		if !watching {
+			encoder.SetIndent("", "  ")
+		}
+		return encoder.Encode(r)
+	}
+	onTerminal := term.IsTerminal(int(os.Stdout.Fd()))
+	text := r.Text(onTerminal && os.Getenv("NO_COLOR") == "")
+	if watching && onTerminal {
+		text = overScreen(text)
+	}
+	_, err := fmt.Print(text)
+	return err
+}
+
+// overScreen makes text write over the screen without clearing it first, which would flicker.
+func overScreen(text string) string {
 	const home, clearLine, clearBelow = "\x1b[H", "\x1b[K", "\x1b[J"
-	fmt.Print(home + strings.ReplaceAll(text, "\n", clearLine+"\n") + clearBelow)
+	return home + strings.ReplaceAll(text, "\n", clearLine+"\n") + clearBelow
 }

@@ -46,7 +46,7 @@ const none metric.Labels = ""
 
 // reserve makes room at once: growing to the size of thousands of servers would take several times the memory.
 func (e *exposition) reserve() {
-	const linesPerServer, lineWithoutLabels = 100, 72
+	const linesPerServer, lineWithoutLabels = 110, 72
 	size := 16 << 10
 	for _, s := range e.servers {
 		size += linesPerServer * (lineWithoutLabels + len(s.labels))
@@ -75,6 +75,8 @@ func (e *exposition) process() {
 	e.Sample(none.With("version", e.Version), 1)
 	e.single("start_time_seconds", "When the worker started, since the Unix epoch.", float64(e.Started.Unix()))
 	e.single("reloads_total", "Configurations that the worker has taken after its first.", float64(e.Reloads))
+	e.single("refused_reloads_total", "Reloads that were refused since the supervisor started.", float64(e.Supervision.RefusedReloads))
+	e.single("worker_crashes_total", "Workers that have crashed since the supervisor started.", float64(e.Supervision.Crashes))
 	e.single("goroutines", "Goroutines in the worker, one for each request in flight among them.", float64(e.Goroutines))
 	e.single("memory_limit_bytes", "What the garbage collector tries to stay under; 0 without a limit.", float64(e.MemoryLimit))
 	e.single("open_fds", "Descriptors that the worker holds.", float64(e.Descriptors.Open))
@@ -91,6 +93,7 @@ func (e *exposition) clients() {
 	e.single("client_connections_handled_total", "Client connections accepted and not dropped for a limit.", float64(c.Handled))
 	e.single("client_requests_total", "Requests from clients.", float64(c.Requests))
 	e.byLabel("client_responses_total", "Responses to clients, by status class.", "class", c.Responses)
+	e.byLabel("client_outcomes_total", "Requests from clients, by what the client got.", "outcome", c.Outcomes)
 }
 
 func (e *exposition) verdicts() {
@@ -123,7 +126,7 @@ func eachReason[R reason](e *exposition, name, help string, counts func(*pool.Co
 func (e *exposition) serverStates() {
 	e.Family("upstream_server_state", "1 for the state that the server is in, and 0 for the others.")
 	for _, s := range e.servers {
-		for _, state := range []State{Up, Down, Drained, Unhealthy, Failed} {
+		for _, state := range []State{Up, Down, Drained, Unhealthy, Failed, Failing} {
 			value := 0.0
 			if s.State == state {
 				value = 1
@@ -159,6 +162,12 @@ func (e *exposition) serverCounters() {
 	eachReason[pool.CloseReason](e, "closes_total", "Connections closed, by reason.", func(c *C) []int64 { return c.Closes[:] })
 	eachReason[pool.Fault](e, "failures_total", "Attempts that failed, by reason.", func(c *C) []int64 { return c.Failures[:] })
 	eachReason[pool.Fault](e, "retries_total", "Attempts that another followed, by reason.", func(c *C) []int64 { return c.Retries[:] })
+	e.Family("upstream_outcomes_total", "Attempts at the server, by how they ended.")
+	for _, s := range e.servers {
+		for _, o := range serverOutcomes {
+			e.Sample(s.labels.With("outcome", o.String()), float64(s.Ever[o]))
+		}
+	}
 	e.HistogramFamily("upstream_connect_duration_seconds", "Time to open a connection, with any handshake.")
 	for _, s := range e.servers {
 		e.Histogram(s.labels, &s.Total.ConnectTime)

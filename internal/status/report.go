@@ -49,6 +49,7 @@ type Clients struct {
 	Requests int64 `json:"requests"`
 	// Responses counts by class, "1xx" to "5xx".
 	Responses map[string]int64 `json:"responses"`
+	Service
 }
 
 // Descriptors says how near the worker is to its limits.
@@ -88,7 +89,7 @@ type Upstream struct {
 	Culprits []pool.Culprit `json:"-"`
 }
 
-// A State says whether a server gets requests, or why not.
+// A State is the last thing known about a server.
 type State string
 
 // The states of a server.
@@ -98,6 +99,7 @@ const (
 	Drained   State = "drained"   // by the operator
 	Unhealthy State = "unhealthy" // it fails a health check
 	Failed    State = "failed"    // it has reached max_fails
+	Failing   State = "failing"   // it still gets requests, but the last thing known of it is that it does not serve them
 )
 
 // A Server is one address of an upstream.
@@ -117,6 +119,10 @@ type Server struct {
 	// Ports is nil for a Unix socket, and if the kernel does not tell.
 	Ports *Ports `json:"ports,omitempty"`
 
+	// Unreachable tells that it has not answered since a connection to it last failed.
+	Unreachable bool `json:"-"`
+	// ClosedWhenIdle tells that it has closed an idle connection, whether for a timeout or because it stopped.
+	ClosedWhenIdle bool `json:"-"`
 	// Steady tells that it was up when the window began, too.
 	Steady bool `json:"-"`
 }
@@ -147,8 +153,10 @@ type Recent struct {
 	DialsPerSecond    float64  `json:"dials_per_second"`
 	Reuse             *float64 `json:"reuse"`
 	Failures          int64    `json:"failures"`
-	P50               *Seconds `json:"response_p50_seconds"`
-	P99               *Seconds `json:"response_p99_seconds"`
+	// Unserved also counts a 5xx, a response that was cut off, and a client that gave up.
+	Unserved int64    `json:"unserved"`
+	P50      *Seconds `json:"response_p50_seconds"`
+	P99      *Seconds `json:"response_p99_seconds"`
 }
 
 // Summarize turns what was counted during a span into rates.
@@ -163,7 +171,8 @@ func Summarize(c *pool.Counters, span Seconds) Recent {
 		r.Reuse = new(float64(c.Reused) / float64(c.Requests))
 	}
 	if c.ResponseTime.Count() > 0 {
-		r.P50, r.P99 = new(InSeconds(c.ResponseTime.Quantile(0.5))), new(InSeconds(c.ResponseTime.Quantile(0.99)))
+		r.P50 = new(InSeconds(c.ResponseTime.Quantile(0.5)))
+		r.P99 = new(InSeconds(c.ResponseTime.Quantile(0.99)))
 	}
 	return r
 }

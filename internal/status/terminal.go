@@ -37,7 +37,7 @@ func (r *Report) writeTable(b *strings.Builder) {
 	row := func(name, state string, t *Traffic, timeWait string) {
 		recent := &t.Recent
 		fmt.Fprintf(table, "%s\t%s\t%.1f\t%s\t%.1f\t%d\t%d\t%d\t%d\t%s\t%s\t%s\n", name, state, recent.RequestsPerSecond,
-			orDash(recent.Reuse, percent), recent.DialsPerSecond, t.Active, t.Idle, t.Queued, recent.Failures,
+			orDash(recent.Reuse, percent), recent.DialsPerSecond, t.Active, t.Idle, t.Queued, recent.Unserved,
 			orDash(recent.P50, Seconds.String), orDash(recent.P99, Seconds.String), timeWait)
 	}
 	for i := range r.Upstreams {

@@ -16,6 +16,8 @@ type Traffic struct {
 	Total    pool.Counters `json:"-"`
 	InWindow pool.Counters `json:"-"`
 
+	Service
+
 	// The rest is derived by [Report.Complete].
 	Requests     int64            `json:"requests"`
 	Reused       int64            `json:"reused"`
@@ -55,11 +57,12 @@ func byReason[R reason](counts []int64) map[string]int64 {
 }
 
 func (t *Traffic) add(other *Traffic) {
-	t.Active = t.Active + other.Active
-	t.Idle = t.Idle + other.Idle
-	t.Queued = t.Queued + other.Queued
+	t.Active += other.Active
+	t.Idle += other.Idle
+	t.Queued += other.Queued
 	t.Total.Add(&other.Total, 1)
 	t.InWindow.Add(&other.InWindow, 1)
+	t.Service.add(&other.Service)
 }
 
 func (t *Traffic) derive(window Seconds) {
@@ -67,23 +70,32 @@ func (t *Traffic) derive(window Seconds) {
 	t.Requests = c.Requests
 	t.Reused = c.Reused
 	t.FailedDials = c.FailedDials
-	t.Dials, t.Closes = byReason[pool.DialReason](c.Dials[:]), byReason[pool.CloseReason](c.Closes[:])
-	t.Failures, t.Retries = byReason[pool.Fault](c.Failures[:]), byReason[pool.Fault](c.Retries[:])
-	t.ConnectTime, t.ResponseTime = histogram(&c.ConnectTime), histogram(&c.ResponseTime)
+	t.Dials = byReason[pool.DialReason](c.Dials[:])
+	t.Closes = byReason[pool.CloseReason](c.Closes[:])
+	t.Failures = byReason[pool.Fault](c.Failures[:])
+	t.Retries = byReason[pool.Fault](c.Retries[:])
+	t.ConnectTime = histogram(&c.ConnectTime)
+	t.ResponseTime = histogram(&c.ResponseTime)
+	t.Service.derive(serverOutcomes)
 	t.Recent = Summarize(&t.InWindow, window)
+	t.Recent.Unserved = t.Windowed.Unserved()
 }
 
 // Complete fills in what follows from the servers' counters: sums, rates and verdicts.
 func (r *Report) Complete() {
 	for i := range r.Upstreams {
 		u := &r.Upstreams[i]
-		u.Keepalive, u.Where, u.Traffic = describe(&u.Policy), Printable(u.Policy.Where), Traffic{Queued: u.Waiting}
+		u.Keepalive = describe(&u.Policy)
+		u.Where = Printable(u.Policy.Where)
+		u.Traffic = Traffic{Queued: u.Waiting}
 		for j := range u.Servers {
 			u.Servers[j].derive(r.Window)
 			u.add(&u.Servers[j].Traffic)
 		}
 		u.derive(r.Window)
+		r.Clients.Hanging += u.Hanging
 	}
+	r.Clients.derive(clientOutcomes)
 	r.Verdicts = judge(r)
 }
 

@@ -26,6 +26,11 @@ type Kind string
 // The kinds of verdict.
 const (
 	AllWell             Kind = "all_well"
+	NoTraffic           Kind = "no_traffic"
+	RequestsFailing     Kind = "requests_failing"
+	ReloadRefused       Kind = "reload_refused"
+	WorkerCrashed       Kind = "worker_crashed"
+	SupervisorGone      Kind = "supervisor_gone"
 	PoolTooSmall        Kind = "pool_too_small"
 	PoolOff             Kind = "pool_off"
 	RequestClose        Kind = "request_close"
@@ -48,35 +53,42 @@ type Severity string
 
 // The severities.
 const (
-	Critical Severity = "critical" // requests fail, or soon will
-	Warning  Severity = "warning"  // something should be changed
+	Critical Severity = "critical" // many requests are not served
+	Warning  Severity = "warning"  // some are not, or something should be changed
 	OK       Severity = "ok"
 	Notice   Severity = "notice" // worth knowing, and coped with
 )
 
 var severityOrder = []Severity{Critical, Warning, OK, Notice}
 
+// A reportRule returns what it finds wrong with the server as a whole.
+type reportRule func(*Report) []Verdict
+
 // An upstreamRule returns what it finds wrong with an upstream as a whole.
 type upstreamRule func(*Report, *Upstream) []Verdict
 
 // A serverRule returns a verdict whose Summary lacks its subject, or nil.
-type serverRule func(*Server) *Verdict
+type serverRule func(*Report, *Server) *Verdict
 
 var (
+	reportRules   = []reportRule{requestsFailing, workerCrashed, supervisorGone, reloadRefused, descriptorsLow}
 	upstreamRules = []upstreamRule{noServers, requestClose, poolOff, poolTooSmall, retiredEarly, unevenLoad}
 	serverRules   = []serverRule{serverFailing, portsLow, staleConnections, strayBytes, pinnedWorkers,
 		backendCloses, backendRequestLimit, backendIdleTimeout}
 )
 
 func judge(r *Report) []Verdict {
-	verdicts := descriptorsLow(r)
+	var verdicts []Verdict
+	for _, rule := range reportRules {
+		verdicts = append(verdicts, rule(r)...)
+	}
 	for i := range r.Upstreams {
 		u, first := &r.Upstreams[i], len(verdicts)
 		for _, rule := range upstreamRules {
 			verdicts = append(verdicts, rule(r, u)...)
 		}
 		for _, rule := range serverRules {
-			verdicts = append(verdicts, rule.applyTo(u)...)
+			verdicts = append(verdicts, rule.applyTo(r, u)...)
 		}
 		for j := first; j < len(verdicts); j++ {
 			verdicts[j].Upstream = u.Name
@@ -92,13 +104,13 @@ func judge(r *Report) []Verdict {
 func (s Severity) rank() int { return slices.Index(severityOrder, s) }
 
 // applyTo gives one verdict for all servers with the same fault, in the words of the worst.
-func (rule serverRule) applyTo(u *Upstream) []Verdict {
+func (rule serverRule) applyTo(r *Report, u *Upstream) []Verdict {
 	var worst *Verdict
 	var example string
 	var servers []string
 	for i := range u.Servers {
 		s := &u.Servers[i]
-		if v := rule(s); v != nil {
+		if v := rule(r, s); v != nil {
 			servers = append(servers, s.Address)
 			if worst == nil || v.Severity.rank() < worst.Severity.rank() {
 				worst = v
@@ -121,22 +133,13 @@ func (rule serverRule) applyTo(u *Upstream) []Verdict {
 	return []Verdict{*worst}
 }
 
-func allWell(r *Report) Verdict {
-	var requests, reused int64
-	for i := range r.Upstreams {
-		requests = requests + r.Upstreams[i].InWindow.Requests
-		reused = reused + r.Upstreams[i].InWindow.Reused
-	}
-	v := Verdict{Kind: AllWell, Severity: OK, Summary: "All is well.",
-		Evidence: fmt.Sprintf("No request has gone to a backend in the last %v.", r.Window)}
-	if requests > 0 {
-		v.Evidence = fmt.Sprintf("%s of %s in the last %v reused a connection.", share(reused, requests), count(requests, "request"), r.Window)
-	}
-	return v
-}
-
 // leastEvidence is how often something must have happened to be more than chance.
 const leastEvidence = 10
 
 // matters tells whether so many needless closes cost a hundredth of the reuse.
 func matters(closes, requests int64) bool { return closes >= leastEvidence && closes*100 >= requests }
+
+// IsCritical tells whether any verdict is.
+func (r *Report) IsCritical() bool {
+	return slices.ContainsFunc(r.Verdicts, func(v Verdict) bool { return v.Severity == Critical })
+}

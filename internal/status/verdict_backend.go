@@ -2,19 +2,17 @@ package status
 
 import (
 	"fmt"
-	"slices"
 
-	"warmline/internal/metric"
 	"warmline/internal/upstream/pool"
 )
 
 // The verdicts here are about what a backend does.
 
-func backendCloses(s *Server) *Verdict {
+func backendCloses(_ *Report, s *Server) *Verdict {
 	c := &s.InWindow
 	closes := c.Closes[pool.ClosedByResponse]
 	// Some close without saying so, which shows as connections that end before any reuse.
-	if silent := c.Closes[pool.ClosedByPeer] + c.Closes[pool.ClosedStale]; s.IdleLimit == 0 && silent*10 >= c.Requests*9 {
+	if silent := c.Closes[pool.ClosedByPeer] + c.Closes[pool.ClosedStale]; !s.ClosedWhenIdle && silent*10 >= c.Requests*9 {
 		closes += silent
 	}
 	if closes < leastEvidence || closes*10 < c.Requests {
@@ -32,7 +30,7 @@ func backendCloses(s *Server) *Verdict {
 	}
 }
 
-func backendRequestLimit(s *Server) *Verdict {
+func backendRequestLimit(_ *Report, s *Server) *Verdict {
 	const leastCloses, harmless = 3, 100
 	c := &s.InWindow
 	closes := c.Closes[pool.ClosedBackendLimit]
@@ -53,9 +51,10 @@ func backendRequestLimit(s *Server) *Verdict {
 	return v
 }
 
-func backendIdleTimeout(s *Server) *Verdict {
+func backendIdleTimeout(_ *Report, s *Server) *Verdict {
 	c := &s.InWindow
-	theirs, ours := c.Closes[pool.ClosedByPeer]+c.Closes[pool.ClosedStray]+c.Closes[pool.ClosedStale], c.Closes[pool.ClosedIdleLimit]
+	theirs := c.Closes[pool.ClosedByPeer] + c.Closes[pool.ClosedStray] + c.Closes[pool.ClosedStale]
+	ours := c.Closes[pool.ClosedIdleLimit]
 	if s.IdleLimit == 0 || theirs+ours == 0 {
 		return nil
 	}
@@ -68,10 +67,10 @@ func backendIdleTimeout(s *Server) *Verdict {
 	}
 }
 
-func strayBytes(s *Server) *Verdict {
+func strayBytes(_ *Report, s *Server) *Verdict {
 	c := &s.InWindow
 	closes := c.Closes[pool.ClosedStray]
-	if !matters(closes, c.Requests) || s.IdleLimit > 0 { // some announce their idle timeout with a 408
+	if !matters(closes, c.Requests) || s.ClosedWhenIdle { // some announce their idle timeout with a 408
 		return nil
 	}
 	return &Verdict{
@@ -81,7 +80,7 @@ func strayBytes(s *Server) *Verdict {
 	}
 }
 
-func staleConnections(s *Server) *Verdict {
+func staleConnections(_ *Report, s *Server) *Verdict {
 	c := &s.InWindow
 	lost := c.Failures[pool.FaultStale] - c.Retries[pool.FaultStale]
 	if lost <= 0 {
@@ -95,7 +94,7 @@ func staleConnections(s *Server) *Verdict {
 	}
 }
 
-func pinnedWorkers(s *Server) *Verdict {
+func pinnedWorkers(_ *Report, s *Server) *Verdict {
 	if s.Capacity == 0 || s.InWindow.Requests == 0 {
 		return nil
 	}
@@ -107,52 +106,4 @@ func pinnedWorkers(s *Server) *Verdict {
 		Fix: "Give it more workers (php-fpm: `pm.max_children`; Tomcat: `maxThreads` and `maxConnections`). " +
 			fmt.Sprintf("Or write `max_conns=%d` on the server, with a `queue`.", s.Capacity),
 	}
-}
-
-func serverFailing(s *Server) *Verdict {
-	c := &s.InWindow
-	failures := metric.Sum(c.Failures[:]) - c.Failures[pool.FaultStale] - c.Failures[pool.FaultLocal]
-	attempts := c.Requests + c.FailedDials
-	v := &Verdict{Kind: ServerFailing, Severity: Warning, Fix: "See the error log for the cause, and the backend's own."}
-	switch {
-	case s.State == Unhealthy:
-		v.Summary = "fails its health check."
-		v.Evidence = "It gets no requests until it passes."
-		return v
-	case s.State == Failed:
-		v.Summary = "has reached `max_fails`, and is left out for `fail_timeout`."
-	case s.State == Up && failures > 0 && (failures*2 >= attempts || matters(failures, attempts)):
-		v.Summary = "is failing."
-	default:
-		return nil
-	}
-	v.Evidence = fmt.Sprintf("%d of %s failed: %d refused or cut off, %d timed out, %d with a bad header or status.",
-		failures, count(attempts, "attempt"), c.Failures[pool.FaultError], c.Failures[pool.FaultTimeout],
-		c.Failures[pool.FaultHeader]+c.Failures[pool.FaultStatus])
-	return v
-}
-
-func noServers(_ *Report, u *Upstream) []Verdict {
-	if slices.ContainsFunc(u.Servers, func(s Server) bool { return s.State == Up }) {
-		return nil
-	}
-	states := map[State]int{}
-	for i := range u.Servers {
-		states[u.Servers[i].State]++
-	}
-	if states[Down] > 0 && states[Down] == len(u.Servers) {
-		return nil // as configured
-	}
-	v := Verdict{
-		Kind: NoServers, Severity: Critical, Where: u.BlockAt,
-		Summary: fmt.Sprintf(`No server of "%s" can take requests.`, u.Name),
-		Evidence: fmt.Sprintf("Of %s: %d failed, %d unhealthy, %d drained, %d marked down.",
-			count(len(u.Servers), "server"), states[Failed], states[Unhealthy], states[Drained], states[Down]),
-		Fix: "Bring a backend back, or put a drained one back with `warmline drain --undo`.",
-	}
-	if len(u.Servers) == 0 {
-		v.Evidence = "Its names have resolved to no address."
-		v.Fix = "See the error log for the resolver's answer."
-	}
-	return []Verdict{v}
 }

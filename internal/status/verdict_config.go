@@ -10,7 +10,8 @@ import (
 
 func poolTooSmall(r *Report, u *Upstream) []Verdict {
 	c, p := &u.InWindow, &u.Policy
-	evicted, dials := c.Closes[pool.ClosedPoolFull], c.Dials[pool.DialedEmpty]
+	evicted := c.Closes[pool.ClosedPoolFull]
+	dials := c.Dials[pool.DialedEmpty]
 	// A single burst opens its connections once, whatever the size.
 	if !matters(min(evicted, dials-int64(u.Peak*r.Loops)), c.Requests) {
 		return nil
@@ -21,7 +22,9 @@ func poolTooSmall(r *Report, u *Upstream) []Verdict {
 			demand += s.Needed
 		}
 	}
-	limit, needed, fix := p.Size, max(u.Peak, (demand+r.Loops-1)/r.Loops), "Write `keepalive %d;`, or `keepalive auto;` to let it follow the load."
+	limit := p.Size
+	needed := max(u.Peak, (demand+r.Loops-1)/r.Loops)
+	fix := "Write `keepalive %d;`, or `keepalive auto;` to let it follow the load."
 	if p.Auto {
 		limit = p.Max
 		needed = max(u.Peak*r.Loops, demand)
@@ -74,7 +77,8 @@ func requestClose(_ *Report, u *Upstream) (verdicts []Verdict) {
 		return []Verdict{v}
 	}
 	for _, culprit := range u.Culprits {
-		v.Where, v.Fix = Printable(culprit.Where), Printable(culprit.Remedy)
+		v.Where = Printable(culprit.Where)
+		v.Fix = Printable(culprit.Remedy)
 		verdicts = append(verdicts, v)
 	}
 	return verdicts

@@ -30,15 +30,17 @@ func unevenLoad(_ *Report, u *Upstream) []Verdict {
 	if v == nil {
 		return nil
 	}
-	v.Kind, v.Where, v.Summary = UnevenLoad, u.BlockAt, fmt.Sprintf(`Load on "%s" is uneven: %s`, u.Name, v.Summary)
+	v.Kind = UnevenLoad
+	v.Where = u.BlockAt
+	v.Summary = fmt.Sprintf(`Load on "%s" is uneven: %s`, u.Name, v.Summary)
 	return []Verdict{*v}
 }
 
 func unevenRequests(u *Upstream, peers []*Server) *Verdict {
 	var requests, weights int64
 	for _, s := range peers {
-		requests = requests + s.InWindow.Requests
-		weights = weights + int64(s.Weight)
+		requests += s.InWindow.Requests
+		weights += int64(s.Weight)
 	}
 	var odd *Server
 	worst := 0.5 // half as many again, or half as few
@@ -86,7 +88,8 @@ func unevenTimes(u *Upstream, peers []*Server) *Verdict {
 			others.Add(&s.InWindow.ResponseTime, 1)
 		}
 	}
-	slow, usual := median(slowest), others.Quantile(0.5)
+	slow := median(slowest)
+	usual := others.Quantile(0.5)
 	if slow < factor*usual || slow < usual+leastGap {
 		return nil
 	}

@@ -4,7 +4,7 @@ import "fmt"
 
 // The verdicts here are about this machine's limits.
 
-func portsLow(s *Server) *Verdict {
+func portsLow(_ *Report, s *Server) *Verdict {
 	faults, ports := s.InWindow.PortFaults, s.Ports
 	if faults == 0 && (ports == nil || ports.Free*4 > ports.Range) {
 		return nil

@@ -1,18 +1,42 @@
-# Example alerts for Prometheus. "warmline status" gives the evidence and the fix for each verdict.
+# Example alerts for Prometheus. Most follow warmline's verdicts, so "warmline status" gives their evidence and fix.
 groups:
   - name: warmline
     rules:
+      # The look back bridges a worker's restart, and an outage that comes and goes.
       - alert: WarmlineCritical
-        expr: warmline_verdict{severity="critical"}
+        expr: max_over_time(warmline_verdict{severity="critical"}[30s])
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }}: {{ $labels.kind }} {{ $labels.upstream }}"
-          description: Requests fail, or soon will. Run "warmline status" there.
+          description: Many requests are not served. Run "warmline status" there.
+
+      - alert: WarmlineDown
+        expr: up == 0 and on (job, instance) max_over_time(warmline_build_info[1d])
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+
+      - alert: WarmlineServerErrors
+        expr: max by (instance) (max_over_time(warmline_verdict{kind="requests_failing"}[2m]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: some requests are not served"
+
+      - alert: WarmlineNeedsAttention
+        expr: warmline_verdict{kind=~"reload_refused|supervisor_gone|worker_crashed", severity="warning"}
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: {{ $labels.kind }}"
 
       # A reload clears the verdicts until there is new evidence, hence the look back.
       - alert: WarmlineAdvice
-        expr: max_over_time(warmline_verdict{severity="warning"}[2m])
+        expr: |
+          max_over_time(warmline_verdict{severity="warning",
+            kind!~"requests_failing|reload_refused|supervisor_gone|worker_crashed"}[2m])
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -29,20 +53,11 @@ groups:
           summary: "{{ $labels.instance }}: only {{ $value | humanizePercentage }} of requests to {{ $labels.upstream }} reuse a connection"
 
       - alert: WarmlineServerOut
-        expr: max by (instance, upstream, server) (warmline_upstream_server_state{state=~"failed|unhealthy"}) == 1
+        expr: max by (instance, upstream, server) (warmline_upstream_server_state{state=~"failing|failed|unhealthy"}) == 1
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }}: {{ $labels.server }} of {{ $labels.upstream }} gets no requests"
-
-      - alert: WarmlineServerErrors
-        expr: |
-          sum by (instance) (rate(warmline_client_responses_total{class="5xx"}[5m]))
-            / sum by (instance) (rate(warmline_client_responses_total[5m])) > 0.05
-        for: 5m
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $labels.instance }}: {{ $value | humanizePercentage }} of responses are 5xx"
+          summary: "{{ $labels.instance }}: {{ $labels.server }} of {{ $labels.upstream }} serves no requests"
 
       - alert: WarmlinePortsLow
         expr: warmline_destination_free_ports / warmline_destination_max_ports < 0.25

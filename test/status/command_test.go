@@ -128,7 +128,7 @@ func TestDrainLetsRequestsFinishAndSurvivesAReload(t *testing.T) {
 	p.Get("/").Want(200, "ok")
 	wantOutput(t, p, 0, "drained", "status")
 	wantOutput(t, p, 0, "has no server left", "drain", "app", staying.Addr)
-	wantOutput(t, p, 0, `CRITICAL  No server of "app" can take requests.`, "status")
+	wantOutput(t, p, 3, `CRITICAL  No server of "app" can take requests.`, "status")
 	wantOutput(t, p, 0, "no longer drained", "drain", "app", leaving.Addr, "--undo")
 	p.Get("/").Want(200, "leaving")
 	p.Get("/").Want(200, "leaving")

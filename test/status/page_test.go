@@ -44,7 +44,7 @@ func TestPageFollowsTheLoad(t *testing.T) {
 		t.Helper()
 		b.WaitFor(`document.querySelector(` + browser.Quote(selector) + `).innerText.includes(` + browser.Quote(text) + `)`)
 	}
-	says("#verdicts", "No request has gone to a backend")
+	says("#verdicts", "There is no traffic to judge by")
 	says("#upstreams", shown)
 
 	get(p, "/", 50)
@@ -55,6 +55,7 @@ func TestPageFollowsTheLoad(t *testing.T) {
 		get(p, "/", 5)
 		return browser.Eval[bool](b, `parseFloat(document.querySelectorAll(".chart .u-value")[1].textContent) > 0`)
 	})
+	b.WaitFor(`document.title == "WARNING: warmline status"`)
 	if browser.Eval[bool](b, `"owned" in window || document.scripts.length != 1`) {
 		t.Error("a name has become markup")
 	}

@@ -94,3 +94,8 @@ scrape_configs: [{job_name: warmline, metrics_path: /status, static_configs: [{t
 	promtool(t, p.Get("/status").Body, "check", "metrics")
 	promtool(t, "", "check", "rules", rules)
 }
+
+func TestAlertsFireOnWhatTheVerdictsSay(t *testing.T) {
+	begin(t)
+	promtool(t, "", "test", "rules", "testdata/alerts_test.yml")
+}

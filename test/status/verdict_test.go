@@ -56,7 +56,6 @@ func TestHealthyRunIsAllWell(t *testing.T) {
 	p := scenario.Start(t, `upstream app {
 		server {{index . 0}} weight=5; server {{index . 1}}; server {{index . 2}} backup; server {{index . 3}} down;
 	}`+site, []string{scenario.Serve(t, answerOK).Addr, scenario.Serve(t, answerOK).Addr, scenario.FreeAddr(t), scenario.FreeAddr(t)})
-	wantAllWell(t, p)
 	get(p, "/", 600)
 	wantAllWell(t, p)
 }

@@ -3,6 +3,7 @@ package httpd
 import (
 	"warmline/internal/engine"
 	"warmline/internal/loop"
+	"warmline/internal/metric"
 	"warmline/internal/session"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http1"
@@ -74,6 +75,8 @@ type Request struct {
 	resumeAt Phase
 	depth    int
 	progress progress
+	// countedAs is Served unless CountAs was called.
+	countedAs metric.Outcome
 
 	// own is what a main request's two pointers point to.
 	own struct {
@@ -111,6 +114,7 @@ type Counts struct {
 	Requests int64
 	// Responses counts by the first digit of the status.
 	Responses [10]int64
+	Outcomes  metric.Tally
 }
 
 func (p *perLoop) Trim() bool { return p.spares.Trim(nil) }

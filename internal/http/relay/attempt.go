@@ -78,7 +78,9 @@ func (x *Exchange) Fetch() httpd.Result {
 	for first := true; x.member != nil; first = false {
 		x.record(x.member.Label, first)
 		x.reportBegun()
+		x.tallyBegin()
 		f := x.tryServer()
+		x.tallyHeader(f)
 		if res, final := x.judge(f, began); final {
 			return res
 		}

@@ -104,6 +104,7 @@ type Exchange struct {
 	attempts []attempt
 	pick     upstream.Pick
 	report   report
+	tally    attemptTally
 	tunnel   *tunnel
 	// progress is when the backend or the client last moved.
 	progress loop.Instant
@@ -239,6 +240,7 @@ func (x *Exchange) endAttempt(reason pool.CloseReason) {
 	if x.member != nil {
 		x.current().end(x.R.Loop.Now())
 		x.reportEnded()
+		x.tallyEnd()
 		x.member.Release()
 		x.member = nil
 	}

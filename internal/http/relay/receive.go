@@ -279,5 +279,6 @@ func (x *Exchange) bodyFailure(err error) {
 	default:
 		r.Logf(logging.Error, "recv() failed (%s) %s", conf.Cause(err), doing)
 	}
+	x.tallyShortBody(reason == pool.ClosedIncomplete)
 	x.endAttempt(reason)
 }

@@ -94,7 +94,8 @@ func (m *Monitor) watch(backends *upstreams.Set, charted bool) {
 		m.ticker.Reset(interval)
 		return
 	}
-	m.started, m.ticker = time.Now(), time.NewTicker(interval)
+	m.started = time.Now()
+	m.ticker = time.NewTicker(interval)
 	go m.run()
 }
 
@@ -137,9 +138,9 @@ func (s *sample) pointSince(earlier *sample) status.Point {
 	for _, u := range s.upstreams {
 		p.Queued += u.waiting
 		for _, server := range u.servers {
-			p.Active = p.Active + server.active
-			p.Idle = p.Idle + server.idle
-			p.Queued = p.Queued + server.queued
+			p.Active += server.active
+			p.Idle += server.idle
+			p.Queued += server.queued
 			sum.Add(&server.total, 1)
 			if earlier.servers[server.key] != nil {
 				sum.Add(&earlier.servers[server.key].total, -1)
@@ -179,6 +180,7 @@ func (m *Monitor) report(now *sample) *status.Report {
 		Window:  status.InSeconds(now.time.Sub(m.windowStart.time)),
 		Clients: now.clients, Counters: now.counters, Upstreams: make([]status.Upstream, len(now.upstreams)),
 	}
+	r.Clients.Service = service(&now.outcomes, &m.windowStart.outcomes)
 	r.Supervision = m.Supervision()
 	m.machine.refresh(now)
 	if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64 { // a negative argument only asks

@@ -22,6 +22,7 @@ import (
 type sample struct {
 	time                 time.Time
 	clients              status.Clients
+	outcomes             metric.Summary
 	sockets, socketLimit int
 	counters             []status.Counter
 	upstreams            []*upstreamSample
@@ -57,6 +58,8 @@ type serverSample struct {
 	active, idle, queued int
 	learned              pool.Status
 	total                pool.Counters
+	outcomes             metric.Summary
+	hangs                bool
 }
 
 func (m *Monitor) sample() *sample {
@@ -71,8 +74,12 @@ func (m *Monitor) sample() *sample {
 	for i, c := range metrics {
 		s.counters[i] = status.Counter{Name: c.Name, Help: c.Help, Label: c.Label, Values: map[string]int64{}}
 	}
-	for _, w := range m.rt.Shards {
-		w.Call(func() { s.addLoop(w, metrics) })
+	for _, shard := range m.rt.Shards {
+		shard.Call(func() { s.addLoop(shard, metrics) })
+	}
+	now := loop.Clock()
+	for _, server := range s.servers {
+		server.applyOutcomes(now)
 	}
 	if adHoc.total.Requests+adHoc.total.FailedDials == 0 {
 		s.upstreams = s.upstreams[:len(s.upstreams)-1]
@@ -92,7 +99,8 @@ func (s *sample) addBlock(block *upstreams.Block) {
 	if u == nil {
 		u = s.addUpstream(block.State.Pool)
 	}
-	u.method, u.waiting = cmp.Or(block.MethodName(), u.method), block.Queued()
+	u.method = cmp.Or(block.MethodName(), u.method)
+	u.waiting = block.Queued()
 	if block.Scope != nil {
 		u.opening = block.Scope.Pos()
 	}
@@ -101,7 +109,8 @@ func (s *sample) addBlock(block *upstreams.Block) {
 		if server == nil { // else it is listed twice
 			server = &serverSample{key: member.Dest, addr: member.Addr, name: member.Name, state: stateOf(member), backup: member.Backup}
 			server.learned = server.addGauges(member.Dest)
-			s.servers[member.Dest], u.servers = server, append(u.servers, server)
+			s.servers[member.Dest] = server
+			u.servers = append(u.servers, server)
 		} else if stateOf(member) == status.Up {
 			server.state = status.Up
 		}
@@ -123,6 +132,24 @@ func stateOf(m *upstream.Member) status.State {
 	return status.Up
 }
 
+// applyOutcomes takes back "up" from a server whose last attempts say otherwise.
+func (s *serverSample) applyOutcomes(now loop.Instant) {
+	s.hangs = status.Hangs(s.outcomes.Waiting, s.outcomes.Silence(now), &s.total.ResponseTime)
+	if s.state == status.Up && (s.hangs || s.unreachable() || s.outcomes.Streak() == metric.LongestStreak) {
+		s.state = status.Failing
+	}
+}
+
+// unreachable is never true of the addresses from variables, where one says nothing of the others.
+func (s *serverSample) unreachable() bool { return s.key != nil && s.outcomes.Unreachable() }
+
+// service returns the outcomes, with a window that began at an earlier summary.
+func service(now, earlier *metric.Summary) status.Service {
+	s := status.Service{Ever: now.Total, Windowed: now.Total, Latest: now.Recent, Streak: now.Streak()}
+	s.Windowed.Add(&earlier.Total, -1)
+	return s
+}
+
 // addAdHoc adds the addresses from variables as one server, since clients may choose them.
 func (s *sample) addAdHoc(p *pool.Pool) *serverSample {
 	server := &serverSample{name: upstream.AdHocName, state: status.Up, weight: 1}
@@ -137,26 +164,31 @@ func (s *serverSample) addGauges(dest *pool.Dest) pool.Status {
 	now := dest.Status()
 	// The queue is the address's, and may hold requests of other upstreams.
 	queued := min(now.Waiting, now.Active)
-	s.active = s.active + now.Active - queued
-	s.idle = s.idle + now.Idle
-	s.queued = s.queued + queued
+	s.active += now.Active - queued
+	s.idle += now.Idle
+	s.queued += queued
 	return now
 }
 
-// addLoop runs on w's loop.
-func (s *sample) addLoop(w *engine.Shard, metrics []*metric.Counter) {
-	c, stats, counts := &s.clients, &w.Stats, httpd.CountsOn(w)
-	c.Reading, c.Writing, c.Waiting = c.Reading+stats.Reading(), c.Writing+stats.Writing(), c.Waiting+stats.Waiting()
-	c.Accepted = c.Accepted + stats.Accepted
-	c.Handled = c.Handled + stats.Handled
-	c.Requests = c.Requests + counts.Requests
+// addLoop runs on the shard's loop.
+func (s *sample) addLoop(shard *engine.Shard, metrics []*metric.Counter) {
+	c := &s.clients
+	stats := &shard.Stats
+	counts := httpd.CountsOn(shard)
+	c.Reading += stats.Reading()
+	c.Writing += stats.Writing()
+	c.Waiting += stats.Waiting()
+	c.Accepted += stats.Accepted
+	c.Handled += stats.Handled
+	c.Requests += counts.Requests
+	s.outcomes.Add(&counts.Outcomes, shard.Now())
 	for class := 1; class <= 5; class++ {
 		c.Responses[fmt.Sprintf("%dxx", class)] += counts.Responses[class]
 	}
-	s.sockets = s.sockets + w.Sockets()
-	s.socketLimit = s.socketLimit + w.Budget
+	s.sockets += shard.Sockets()
+	s.socketLimit += shard.Budget
 	for i, counter := range metrics {
-		for j, n := range counter.On(w.ID) {
+		for j, n := range counter.On(shard.ID) {
 			if counter.Label == "" {
 				s.counters[i].Values[""] += n
 			} else {
@@ -165,7 +197,7 @@ func (s *sample) addLoop(w *engine.Shard, metrics []*metric.Counter) {
 		}
 	}
 	for _, u := range s.upstreams {
-		u.addLoop(w.Loop)
+		u.addLoop(shard.Loop)
 	}
 }
 
@@ -179,6 +211,7 @@ func (u *upstreamSample) addLoop(l *loop.Loop) {
 			counters = server.key.Counters(l)
 		}
 		server.total.Add(&counters, 1)
+		server.outcomes.Add(&counters.Tally, l.Now())
 		here.closes += counters.Closes[pool.ClosedAsked]
 	}
 	u.peak = max(u.peak, u.pool.PeakPerLoop(l))
@@ -209,15 +242,22 @@ func (s *serverSample) since(earlier *sample) status.Server {
 	server := status.Server{
 		Address: upstream.AdHocName, Name: status.Printable(s.name), State: s.state, Weight: s.weight, Backup: s.backup,
 		Traffic: status.Traffic{Active: s.active, Idle: s.idle, Queued: s.queued, Total: s.total, InWindow: s.total},
-		Needed:  s.learned.Needed, Capacity: s.learned.Capacity,
-		IdleLimit: status.InSeconds(cmp.Or(s.learned.IdleLimit, s.learned.Announced)),
+		Needed:  s.learned.Needed, Capacity: s.learned.Capacity, Unreachable: s.unreachable(),
+		IdleLimit:      status.InSeconds(s.learned.Announced),
+		ClosedWhenIdle: s.learned.IdleLimit > 0 || s.learned.Announced > 0,
+	}
+	if s.learned.IdleLimitRecurs {
+		server.IdleLimit = status.InSeconds(s.learned.IdleLimit)
 	}
 	if s.key != nil {
 		server.Address = status.Printable(s.addr.String())
 	}
-	if before := earlier.servers[s.key]; before != nil {
-		server.InWindow.Add(&before.total, -1)
-		server.Steady = before.state == status.Up
+	before := cmp.Or(earlier.servers[s.key], &serverSample{})
+	server.InWindow.Add(&before.total, -1)
+	server.Steady = before.state == status.Up
+	server.Service = service(&s.outcomes, &before.outcomes)
+	if s.hangs {
+		server.Hanging = s.outcomes.Waiting
 	}
 	return server
 }

@@ -29,7 +29,8 @@ type document struct {
 }
 
 var page = sync.OnceValue(func() document {
-	style, script := chartStyle+pageStyle, chartScript+pageScript
+	style := chartStyle + pageStyle
+	script := chartScript + pageScript
 	return document{
 		html: strings.NewReplacer("/*style*/", style, "/*script*/", script).Replace(frame),
 		policy: "default-src 'none'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; " +

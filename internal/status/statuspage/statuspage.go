@@ -32,6 +32,7 @@ func Declare(b *httpd.Builder, backends *upstreams.Set, version string) {
 type handler struct{ monitor *monitor.Monitor }
 
 func (h handler) serve(r *httpd.Request) httpd.Result {
+	r.CountAs(metric.Uncounted) // or watching an outage would be evidence that clients are served
 	if r.Method != "GET" && r.Method != "HEAD" {
 		r.AddHeader(header.New("Allow", "GET, HEAD"))
 		return httpd.StatusNotAllowed

@@ -21,6 +21,9 @@ type ages struct {
 	survived time.Duration
 	// nextScout is when a connection may next be left open to test the limit.
 	nextScout loop.Instant
+	// lastClose is when the backend last closed. recurs tells that it has closed near the limit on two occasions.
+	lastClose loop.Instant
+	recurs    bool
 }
 
 // retire returns the age at which to close a connection ourselves, or 0.
@@ -48,10 +51,24 @@ func (a *ages) closed(age time.Duration, scout bool) {
 	}
 }
 
+// noteOccasion is called before closed. A backend that stops closes all its connections in one
+// moment, whatever their ages; only one with a timeout closes at the same age again later.
+func (a *ages) noteOccasion(age time.Duration, now loop.Instant) {
+	sameAge := age >= a.limit*2/3 && age <= a.limit*3/2
+	switch {
+	case sameAge && now-a.lastClose >= a.limit/2:
+		a.recurs = true
+	case !sameAge:
+		a.recurs = false
+	}
+	a.lastClose = now
+}
+
 // open notes that a connection was still open at an age.
 func (a *ages) open(age time.Duration) {
 	if a.limit > 0 && age >= a.scoutAge() {
 		a.limit = 0 // it has grown, or was a restart
+		a.recurs = false
 	}
 	a.survived = max(a.survived, age)
 }

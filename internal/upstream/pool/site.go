@@ -106,6 +106,7 @@ func (s *site) sawClose(age time.Duration, scout bool) {
 	var news bool
 	s.learn(func(a *ages) {
 		news = a.limit == 0
+		a.noteOccasion(age, loop.Clock())
 		a.closed(age, scout)
 	})
 	if news {

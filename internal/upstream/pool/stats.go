@@ -82,6 +82,8 @@ type Counters struct {
 	Failures, Retries [Faults]int64
 	// ConnectTime includes any handshake. ResponseTime runs from the attempt's start to the response's header.
 	ConnectTime, ResponseTime metric.Histogram
+	// Tally is how the attempts ended. [Counters.Add] leaves it out: a [metric.Summary] adds tallies up.
+	Tally metric.Tally
 }
 
 // Counters returns a loop's counters, which only that loop may read.
@@ -99,6 +101,8 @@ type Status struct {
 	Needed int
 	// IdleLimit is the age at which the backend was seen to close, and Announced what it says. 0 is unknown.
 	IdleLimit, Announced time.Duration
+	// IdleLimitRecurs tells that the backend has closed at that age on two occasions, so that it was not just a stop.
+	IdleLimitRecurs bool
 	// SafeAge is the oldest connection that a POST may take.
 	SafeAge time.Duration
 	// Capacity is the number of workers that connections pin, or 0.
@@ -122,5 +126,6 @@ func (d *Dest) Status() Status {
 	defer s.mu.Unlock()
 	status.Needed, status.Waiting = d.demand.Need(), s.waiters.Len()
 	status.IdleLimit, status.SafeAge, status.Capacity = s.ages.limit, s.ages.safe(), s.workers.capacity
+	status.IdleLimitRecurs = s.ages.recurs
 	return status
 }

@@ -10,6 +10,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
+	"warmline/internal/metric"
 	"warmline/internal/session"
 )
 
@@ -63,6 +64,7 @@ func (p *policy) reject(r *httpd.Request, outcome *session.Variable) httpd.Resul
 	if r.Assign(outcome, p.pick("REJECTED", "REJECTED_DRY_RUN")); p.dryRun {
 		return httpd.Next
 	}
+	r.CountAs(metric.Limited)
 	return p.status
 }
 

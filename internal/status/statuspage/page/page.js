@@ -6,7 +6,7 @@
  *   response_p50_seconds: ?number, response_p99_seconds: ?number}} Rates
  * @typedef {{active: number, idle: number, queued: number}} Gauges
  * @typedef {Rates & Gauges & {time: number}} Point
- * @typedef {Gauges & {recent: Rates & {failures: number}}} Traffic
+ * @typedef {Gauges & {recent: Rates & {unserved: number}}} Traffic
  * @typedef {Traffic & {address: string, name: string, state: string, backup: boolean, capacity: number,
  *   idle_limit_seconds: number, ports?: {time_wait: number}}} Server
  * @typedef {Traffic & {name: string, keepalive: string, servers: Server[]}} Upstream
@@ -83,7 +83,7 @@ const COLUMNS = [
   ["Active", (row) => number(row.active)],
   ["Idle", (row) => number(row.idle)],
   ["Queued", (row) => number(row.queued)],
-  ["Failed", (row) => number(row.recent.failures)],
+  ["Failed", (row) => number(row.recent.unserved)],
   ["p50", (row) => duration(row.recent.response_p50_seconds)],
   ["p99", (row) => duration(row.recent.response_p99_seconds)],
   ["TIME_WAIT", (row) => (row.address ? number(row.ports?.time_wait) : "")],
@@ -163,6 +163,8 @@ function show(report) {
   byId("about").textContent =
     [report.version, `up ${uptime}`, count(report.reloads, "reload"), count(reading + writing + waiting, "client connection")].join(" · ");
   byId("window").textContent = report.upstreams.length ? `last ${duration(report.window_seconds)}` : "none yet";
+  const worst = report.verdicts[0].severity;
+  document.title = `${["critical", "warning"].includes(worst) ? `${worst.toUpperCase()}: ` : ""}warmline status`;
   update(byId("verdicts"), report.verdicts.map(verdictCard));
   update(byId("upstreams"), report.upstreams.flatMap(upstreamRows));
   for (const redraw of redraws) redraw(report.history ?? []);

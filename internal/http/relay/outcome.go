@@ -1,0 +1,76 @@
+package relay
+
+import (
+	"warmline/internal/http/httpd"
+	"warmline/internal/metric"
+)
+
+// This file tells the status how each attempt went, in the tally of its server.
+
+// A FailureReader is a [Protocol] whose responses can report a failure under status 200, as gRPC's do.
+type FailureReader interface {
+	ReportsFailure(*Response) bool
+}
+
+// An attemptTally is what the current attempt has yet to tell.
+type attemptTally struct {
+	outcome metric.Outcome
+	waiting bool
+}
+
+func (x *Exchange) tallyBegin() {
+	// While a body is being passed on, the backend may be waiting for the client.
+	x.tally = attemptTally{outcome: metric.Uncounted, waiting: !x.R.Body.Streaming()}
+	if x.tally.waiting {
+		x.account().Tally.BeginWait(x.R.Loop.Now())
+	}
+}
+
+// tallyHeader is called when the header has come, or will not.
+func (x *Exchange) tallyHeader(f failure) {
+	tally := &x.account().Tally
+	now := x.R.Loop.Now()
+	x.endWait(tally)
+	switch a := x.current(); {
+	case f.verdict == httpd.StatusClientClosed && now-a.began >= metric.Patience:
+		x.tally.outcome = metric.GaveUp
+	case f.verdict != httpd.Next, f.stale, f.local: // none of these is the server's doing
+	case f.condition == 0:
+		tally.Answered(now)
+		x.tally.outcome = metric.OutcomeOfStatus(x.Response.Status)
+	case a.connected < 0:
+		x.tally.outcome = metric.Unreachable
+	default:
+		x.tally.outcome = metric.NoAnswer
+	}
+}
+
+func (x *Exchange) endWait(tally *metric.Tally) {
+	if x.tally.waiting {
+		x.tally.waiting = false
+		tally.EndWait()
+	}
+}
+
+// tallyShortBody is called when a body ends early, because of the client or else the backend.
+func (x *Exchange) tallyShortBody(byClient bool) {
+	// A stream of events may pause for long, but a body with a length has no reason to.
+	stalled := x.left > 0 && x.R.Loop.Now()-x.progress >= 2*metric.Patience
+	switch {
+	case !byClient:
+		x.tally.outcome = metric.Cut
+	case stalled:
+		x.tally.outcome = metric.GaveUp
+		x.R.CountAs(metric.GaveUp)
+	}
+}
+
+func (x *Exchange) tallyEnd() {
+	tally := &x.account().Tally
+	x.endWait(tally)
+	if reader, ok := x.Relay.Protocol.(FailureReader); ok && x.ended && reader.ReportsFailure(&x.Response) {
+		x.tally.outcome = metric.ServerError
+		x.R.CountAs(metric.ServerError)
+	}
+	tally.Count(x.tally.outcome, x.R.Loop.Now())
+}
