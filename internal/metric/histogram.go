@@ -45,7 +45,7 @@ func (h *Histogram) Mean() time.Duration {
 
 // Quantile estimates as Prometheus does, taking a bucket to be evenly filled. It is 0 without observations.
 func (h *Histogram) Quantile(q float64) time.Duration {
-	rank := q*float64(h.Count())
+	rank := q * float64(h.Count())
 	lower := time.Duration(0)
 	for i, n := range h.Counts[:Buckets-1] {
 		if rank <= float64(n) {
