@@ -1,4 +1,8 @@
 // Command warmline is a reverse proxy that runs an nginx.conf unchanged.
+//
+// Appliances often have certificates with a negative serial number, which OpenSSL accepts.
+//
+//go:debug x509negativeserial=1
 package main
 
 import (

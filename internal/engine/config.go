@@ -35,6 +35,9 @@ type holderCount struct {
 	_ [56]byte // a cache line of its own
 }
 
+// Generation counts the configurations that were started, from 1 for the first. It is 0 until this one is.
+func (c *Config) Generation() int { return c.generation }
+
 func newConfig(rt *Runtime, id Identity) *Config {
 	return &Config{
 		runtime: rt, Identity: id,

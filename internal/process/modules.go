@@ -29,6 +29,7 @@ import (
 	"warmline/internal/http/front"
 	"warmline/internal/http/guard/authbasic"
 	"warmline/internal/http/guard/authrequest"
+	"warmline/internal/http/guard/https"
 	"warmline/internal/http/guard/limit"
 	"warmline/internal/http/guard/referer"
 	"warmline/internal/http/guard/securelink"
@@ -71,7 +72,8 @@ func declareHTTPModules(b *httpd.Builder, carried *carry.Store) {
 
 	// Before HTTP.
 	proxyprotocol.Declare(b.Builder)
-	ssl.Declare(b)
+	ssl.DeclareMain(b.Schema)
+	https.Declare(b)
 
 	// Before the content: the client's address, limits, access, try_files.
 	realip.Declare(b.Builder)

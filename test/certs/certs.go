@@ -40,6 +40,24 @@ var rsaKey = sync.OnceValue(func() *rsa.PrivateKey { return must(rsa.GenerateKey
 // RSA gives it a key of 2048 bits, in place of one on P-256. All share one key, which is slow to make.
 func RSA(c *Cert) { c.Key, c.KeyUsage = rsaKey(), c.KeyUsage|x509.KeyUsageKeyEncipherment }
 
+// ShortRSA gives it a key of 1024 bits.
+func ShortRSA(c *Cert) { c.Key = must(rsa.GenerateKey(rand.Reader, 1024)) }
+
+// Subject replaces its name, and takes its DNS names away.
+func Subject(name pkix.Name) Option {
+	return func(c *Cert) {
+		c.Subject = name
+		c.DNSNames = nil
+	}
+}
+
+// Extension adds one that is already encoded, in place of any other of its kind.
+func Extension(id []int, critical bool, value string) Option {
+	return func(c *Cert) {
+		c.ExtraExtensions = append(c.ExtraExtensions, pkix.Extension{Id: id, Critical: critical, Value: []byte(value)})
+	}
+}
+
 // Expired makes it have ended an hour ago.
 func Expired(c *Cert) { c.NotAfter = time.Now().Add(-time.Hour) }
 

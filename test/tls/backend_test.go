@@ -228,7 +228,7 @@ func TestHandshakesAreCounted(t *testing.T) {
 		server { listen {{listen "tls"}} ssl; keepalive_timeout 0; }
 		server { listen {{listen}};
 			location / { proxy_pass https://{{listen "tls"}}; }
-			location /bad { proxy_pass https://{{listen "tls"}}; proxy_ssl_protocols TLSv1.1; }
+			location /bad { proxy_pass https://{{listen "tls"}}; proxy_ssl_protocols TLSv1.1; proxy_ssl_ciphers HIGH:@SECLEVEL=0; }
 			location /status { warmline_status; } }`, nil)
 	for range 3 {
 		p.Get("/ok").Want(200, "ok")

@@ -96,6 +96,15 @@ func TestCertificateForOneServerDoesNotOpenAnother(t *testing.T) {
 	}
 }
 
+func TestClientCertificateReachesTheBackendInAField(t *testing.T) {
+	t.Parallel()
+	backend := scenario.Serve(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("X-Cert")) })
+	p := configure(verifying+`server { listen {{listen}} ssl; ssl_verify_client on;
+		location / { proxy_pass http://{{.Addr}}; proxy_set_header X-Cert $ssl_client_cert; } }`, nil, backend).Start(t)
+	client := hello{cert: root.Issue("client")}
+	client.dial(t, p.Addr()).Get("/").Want(200, strings.Join(strings.Fields(client.cert.PEM()), " "))
+}
+
 func TestRevocationReachesEstablishedConnections(t *testing.T) {
 	t.Parallel()
 	scenario.Differs(t, "client connections survive a reload")

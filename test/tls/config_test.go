@@ -32,7 +32,7 @@ func TestRecommendedSettingsLoadWithOneWarning(t *testing.T) {
 func TestBadSettingsAreNamed(t *testing.T) {
 	t.Parallel()
 	scenario.Differs(t, "the wording, and what crypto/tls cannot honour")
-	more := files{"other.pem": root.Issue("other").Bundle(), "cut.pem": site.PEM() + root.PEM()[:200]}
+	more := files{"other.pem": root.Issue("other").Bundle(), "cut.pem": site.PEM() + root.PEM()[:200], "short.pem": root.Issue("short", certs.ShortRSA).Bundle()}
 	for settings, want := range map[string]string{
 		"":                          `no "ssl_certificate" is defined for the "listen ... ssl" directive`,
 		"ssl_certificate site.pem;": `no "ssl_certificate_key" is defined for certificate "site.pem"`,
@@ -40,6 +40,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"ssl_certificate site.pem; ssl_certificate_key other.pem;":                  "key values mismatch",
 		"ssl_certificate site.pem; ssl_certificate_key root.pem;":                   "no private key",
 		"ssl_certificate cut.pem; ssl_certificate_key site.pem;":                    "damaged or cut short",
+		"ssl_certificate short.pem; ssl_certificate_key short.pem;":                 "ee key too small",
 		own + "ssl_ciphers DHE-RSA-AES128-GCM-SHA256;":                              "no cipher match",
 		own + "ssl_ciphers HIGH:@SECLEVEL=3;":                                       "@SECLEVEL=3",
 		own + "ssl_protocols SSLv3;":                                                "no protocol version is left",

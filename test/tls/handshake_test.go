@@ -92,11 +92,34 @@ func TestProtocolsCurvesAndALPNAreEnforced(t *testing.T) {
 
 func TestVersionInAGapIsRefused(t *testing.T) {
 	t.Parallel()
-	scenario.Differs(t, "OpenSSL 3 speaks TLS 1.0 only at security level 0")
-	p := start(t, own+`server { listen {{listen}} ssl; ssl_protocols TLSv1 TLSv1.3; return 200 $ssl_protocol; }`, nil)
+	scenario.Differs(t, "OpenSSL drops the versions above a gap or below it")
+	p := start(t, own+`server { listen {{listen}} ssl; ssl_protocols TLSv1 TLSv1.3; ssl_ciphers HIGH:@SECLEVEL=0; return 200 $ssl_protocol; }`, nil)
 	hello{version: tls.VersionTLS10}.dial(t, p.Addr()).Get("/").Want(200, "TLSv1")
 	hello{version: tls.VersionTLS12}.wantRefused(t, p.Addr(), "protocol version")
 	hello{}.dial(t, p.Addr()).Get("/").Want(200, "TLSv1.3")
+}
+
+func TestOldVersionsNeedSecurityLevelZero(t *testing.T) {
+	t.Parallel()
+	p := start(t, own+`ssl_protocols TLSv1 TLSv1.1 TLSv1.2;
+		server { listen {{listen}} ssl; }
+		server { listen {{listen "old"}} ssl; ssl_protocols TLSv1; }
+		server { listen {{listen "zero"}} ssl; ssl_ciphers HIGH:@SECLEVEL=0; }`, nil)
+	for _, version := range []uint16{tls.VersionTLS10, tls.VersionTLS11} {
+		hello{version: version}.wantRefused(t, p.Addr(), "remote error")
+		hello{version: version}.dial(t, p.AddrOf("zero")).Get("/ok").Want(200, "ok")
+	}
+	hello{version: tls.VersionTLS10}.wantRefused(t, p.AddrOf("old"), "remote error")
+	hello{}.wantRefused(t, p.AddrOf("old"), "remote error")
+}
+
+func TestMalformedRequestGoesToTheServerThatTLSChose(t *testing.T) {
+	t.Parallel()
+	p := start(t, own+`add_header X-Server $server_name always;
+		server { listen {{listen}} ssl; server_name a; }
+		server { listen {{listen}}; server_name b; }`, nil)
+	hello{name: "b"}.dial(t, p.Addr()).Get("/%zz").WantStatus(400).WantHeader("X-Server", "b")
+	hello{name: "b"}.dial(t, p.Addr()).Get("/ok", "Host: c").Want(200, "ok").WantHeader("X-Server", "a")
 }
 
 func TestPlainRequestToATLSPortIs497(t *testing.T) {

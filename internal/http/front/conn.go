@@ -18,31 +18,16 @@ type conn struct {
 	// stream is the HTTP/1 request in progress.
 	stream *http1Stream
 	http2  *http2Conn
-	extras *connExtras
 	in     loop.Buffer
 	// since is when the request began to arrive, or when lingering must end.
 	since loop.Instant
-	// scanned is how much of in is known to hold no whole head, or a whole head's length, negated.
-	scanned   int32
-	greeted   bool
-	pipelined bool
-	nagle     bool
-}
-
-// connExtras are kept apart because most connections have none, and idle ones are many.
-type connExtras struct {
-	// greetedAt and named are the service and the server of a TLS handshake, until HTTP/2 has taken their settings.
-	greetedAt *service
-	named     *block.Server
 	// lingerTimeout is copied so that the connection does not keep a configuration alive.
 	lingerTimeout time.Duration
-}
-
-func (c *conn) needExtras() *connExtras {
-	if c.extras == nil {
-		c.extras = new(connExtras)
-	}
-	return c.extras
+	// scanned is how much of in is known to hold no whole head, or a whole head's length, negated.
+	scanned   int32
+	admission block.Admission
+	pipelined bool
+	nagle     bool
 }
 
 // service returns what the current configuration serves where the client connected.
@@ -60,7 +45,7 @@ func (c *conn) awaitHead() { c.Timer.Set(c.Loop.After(c.service().Default.Core.H
 func (c *conn) OnEvent() {
 	switch c.State() {
 	case engine.Silent, engine.Idle, engine.Reading:
-		if !c.greeted {
+		if !c.admission.Granted() {
 			c.greet()
 		} else {
 			c.serveIfReady()
@@ -84,27 +69,38 @@ func (c *conn) serveIfReady() {
 func (c *conn) greet() {
 	switch address := c.service().Listen; {
 	case !address.HasGreeters():
-		c.greeted = true
+		c.admission = address.Admit(address.Default)
 		c.serveIfReady()
 	case c.Readable():
 		deadline := c.Timer.Due()
 		c.Timer.Set(loop.Never)
-		c.needExtras().greetedAt = c.service()
 		address.Greet(&c.Client, c, deadline)
 	}
 }
 
 // OnGreeted implements [block.Greeted].
-func (c *conn) OnGreeted(server *block.Server) {
-	if c.NegotiatedProtocol() == "h2" {
-		c.extras.named = server
-	} else {
-		c.extras = nil
+func (c *conn) OnGreeted(admission block.Admission) {
+	c.admission = admission
+	if !c.isAdmitted() { // there was a reload meanwhile
+		c.end()
+		return
 	}
-	c.greeted = true
 	c.awaitHead()
 	c.serveIfReady()
 }
+
+// firstServer returns the server that answers until a request names its host: the default,
+// or the one that TLS chose. It returns nil if a reload has left the client no right to be here.
+func (c *conn) firstServer() *httpd.Server {
+	service := c.service()
+	server := service.Listen.Readmit(&c.Client, &c.admission)
+	if server == nil {
+		return nil
+	}
+	return service.Server(server)
+}
+
+func (c *conn) isAdmitted() bool { return c.firstServer() != nil }
 
 // connTimeout is a conn as the handler of its timer.
 type connTimeout conn
@@ -152,9 +148,13 @@ func (c *conn) OnAbort() {
 }
 
 // OnReload implements [engine.Owner]. An HTTP/2 connection has settings of the old configuration, so it gets a GOAWAY.
+// Another is closed if the new one would refuse it: now if it is idle, or else before its next request.
 func (c *conn) OnReload() {
-	if c.http2 != nil {
+	switch {
+	case c.http2 != nil:
 		c.http2.leave()
+	case c.State() <= engine.Idle && c.admission.Granted() && !c.isAdmitted():
+		c.end()
 	}
 }
 
@@ -174,7 +174,7 @@ func (c *conn) linger(core *httpd.Core) {
 	}
 	c.Enter(engine.Lingering)
 	c.since = c.Loop.After(core.LingeringTime)
-	c.needExtras().lingerTimeout = core.LingeringTimeout
+	c.lingerTimeout = core.LingeringTimeout
 	c.dropInput()
 }
 
@@ -183,7 +183,7 @@ func (c *conn) dropInput() {
 	l := c.Loop
 	var scratch loop.Buffer
 	defer scratch.Release(l)
-	c.Timer.Set(min(c.since, l.After(c.extras.lingerTimeout)))
+	c.Timer.Set(min(c.since, l.After(c.lingerTimeout)))
 	for range readsPerTurn {
 		_, err := c.ReadSocket(scratch.Room(l, 32<<10))
 		if err == loop.ErrAgain {

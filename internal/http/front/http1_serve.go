@@ -46,6 +46,9 @@ func (s *http1Stream) Reset() { *s = http1Stream{} }
 
 func (c *conn) newHTTP1Stream(t *loop.Task) *http1Stream {
 	r := c.service().NewRequest(&c.Client, t, c.since)
+	if server := c.firstServer(); server != nil {
+		r.UseServer(server)
+	}
 	loop.Uses(t, c)
 	s := http1Streams.Get(r)
 	s.r = r
@@ -58,8 +61,13 @@ func (c *conn) newHTTP1Stream(t *loop.Task) *http1Stream {
 
 // Run serves the requests that have arrived, which makes a conn a [loop.Job].
 func (c *conn) Run(t *loop.Task) {
+	server := c.firstServer()
+	if server == nil {
+		c.end()
+		return
+	}
 	if c.Requests == 0 && c.wantsHTTP2() {
-		c.startHTTP2()
+		c.startHTTP2(server)
 		return
 	}
 	defer func() {
@@ -83,6 +91,10 @@ func (c *conn) Run(t *loop.Task) {
 			return
 		}
 		t.Spend(16 << 10)
+		if !c.isAdmitted() {
+			c.end()
+			return
+		}
 	}
 }
 
@@ -114,7 +126,7 @@ func (c *conn) finish(s *http1Stream) bool {
 	mayHaveInput := inputLeft || c.in.Len() > 0 || c.Readable() && !c.HungUp()
 	switch {
 	case c.Closed():
-	case keep:
+	case keep && c.isAdmitted():
 		return c.keepAlive(core)
 	case delivered && (core.LingeringClose == httpd.LingerAlways || core.LingeringClose == httpd.LingerOn && mayHaveInput):
 		c.linger(core)
@@ -159,7 +171,7 @@ func (s *http1Stream) Cancelled() error {
 // mayKeepAlive applies the keepalive_* directives to the response about to be sent.
 func (s *http1Stream) mayKeepAlive() bool {
 	r, c, core := s.r, s.conn, s.r.Core()
-	return s.keepAlive && s.sound && !r.ClosesAfter() && !c.ListenerClosed() &&
+	return s.keepAlive && s.sound && !r.ClosesAfter() && !c.ListenerClosed() && c.isAdmitted() &&
 		core.KeepaliveTimeout > 0 && c.Requests < core.KeepaliveRequests &&
 		r.Started-c.Opened <= core.KeepaliveTime && !browserMishandlesKeepAlive(r)
 }

@@ -53,14 +53,8 @@ func (c *conn) wantsHTTP2() bool {
 		c.service().offersHTTP2(c.service().Default) && !c.service().Listen.Has("ssl")
 }
 
-func (c *conn) startHTTP2() {
+func (c *conn) startHTTP2(server *httpd.Server) {
 	l, service := c.Loop, c.service()
-	server := service.Default
-	if c.extras != nil {
-		service = c.extras.greetedAt
-		server = service.Server(c.extras.named)
-		c.extras = nil
-	}
 	core, settings := server.Core, service.http2[server.Index]
 	large := core.LargeHeaderBuffers
 	total := int(min(int64(large.Count)*large.Size, 1<<30))

@@ -8,7 +8,7 @@ import (
 )
 
 // DeclareTLS adds the family's *_ssl_* directives.
-func (f *Family) DeclareTLS(b *httpd.Builder) { f.tls = ssl.DeclareBackends(b, f.Prefix) }
+func (f *Family) DeclareTLS(b *httpd.Builder) { f.tls = ssl.DeclareBackends(b.Builder, f.Prefix) }
 
 // AllowTLS prepares a relay whose address comes from variables for
 // [Exchange.UseTLS]. The protocols are offered by ALPN.
@@ -39,7 +39,7 @@ func (x *Exchange) UseTLS(scheme, host string) {
 
 // secure settles the TLS name and certificate that depend on the request.
 func (x *Exchange) secure() {
-	if host := cmp.Or(x.tlsHost, x.Relay.tlsHost); (host != "" || x.tlsScheme != "") && !x.Relay.connector.Secure(x.R, &x.Want, host) {
+	if host := cmp.Or(x.tlsHost, x.Relay.tlsHost); (host != "" || x.tlsScheme != "") && !x.Relay.connector.Secure(&x.R.Session, &x.Want, host) {
 		x.R.Fail()
 	}
 }

@@ -20,16 +20,19 @@ type Address struct {
 	// ALPN, best first. The outcome is [loop.Conn.NegotiatedProtocol]. It may be nil.
 	Protocols func(*Server) []string
 
-	config     *engine.Config
-	variables  *session.Variables
-	at         conf.Pos
-	flags      map[string]bool
-	greeters   []Greeter
-	options    engine.SocketOptions
-	hasOptions bool
-	hasDefault bool
-	names      hostname.Table[*Server]
-	patterns   []serverPattern
+	config    *engine.Config
+	variables *session.Variables
+	at        conf.Pos
+	flags     map[string]bool
+	greeters  []Greeter
+	steps     Steps
+	// blockServers are those of all addresses, by [Server.Index].
+	blockServers []*Server
+	options      engine.SocketOptions
+	hasOptions   bool
+	hasDefault   bool
+	names        hostname.Table[*Server]
+	patterns     []serverPattern
 }
 
 type serverPattern struct {
@@ -89,12 +92,15 @@ func (a *Address) HasName(host string) bool {
 // serves the specific addresses with its port, unless they ask to be bound.
 // The block's owner calls it during [engine.Structuring].
 func (b *Builder) Listen(serviceAt func(*Address) engine.Service) {
+	byIndex := make([]*Server, len(b.servers))
 	for _, s := range b.servers {
+		byIndex[s.Index] = s
 		s.ErrorLog = b.ErrorLog(s.Scope)
 	}
 	sockets := map[engine.SocketID]*engine.Socket{}
 	var covered []*Address
 	for _, a := range b.addressList {
+		a.blockServers = byIndex
 		a.indexNames(b.Schema)
 		if b.coveredByWildcard(a) {
 			covered = append(covered, a)

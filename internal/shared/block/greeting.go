@@ -8,8 +8,23 @@ import (
 )
 
 // A Greeter handles what a client sends before its protocol, such as a TLS handshake.
-// It returns false to have the connection closed.
-type Greeter func(*Greeting) bool
+type Greeter struct {
+	Step Steps
+	// Greet returns false to have the connection closed.
+	Greet func(*Greeting) bool
+	// Review, if set, is given a connection that took the step under an earlier configuration. It
+	// returns the server that it would choose now, or nil if it would refuse the client. It must not park.
+	Review func(*engine.Client) *Server
+}
+
+// Steps is a set of greeters' kinds.
+type Steps uint8
+
+// The kinds.
+const (
+	ProxyHeader Steps = 1 << iota
+	TLSHandshake
+)
 
 // A Greeting is one client's way through an address's greeters.
 type Greeting struct {
@@ -28,11 +43,14 @@ type Greeting struct {
 type Greeted interface {
 	loop.Handler
 	// OnGreeted gives the connection back. It runs on the greeting's task.
-	OnGreeted(*Server)
+	OnGreeted(Admission)
 }
 
 // AddGreeter adds a step for the address's new connections. Steps run in the order of the module list.
-func (a *Address) AddGreeter(g Greeter) { a.greeters = append(a.greeters, g) }
+func (a *Address) AddGreeter(g Greeter) {
+	a.greeters = append(a.greeters, g)
+	a.steps |= g.Step
+}
 
 // HasGreeters tells that new connections must go through [Address.Greet].
 func (a *Address) HasGreeters() bool { return a.greeters != nil }
@@ -54,14 +72,14 @@ func (g *Greeting) Run(t *loop.Task) {
 		}
 	}()
 	g.Task = t
-	for _, greet := range g.address.greeters {
-		if !greet(g) || c.Closed() {
+	for _, greeter := range g.address.greeters {
+		if !greeter.Greet(g) || c.Closed() {
 			return
 		}
 	}
 	c.Handler = g.owner
 	c.Enter(engine.Silent)
-	g.owner.OnGreeted(g.Server)
+	g.owner.OnGreeted(g.address.Admit(g.Server))
 }
 
 // WithSession lets a greeter evaluate variables for the server that has been chosen.

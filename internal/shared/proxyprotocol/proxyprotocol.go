@@ -25,7 +25,7 @@ func Declare(b *block.Builder) {
 	b.Prepare(func() error {
 		for _, a := range b.Addresses() {
 			if a.Has(flag) {
-				a.AddGreeter(readHeader)
+				a.AddGreeter(block.Greeter{Step: block.ProxyHeader, Greet: readHeader})
 			}
 		}
 		return nil

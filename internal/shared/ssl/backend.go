@@ -9,9 +9,9 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/engine"
-	"warmline/internal/http/httpd"
 	"warmline/internal/metric"
 	"warmline/internal/session"
+	"warmline/internal/shared/block"
 	"warmline/internal/tls/pki"
 	"warmline/internal/tls/tlsconn"
 	"warmline/internal/upstream/pool"
@@ -37,24 +37,25 @@ type connectorKey struct {
 }
 
 // DeclareBackends adds the directives for a protocol such as "proxy" to a load.
-func DeclareBackends(b *httpd.Builder, protocol string) *Backends {
+func DeclareBackends(b *block.Builder, protocol string) *Backends {
 	type S = backendSettings
+	in := b.Kind.AnyLevel
 	bs := &Backends{loader: newLoader(b), prefix: protocol + "_ssl_", compiled: map[connectorKey]*Connector{}}
-	table := commonDirectives(bs.loader, bs.prefix, "backend", conf.AnyLevel, func(s *S) *common { return &s.common })
-	bs.section = conf.Declare(b.Schema, "ngx_http_"+protocol+"_module", append(table, []conf.Directive[S]{{
-		Name: bs.prefix + "verify", In: conf.AnyLevel, Default: "off",
+	table := commonDirectives(bs.loader, bs.prefix, "backend", in, func(s *S) *common { return &s.common })
+	bs.section = conf.Declare(b.Schema, b.Kind.Module(protocol), append(table, []conf.Directive[S]{{
+		Name: bs.prefix + "verify", In: in, Default: "off",
 		Set: conf.Flag(func(s *S) *bool { return &s.verify }),
 		Doc: "Checks the backend's certificate, and that it is for the name.",
 	}, {
-		Name: bs.prefix + "name", In: conf.AnyLevel,
+		Name: bs.prefix + "name", In: in,
 		Set: conf.Value("name", func(s *S) **session.Template { return &s.name }, b.Template),
 		Doc: "That name; by default the host in the address. It may hold variables.",
 	}, {
-		Name: bs.prefix + "server_name", In: conf.AnyLevel, Default: "off",
+		Name: bs.prefix + "server_name", In: in, Default: "off",
 		Set: conf.Flag(func(s *S) *bool { return &s.sendName }),
 		Doc: "Sends the name by SNI.",
 	}, {
-		Name: bs.prefix + "session_reuse", In: conf.AnyLevel, Default: "on",
+		Name: bs.prefix + "session_reuse", In: in, Default: "on",
 		Set: conf.Flag(func(s *S) *bool { return &s.reuse }),
 		Doc: "Resumes an earlier session on a new connection.",
 	}}...))
@@ -74,7 +75,8 @@ type Connector struct {
 	onDemand *onDemand
 	// id is the same for two connectors only if their connections are interchangeable.
 	id         string
-	gate       tlsconn.Gate
+	prefix     string
+	queues     tlsconn.Queues
 	handshakes *metric.Counter
 }
 
@@ -85,15 +87,16 @@ func (bs *Backends) Connector(scope *conf.Scope, protocols ...string) (*Connecto
 	if c := bs.compiled[key]; c != nil {
 		return c, nil
 	}
-	resolved, err := s.resolved()
+	resolved, err := bs.resolve(s.common, bs.prefix)
 	if err != nil {
 		return nil, err
 	}
 	c := &Connector{
-		common: resolved, name: s.name, sendName: s.sendName, protocols: protocols, gate: bs.gate("upstream"),
+		common: resolved, name: s.name, sendName: s.sendName, protocols: protocols, prefix: bs.prefix, queues: bs.queues(),
 		handshakes: bs.handshakeCounter("upstream", "TLS handshakes with backends."),
 	}
-	if err = bs.loadFiles(c, s); err != nil {
+	err = bs.loadFiles(c, s)
+	if err != nil {
 		return nil, err
 	}
 	var trust digest
@@ -104,13 +107,15 @@ func (bs *Backends) Connector(scope *conf.Scope, protocols ...string) (*Connecto
 		c.sessions = engine.Keep(bs.b, "ssl backend sessions", newBackendSessions)
 	}
 	sum := sha256.Sum256(fmt.Append(nil, c.versions, c.ciphers.IDs(), c.curves, protocols, s.sendName, s.reuse, trust))
-	c.id, bs.compiled[key] = string(sum[:]), c
+	c.id = string(sum[:])
+	bs.compiled[key] = c
 	c.present(c.own)
 	return c, nil
 }
 
 func (bs *Backends) loadFiles(c *Connector, s *backendSettings) (err error) {
-	switch err = c.checkKeys(bs.prefix); {
+	err = c.checkKeys(bs.prefix)
+	switch {
 	case err != nil:
 	case c.hasVariableFiles():
 		c.onDemand = bs.onDemand(c.common)
@@ -129,7 +134,8 @@ func (bs *Backends) loadFiles(c *Connector, s *backendSettings) (err error) {
 }
 
 func (c *Connector) present(own *pki.Identity) {
-	if c.own = own; own != nil {
+	c.own = own
+	if own != nil {
 		c.id += string(own.Digest[:])
 	}
 }
@@ -145,13 +151,13 @@ func (c *Connector) Fixed(key *pool.Key, host string) {
 	key.TLS, key.TLSName = c.id, c.bareName(host)
 }
 
-// Secure makes want ask for TLS. It logs, and returns false, if the request's certificate cannot be loaded.
-func (c *Connector) Secure(r *httpd.Request, want *pool.Want, host string) bool {
+// Secure makes want ask for TLS. It logs, and returns false, if the session's certificate cannot be loaded.
+func (c *Connector) Secure(s *session.Session, want *pool.Want, host string) bool {
 	if c.name != nil {
-		host = r.Expand(c.name)
+		host = s.Expand(c.name)
 	}
 	if c.onDemand != nil {
-		own, ok := c.onDemand.load(&r.Session, 0)
+		own, ok := c.onDemand.load(s, 0)
 		if !ok {
 			return false
 		}

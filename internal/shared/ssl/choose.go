@@ -14,25 +14,26 @@ import (
 // choose picks the certificate, and below TLS 1.3 the cipher. crypto/tls
 // ignores the order of its lists, so it is given only the one that OpenSSL
 // would choose. If nothing fits, it gets everything and sends the right alert.
-func (g *greeting) choose(hello *tls.ClientHelloInfo, version uint16, credentials []credential) {
+func (hs *handshake) choose(hello *tls.ClientHelloInfo, version uint16, credentials []credential) {
 	chosen := credentials[0]
 	if version == tls.VersionTLS13 {
-		g.pickByScheme(hello, version, credentials, &chosen)
-		g.avoidCostlyCurves(hello)
-	} else if cipher := g.pickCipher(hello, version, credentials, &chosen); cipher != nil {
-		g.config.CipherSuites = []uint16{cipher.ID}
+		hs.pickByScheme(hello, version, credentials, &chosen)
+		hs.avoidCostlyCurves(hello)
+	} else if cipher := hs.pickCipher(hello, version, credentials, &chosen); cipher != nil {
+		hs.config.CipherSuites = []uint16{cipher.ID}
 	} else {
-		g.config.CipherSuites = g.host.ciphers.IDs()
+		hs.config.CipherSuites = hs.host.ciphers.IDs()
 	}
 	cert := chosen.Certificate
-	if g.client.scheme != 0 {
-		cert.SupportedSignatureAlgorithms = []tls.SignatureScheme{g.client.scheme}
+	cert.PrivateKey = hs.client.Key(cert.PrivateKey)
+	if hs.client.scheme != 0 {
+		cert.SupportedSignatureAlgorithms = []tls.SignatureScheme{hs.client.scheme}
 	}
 	const statusRequest = 5
 	if chosen.staple != nil && slices.Contains(hello.Extensions, statusRequest) {
 		cert.OCSPStaple = chosen.staple.current()
 	}
-	g.config.Certificates = []tls.Certificate{cert}
+	hs.config.Certificates = []tls.Certificate{cert}
 }
 
 var (
@@ -42,10 +43,10 @@ var (
 
 // avoidCostlyCurves asks a client that leads with P-384 or P-521 for a cheaper
 // key share, as OpenSSL does by default. crypto/tls would take the one it got.
-func (g *greeting) avoidCostlyCurves(hello *tls.ClientHelloInfo) {
+func (hs *handshake) avoidCostlyCurves(hello *tls.ClientHelloInfo) {
 	hasCheap := slices.Contains(hello.SupportedCurves, tls.X25519) || slices.Contains(hello.SupportedCurves, tls.CurveP256)
-	if hasCheap && slices.Equal(g.host.curves, autoCurves) {
-		g.config.CurvePreferences = cheapCurves
+	if hasCheap && slices.Equal(hs.host.curves, autoCurves) {
+		hs.config.CurvePreferences = cheapCurves
 	}
 }
 
@@ -55,33 +56,33 @@ var ownSchemes = []tls.SignatureScheme{
 	tls.PSSWithSHA256, tls.PSSWithSHA384, tls.PSSWithSHA512, tls.PKCS1WithSHA256, tls.PKCS1WithSHA384, tls.PKCS1WithSHA512,
 }
 
-func (g *greeting) pickByScheme(hello *tls.ClientHelloInfo, version uint16, credentials []credential, chosen *credential) bool {
+func (hs *handshake) pickByScheme(hello *tls.ClientHelloInfo, version uint16, credentials []credential, chosen *credential) bool {
 	leading, other := hello.SignatureSchemes, ownSchemes
-	if g.host.ownOrder {
+	if hs.host.ownOrder {
 		leading, other = other, leading
 	}
 	for _, scheme := range leading {
 		i := slices.IndexFunc(credentials, func(c credential) bool { return signs(c.Leaf, scheme, version) })
 		if i >= 0 && slices.Contains(other, scheme) {
-			*chosen, g.client.scheme = credentials[i], scheme
+			*chosen, hs.client.scheme = credentials[i], scheme
 			return true
 		}
 	}
 	return false
 }
 
-func (g *greeting) pickCipher(hello *tls.ClientHelloInfo, version uint16, credentials []credential, chosen *credential) *openssl.Cipher {
-	mutual := slices.DeleteFunc(slices.Clone(g.host.ciphers.Ciphers), func(c *openssl.Cipher) bool {
+func (hs *handshake) pickCipher(hello *tls.ClientHelloInfo, version uint16, credentials []credential, chosen *credential) *openssl.Cipher {
+	mutual := slices.DeleteFunc(slices.Clone(hs.host.ciphers.Ciphers), func(c *openssl.Cipher) bool {
 		return c.NeedsTLS12 && version < tls.VersionTLS12 || !slices.Contains(hello.CipherSuites, c.ID)
 	})
-	if !g.host.ownOrder {
+	if !hs.host.ownOrder {
 		place := map[uint16]int{}
 		for _, c := range mutual {
 			place[c.ID] = slices.Index(hello.CipherSuites, c.ID)
 		}
 		slices.SortFunc(mutual, func(a, b *openssl.Cipher) int { return place[a.ID] - place[b.ID] })
 	}
-	sharesCurve := slices.ContainsFunc(g.host.curves, func(id tls.CurveID) bool {
+	sharesCurve := slices.ContainsFunc(hs.host.curves, func(id tls.CurveID) bool {
 		return id <= tls.X25519 && slices.Contains(hello.SupportedCurves, id) // the hybrids are for TLS 1.3
 	})
 	for _, cipher := range mutual {
@@ -94,7 +95,7 @@ func (g *greeting) pickCipher(hello *tls.ClientHelloInfo, version uint16, creden
 		case !cipher.ECDHE || version < tls.VersionTLS12 || len(hello.SignatureSchemes) == 0:
 			*chosen = fitting[0]
 			return cipher
-		case g.pickByScheme(hello, version, fitting, chosen):
+		case hs.pickByScheme(hello, version, fitting, chosen):
 			return cipher
 		}
 	}

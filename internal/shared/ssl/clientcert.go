@@ -1,23 +1,20 @@
 package ssl
 
 import (
-	"context"
+	"cmp"
 	"crypto/sha256"
 	"crypto/x509"
 	"fmt"
-	"strings"
 	"time"
 
 	"warmline/internal/conf"
 	"warmline/internal/engine"
-	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
+	"warmline/internal/session"
 	"warmline/internal/tls/pki"
 	"warmline/internal/tls/tlsconn"
 )
-
-const statusMisdirected = 421
 
 // A clientPolicy is what a server asks of its clients' certificates. A nil one asks nothing.
 type clientPolicy struct {
@@ -27,19 +24,31 @@ type clientPolicy struct {
 	announced *x509.CertPool
 	ocsp      ocspScope
 	responder string
-	answers   *lru[digest, *pki.Fault]
-	gate      tlsconn.Gate
+	answers   *cache[digest, *pki.Fault]
+	queues    tlsconn.Queues
 	// question tells apart what clients are asked for; rules, how their answers are judged.
 	question, rules digest
+	// config is what the policy belongs to.
+	config *engine.Config
 }
 
 // A verdict is how a client's certificate fared under some rules.
 type verdict struct {
 	rules digest
 	fault *pki.Fault
+	// generation is that of the configuration which has judged.
+	generation int
 }
 
-func (ss *sites) clientPolicy(s *serverSettings, c *common) (p *clientPolicy, err error) {
+func (v *verdict) isOlderThan(s *session.Session) bool { return v.generation < s.Config().Generation() }
+
+// faultUnjudged is the verdict where the work was dropped, or has not been done again since a reload.
+var faultUnjudged = &pki.Fault{Code: 50, Reason: "certificate not verified"}
+
+// responderThreads wait for OCSP responders, about clients' certificates.
+var responderThreads = loop.Threads{Limit: 128, NewestFirst: true}
+
+func (ss *Servers) clientPolicy(s *serverSettings, c *common) (p *clientPolicy, err error) {
 	switch {
 	case s.demand == demandNone:
 		_, err = ss.verifier(c, x509.ExtKeyUsageClientAuth, s.clientCAs) // a bad file is still an error
@@ -50,8 +59,9 @@ func (ss *sites) clientPolicy(s *serverSettings, c *common) (p *clientPolicy, er
 		return nil, conf.Pos{}.Errorf("no ssl_client_certificate or ssl_trusted_certificate for ssl_verify_client").
 			Hint("name the authorities that issue clients' certificates")
 	}
-	p = &clientPolicy{demand: s.demand, ocsp: s.ocsp, responder: s.ocspResponder, gate: ss.gate("client"), announced: x509.NewCertPool()}
-	if p.verifier, err = ss.verifier(c, x509.ExtKeyUsageClientAuth, s.clientCAs); err != nil {
+	p = &clientPolicy{demand: s.demand, ocsp: s.ocsp, responder: s.ocspResponder, queues: ss.queues(), announced: x509.NewCertPool(), config: ss.b.Config()}
+	p.verifier, err = ss.verifier(c, x509.ExtKeyUsageClientAuth, s.clientCAs)
+	if err != nil {
 		return nil, err
 	}
 	named, err := ss.authoritiesIn(x509.ExtKeyUsageClientAuth, s.clientCAs)
@@ -64,68 +74,53 @@ func (ss *sites) clientPolicy(s *serverSettings, c *common) (p *clientPolicy, er
 		question = append(question, cert.RawSubject...)
 	}
 	if z := s.ocspCache; z.size > 0 {
-		p.answers = engine.Keep(ss.b, fmt.Sprint("ssl ocsp ", z), func() *lru[digest, *pki.Fault] { return newLRU[digest, *pki.Fault](z.size) })
+		p.answers = engine.Keep(ss.b, fmt.Sprint("ssl ocsp ", z), func() *cache[digest, *pki.Fault] { return newCache[digest, *pki.Fault](z.size) })
 	}
 	p.question, p.rules = sha256.Sum256(question), sha256.Sum256(fmt.Append(nil, p.verifier.digest, p.ocsp, p.responder))
 	return p, nil
 }
 
-// admit is the first handler of every request to a server that speaks TLS.
-func (p *clientPolicy) admit(r *httpd.Request) httpd.Result {
-	c := clientOf(&r.Session)
-	switch {
-	case c == nil && r.Address().Listen.Has("ssl"):
-		return r.Refuse(httpd.StatusPlainToTLS, "client sent plain HTTP request to HTTPS port")
-	case c == nil || p == nil:
-		return httpd.Next
-	case c.named && r.Host != "" && !strings.EqualFold(r.Host, c.serverName):
-		return r.Refuse(statusMisdirected, "client attempted to request the server name different from the one that was negotiated")
-	case c.verdict == nil && p.demand == demandRequired:
-		return r.Refuse(httpd.StatusNoCertificate, "client sent no required SSL certificate")
-	case c.verdict == nil:
-		return httpd.Next
-	case c.verdict.rules != p.rules:
-		// The handshake was with another server, or before a reload that may have revoked the certificate.
-		c.verdict = p.judge(r.Task, r.Client, c.State().PeerCertificates)
-	}
-	if fault := c.verdict.fault; fault != nil && (p.demand != demandAnyAuthority || !fault.LacksAuthority()) {
-		return r.Refuse(httpd.StatusCertificateError, "client SSL certificate verify error: (%v)", fault)
-	}
-	return httpd.Next
-}
-
+// judge parks t.
 func (p *clientPolicy) judge(t *loop.Task, c *engine.Client, presented []*x509.Certificate) *verdict {
-	v := &verdict{rules: p.rules}
+	v := &verdict{rules: p.rules, generation: p.config.Generation()}
 	var chain []*x509.Certificate
-	_ = p.gate.Run(t, loop.Never, func() { chain, v.fault = p.verifier.Verify(presented, time.Now()) }) // there is no deadline
+	err := p.queues[t.Loop.ID].Compute(t, func() { chain, v.fault = p.verifier.Verify(presented, time.Now()) })
+	if err != nil {
+		return &verdict{fault: faultUnjudged} // of no generation, so that the next session tries again
+	}
 	if v.fault != nil || p.ocsp == ocspOff {
 		return v
 	}
-	var err error
-	t.Offload(func() {
-		for i := 0; i < len(chain)-1 && v.fault == nil && (i == 0 || p.ocsp == ocspChain); i++ {
-			v.fault, err = p.askResponder(chain[i], chain[i+1])
-		}
-	})
-	if err != nil {
+	asked := len(chain) - 1
+	if p.ocsp == ocspLeaf {
+		asked = min(asked, 1)
+	}
+	for i := 0; i < asked && v.fault == nil; i++ {
+		v.fault, err = p.askResponder(t, chain[i], chain[i+1])
+	}
+	if err != nil && err != loop.ErrAbandoned {
 		c.Logf(logging.Error, "%s while requesting certificate status", conf.Cause(err))
 	}
 	return v
 }
 
-func (p *clientPolicy) askResponder(cert, issuer *x509.Certificate) (*pki.Fault, error) {
+func (p *clientPolicy) askResponder(t *loop.Task, cert, issuer *x509.Certificate) (*pki.Fault, error) {
 	key := sha256.Sum256(cert.Raw)
 	if p.answers != nil {
 		if fault, found := p.answers.get(key); found {
 			return fault, nil
 		}
 	}
-	status, err := (&pki.Question{Certificate: cert, Issuer: issuer, Responder: p.responder}).Ask(context.Background())
-	if err != nil {
+	question := pki.Question{Certificate: cert, Issuer: issuer, Responder: p.responder}
+	var status *pki.Status
+	var failure error
+	dropped := responderThreads.Run(t, func() { status, failure = question.Ask() })
+	if err := cmp.Or(dropped, failure); err != nil {
 		return pki.FaultNoStatus, err
 	}
-	if expires := status.Expires; p.answers != nil {
+	if p.answers != nil {
 		const entrySize = 192
+		expires := status.Expires
 		if expires.IsZero() {
 			expires = time.Now().Add(time.Hour)
 		}

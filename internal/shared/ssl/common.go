@@ -1,8 +1,9 @@
 // Package ssl is TLS to clients (the ssl_* directives) and to backends
 // (proxy_ssl_* and its kin), on crypto/tls.
 //
-// What is compiled from a configuration is immutable, because handshakes run
-// off the loops. Sessions, ticket keys and OCSP answers outlive reloads.
+// It serves any block: what HTTP makes of a refusal is left to the caller of
+// [Servers.Check]. What is compiled from a configuration is immutable, because all
+// loops share it. Sessions, ticket keys and OCSP answers outlive reloads.
 package ssl
 
 import (
@@ -70,7 +71,7 @@ func commonDirectives[S any](l *loader, prefix, peer string, in conf.Context, of
 			of(s).versionsAt = c.Pos
 			return versions.Apply(s, c)
 		}},
-		Doc: "The versions allowed. `SSLv2` and `SSLv3` are never spoken.",
+		Doc: "The versions allowed. `TLSv1` and `TLSv1.1` also need `@SECLEVEL=0` in the ciphers; `SSLv2` and `SSLv3` are never spoken.",
 	}, {
 		Name: "ciphers", Default: map[string]string{"client": "HIGH:!aNULL:!MD5", "backend": "DEFAULT"}[peer],
 		Set: conf.Value("ciphers", func(s *S) **openssl.CipherList { return &of(s).ciphers }, l.ciphers),
@@ -93,7 +94,8 @@ func commonDirectives[S any](l *loader, prefix, peer string, in conf.Context, of
 		Doc:  "`CipherString`, `Groups`, `MinProtocol` or `MaxProtocol`. Any other that would restrict something is refused.",
 	}}
 	for i := range table {
-		table[i].Name, table[i].In = prefix+table[i].Name, in
+		table[i].Name = prefix + table[i].Name
+		table[i].In = in
 	}
 	return table
 }
@@ -177,13 +179,17 @@ func (l *loader) command(c *conf.Call) (command, error) {
 		Hint("only CipherString, Groups, MinProtocol and MaxProtocol are; see docs/tls.md")
 }
 
-// resolved returns the settings with their commands applied.
-func (s common) resolved() (*common, error) {
+// resolve returns the settings with their commands and their security level applied.
+func (l *loader) resolve(s common, prefix string) (*common, error) {
 	for _, apply := range s.commands {
 		apply(&s)
 	}
 	if s.versions == 0 {
 		return nil, s.versionsAt.Errorf("no protocol version is left").Hint("allow TLSv1.2 or TLSv1.3")
+	}
+	s.versions = s.versions.AtLevel(s.ciphers.Level)
+	if s.versions == 0 {
+		l.warn(s.versionsAt, "every handshake will fail: TLSv1 and TLSv1.1 need @SECLEVEL=0 in %sciphers", prefix)
 	}
 	if s.certificates != nil && s.certificates[0].Source == "" {
 		s.certificates = nil

@@ -17,7 +17,11 @@ import (
 )
 
 // A HandshakeError is a failure to secure a connection to a backend. Its text is a line for the log.
-type HandshakeError struct{ Err error }
+type HandshakeError struct {
+	Err error
+	// prefix is that of the directives, for hints.
+	prefix string
+}
 
 // Unwrap returns the cause.
 func (e HandshakeError) Unwrap() error { return e.Err }
@@ -36,7 +40,7 @@ func (e HandshakeError) Error() string {
 	case io.EOF, io.ErrUnexpectedEOF:
 		return "peer closed connection in SSL handshake" + doing
 	}
-	return "SSL_do_handshake() failed (" + conf.Cause(e.Err) + ")" + doing
+	return "SSL_do_handshake() failed (" + explainFailure(e.Err, e.prefix) + ")" + doing
 }
 
 // A refusal is our own reason not to trust a backend.
@@ -49,12 +53,20 @@ func (c *Connector) Handshake(t *loop.Task, conn *pool.Conn, deadline loop.Insta
 	secured := new(tlsconn.Conn)
 	conn.SetNoDelay()
 	config := c.config(conn.Key().TLSName, conn.Dest())
-	err := secured.Handshake(t, &conn.Conn, tls.Client, config, c.gate, deadline)
-	if c.handshakes.Add(t.Loop.ID, outcomeOf(secured, err), 1); err != nil {
-		return HandshakeError{err}
+	if c.own != nil {
+		// Like OpenSSL, send it even if the backend names other authorities. It may ask in a renegotiation.
+		own := c.own.Certificate
+		own.PrivateKey = secured.Key(own.PrivateKey)
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &own, nil }
 	}
-	// crypto/tls keeps the configuration, and through its callbacks would keep ours.
-	config.VerifyConnection, config.GetClientCertificate = nil, nil
+	err := secured.Connect(t, &conn.Conn, config, &c.queues[t.Loop.ID], deadline)
+	c.handshakes.Add(t.Loop.ID, outcomeOf(secured, err), 1)
+	if err != nil {
+		return HandshakeError{err, c.prefix}
+	}
+	// crypto/tls keeps the configuration, and through this would keep ours.
+	// It refuses a renegotiation with another certificate, so there is nothing more to verify.
+	config.VerifyConnection = nil
 	conn.Layer = secured
 	return nil
 }
@@ -62,16 +74,14 @@ func (c *Connector) Handshake(t *loop.Task, conn *pool.Conn, deadline loop.Insta
 func (c *Connector) config(name string, dest *pool.Dest) *tls.Config {
 	config := &tls.Config{
 		NextProtos: c.protocols, CipherSuites: c.ciphers.IDs(), CurvePreferences: c.curves, DynamicRecordSizingDisabled: true,
+		Renegotiation: tls.RenegotiateFreelyAsClient,
 		// crypto/tls knows neither Common Names, nor depths, nor revocation.
 		InsecureSkipVerify: true, // VerifyConnection does it, for resumed sessions too
 		VerifyConnection:   func(state tls.ConnectionState) error { return c.verify(state, name) },
 	}
-	if config.MinVersion, config.MaxVersion = c.versions.Span(0); c.sendName {
+	config.MinVersion, config.MaxVersion = c.versions.Span(0)
+	if c.sendName {
 		config.ServerName = name
-	}
-	if c.own != nil {
-		// Like OpenSSL, send it even if the backend names other authorities.
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &c.own.Certificate, nil }
 	}
 	if c.sessions != nil {
 		config.ClientSessionCache = sessionSlot{c.sessions, backendSessionKey{dest.Pool.Name, c.id, name, dest.Addr}}
@@ -101,11 +111,11 @@ type backendSessionKey struct {
 	addr                      netaddr.Addr
 }
 
-type backendSessions = lru[backendSessionKey, *tls.ClientSessionState]
+type backendSessions = cache[backendSessionKey, *tls.ClientSessionState]
 
 func newBackendSessions() *backendSessions {
 	const most = 4096
-	return newLRU[backendSessionKey, *tls.ClientSessionState](most)
+	return newCache[backendSessionKey, *tls.ClientSessionState](most)
 }
 
 // A sessionSlot is a [tls.ClientSessionCache] with a key of its own.

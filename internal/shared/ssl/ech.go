@@ -13,7 +13,7 @@ type echOutcome struct {
 	outerName string
 }
 
-func (ss *sites) echKeys(files []file) (keys []tls.EncryptedClientHelloKey, err error) {
+func (ss *Servers) echKeys(files []file) (keys []tls.EncryptedClientHelloKey, err error) {
 	for i, f := range files {
 		text, err := ss.read(f, "ECH configuration")
 		if err != nil {
@@ -29,7 +29,7 @@ func (ss *sites) echKeys(files []file) (keys []tls.EncryptedClientHelloKey, err 
 }
 
 // offerECH is called with the outer hello.
-func (g *greeting) offerECH(hello *tls.ClientHelloInfo) ([]tls.EncryptedClientHelloKey, error) {
-	g.client.ech = echOutcome{tried: true, outerName: hello.ServerName}
-	return g.echKeys, nil
+func (hs *handshake) offerECH(hello *tls.ClientHelloInfo) ([]tls.EncryptedClientHelloKey, error) {
+	hs.client.ech = echOutcome{tried: true, outerName: hello.ServerName}
+	return hs.echKeys, nil
 }

@@ -9,18 +9,21 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/engine"
-	"warmline/internal/http/httpd"
 	"warmline/internal/metric"
 	"warmline/internal/session"
+	"warmline/internal/shared/block"
 	"warmline/internal/tls/pki"
 	"warmline/internal/tls/tlsconn"
 )
 
-var errNoCurve = errors.New("none of them is available")
+var (
+	errNoCurve = errors.New("none of them is available")
+	errWeakKey = errors.New("ee key too small")
+)
 
 // A loader reads the files of one configuration, each once however many blocks name it.
 type loader struct {
-	b           *httpd.Builder
+	b           *block.Builder
 	warned      map[string]bool
 	identities  map[[2]string]*pki.Identity
 	authorities map[authoritiesKey]*pki.Authorities
@@ -35,7 +38,7 @@ type authoritiesKey struct {
 	files digest
 }
 
-func newLoader(b *httpd.Builder) *loader {
+func newLoader(b *block.Builder) *loader {
 	return &loader{
 		b: b, warned: map[string]bool{}, identities: map[[2]string]*pki.Identity{}, digests: map[string]digest{},
 		authorities: map[authoritiesKey]*pki.Authorities{}, lists: map[string]*pki.RevocationLists{},
@@ -68,6 +71,10 @@ func (l *loader) explain(f file, what string, err error) error {
 	switch err {
 	case pki.ErrPassword:
 		return e.Hint("name a file with its password in the password_file directive")
+	case pki.ErrPSSKey:
+		return e.Hint("get a certificate for an ordinary RSA key, which also signs with PSS, or for an ECDSA key")
+	case errWeakKey:
+		return e.Hint("use an RSA key of 2048 bits, or add @SECLEVEL=1 to the ciphers")
 	case pki.ErrMismatch:
 		return e.Hint("the key belongs to another certificate, or the site's own is not the first in its file")
 	}
@@ -103,8 +110,16 @@ func (s *common) checkKeys(prefix string) error {
 	return nil
 }
 
-// identity reads the ith certificate and key.
+// identity returns the ith certificate and key.
 func (l *loader) identity(s *common, i int) (*pki.Identity, error) {
+	id, err := l.readIdentity(s, i)
+	if err == nil && pki.HasWeakKey(id.Leaf, s.ciphers.Level) {
+		return nil, l.explain(s.certificates[i], "certificate", errWeakKey)
+	}
+	return id, err
+}
+
+func (l *loader) readIdentity(s *common, i int) (*pki.Identity, error) {
 	cert, key := s.certificates[i], s.keys[i]
 	paths := [2]string{cert.Source, key.Source}
 	if id := l.identities[paths]; id != nil {
@@ -118,7 +133,8 @@ func (l *loader) identity(s *common, i int) (*pki.Identity, error) {
 	if err != nil {
 		return nil, l.explain(cert, "certificate", err)
 	}
-	if text, err = l.read(key, "certificate key"); err != nil {
+	text, err = l.read(key, "certificate key")
+	if err != nil {
 		return nil, err
 	}
 	signer, err := pki.ParseKey(text, s.passwords)
@@ -135,7 +151,8 @@ func (l *loader) digestOf(files ...file) (digest, error) {
 		var one digest
 		if f.Template != nil {
 			var known bool
-			if one, known = l.digests[f.Source]; !known {
+			one, known = l.digests[f.Source]
+			if !known {
 				text, err := l.read(f, "file")
 				if err != nil {
 					return one, err
@@ -180,14 +197,17 @@ func (l *loader) verifier(s *common, usage x509.ExtKeyUsage, more file) (*verifi
 	if err != nil {
 		return nil, err
 	}
-	v := &verifier{Verifier: pki.Verifier{Depth: s.depth, StrongKeys: s.ciphers.Level >= 2}}
-	v.digest = sha256.Sum256(fmt.Append(sum[:], v.Depth, v.StrongKeys))
-	if v.Authorities, err = l.authoritiesIn(usage, more, s.trusted); err != nil || s.crl.Template == nil {
+	v := &verifier{Verifier: pki.Verifier{Depth: s.depth, Level: s.ciphers.Level}}
+	v.digest = sha256.Sum256(fmt.Append(sum[:], v.Depth, v.Level))
+	v.Authorities, err = l.authoritiesIn(usage, more, s.trusted)
+	if err != nil || s.crl.Template == nil {
 		return v, err
 	}
-	if v.Revoked = l.lists[s.crl.Source]; v.Revoked == nil {
+	v.Revoked = l.lists[s.crl.Source]
+	if v.Revoked == nil {
 		text, _ := l.read(s.crl, "CRL") // digestOf has read it
-		if v.Revoked, err = pki.ParseRevocationLists(text); err != nil {
+		v.Revoked, err = pki.ParseRevocationLists(text)
+		if err != nil {
 			return nil, l.explain(s.crl, "CRL", err)
 		}
 		l.lists[s.crl.Source] = v.Revoked
@@ -195,9 +215,9 @@ func (l *loader) verifier(s *common, usage x509.ExtKeyUsage, more file) (*verifi
 	return v, nil
 }
 
-// gate admits as many handshake steps as there are loops, which is what nginx's workers would compute at once.
-func (l *loader) gate(side string) tlsconn.Gate {
-	return engine.Keep(l.b, "ssl gate "+side, func() tlsconn.Gate { return tlsconn.NewGate(len(l.b.Runtime.Loops)) })
+// queues are the same for all handshakes, with clients and with backends.
+func (l *loader) queues() tlsconn.Queues {
+	return engine.Keep(l.b, "", func() tlsconn.Queues { return tlsconn.NewQueues(len(l.b.Runtime.Loops)) })
 }
 
 // An outcome is how a handshake ended.

@@ -12,13 +12,14 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/logging"
+	"warmline/internal/loop"
 	"warmline/internal/session"
 	"warmline/internal/tls/pki"
 )
 
 // A fileCache is ssl_certificate_cache. A nil one remembers nothing.
 type fileCache struct {
-	files           *lru[string, cachedFile]
+	files           *cache[string, cachedFile]
 	inactive, valid time.Duration
 }
 
@@ -31,17 +32,17 @@ func parseFileCache(c *conf.Call) (*fileCache, error) {
 	if slices.Equal(c.Args, []string{"off"}) {
 		return nil, nil
 	}
-	cache, most := &fileCache{inactive: 10 * time.Second, valid: time.Minute}, 0
+	fc, most := &fileCache{inactive: 10 * time.Second, valid: time.Minute}, 0
 	err := c.Params(c.Args, conf.Params{
 		"max=":      conf.Into(&most, conf.ParseNumber),
-		"inactive=": conf.Into(&cache.inactive, conf.ParseDuration),
-		"valid=":    conf.Into(&cache.valid, conf.ParseDuration),
+		"inactive=": conf.Into(&fc.inactive, conf.ParseDuration),
+		"valid=":    conf.Into(&fc.valid, conf.ParseDuration),
 	})
 	if err == nil && most == 0 {
 		return nil, c.Errorf(`"%s" must have the "max" parameter`, c.Name)
 	}
-	cache.files = newLRU[string, cachedFile](most)
-	return cache, err
+	fc.files = newCache[string, cachedFile](most)
+	return fc, err
 }
 
 // cached returns a file that need not be read.
@@ -82,12 +83,12 @@ type onDemand struct {
 	*common
 	dir string
 	// parsed goes by content, as checking a key costs far more than reading it.
-	parsed *lru[digest, *pki.Identity]
+	parsed *cache[digest, *pki.Identity]
 }
 
 func (l *loader) onDemand(s *common) *onDemand {
 	const parsedIdentities = 1024
-	return &onDemand{common: s, dir: l.b.ConfPath(""), parsed: newLRU[digest, *pki.Identity](parsedIdentities)}
+	return &onDemand{common: s, dir: l.b.ConfPath(""), parsed: newCache[digest, *pki.Identity](parsedIdentities)}
 }
 
 // load returns the ith certificate for a request, or nil if its path is empty. It logs a failure.
@@ -96,27 +97,39 @@ func (d *onDemand) load(s *session.Session, i int) (id *pki.Identity, ok bool) {
 	if cert == "" || s.Failed() {
 		return nil, !s.Failed()
 	}
-	cert, key = d.locate(cert), d.locate(key)
+	cert = d.locate(cert)
+	key = d.locate(key)
 	certText, certFound := d.cache.cached(cert)
 	keyText, keyFound := d.cache.cached(key)
 	if certFound && keyFound {
-		if id, ok = d.parsed.get(digestOfPair(certText, keyText)); ok {
+		id, ok = d.parsed.get(digestOfPair(certText, keyText))
+		if ok {
 			return id, true
 		}
 	}
 	var err error
-	s.Task.Offload(func() {
-		if id, err = d.read(cert, key); errors.Is(err, pki.ErrMismatch) && d.cache != nil {
-			// One of the two was cached before both were renewed.
-			d.cache.files.remove(cert)
-			d.cache.files.remove(key)
-			id, err = d.read(cert, key)
-		}
-	})
-	if err != nil {
+	dropped := certificateThreads.Run(s.Task, func() { id, err = d.readPair(cert, key) })
+	if dropped != nil {
+		err = loadError{"certificate", shownPath("", cert), dropped}
+	}
+	if err != nil && dropped != loop.ErrAbandoned {
 		s.Logf(logging.Error, "%v", err)
 	}
 	return id, err == nil
+}
+
+// certificateThreads read and check the files.
+var certificateThreads = loop.Threads{Limit: 16, NewestFirst: true}
+
+func (d *onDemand) readPair(cert, key string) (*pki.Identity, error) {
+	id, err := d.read(cert, key)
+	if !errors.Is(err, pki.ErrMismatch) || d.cache == nil {
+		return id, err
+	}
+	// One of the two was cached before both were renewed.
+	d.cache.files.remove(cert)
+	d.cache.files.remove(key)
+	return d.read(cert, key)
 }
 
 func (d *onDemand) locate(path string) string {
@@ -145,6 +158,9 @@ func (d *onDemand) read(certPath, keyPath string) (*pki.Identity, error) {
 		return id, nil
 	}
 	chain, err := pki.ParseChain(certText)
+	if err == nil && pki.HasWeakKey(chain[0], d.ciphers.Level) {
+		err = errWeakKey
+	}
 	if err != nil {
 		return nil, loadError{"certificate", shownPath("", certPath), err}
 	}

@@ -5,11 +5,9 @@ import (
 	"time"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
 	"warmline/internal/session"
+	"warmline/internal/shared/block"
 )
-
-const module = "ngx_http_ssl_module"
 
 // A demand is ssl_verify_client.
 type demand uint8
@@ -54,10 +52,10 @@ type serverSettings struct {
 
 type serverDirective = conf.Directive[serverSettings]
 
-// Declare adds TLS to clients to a load. It goes before any module that handles requests.
-func Declare(b *httpd.Builder) {
+// Declare adds TLS to clients to a block. The block must ask [Servers.Check] before it serves a session.
+func Declare(b *block.Builder) *Servers {
 	l := newLoader(b)
-	const in = conf.HTTP | conf.Server
+	in := b.Kind.Top | b.Kind.Server
 	table := commonDirectives(l, "ssl_", "client", in, func(s *serverSettings) *common { return &s.common })
 	for _, group := range [][]serverDirective{handshakeDirectives(l), sessionDirectives(), clientDirectives(), staplingDirectives()} {
 		for _, d := range group {
@@ -65,17 +63,19 @@ func Declare(b *httpd.Builder) {
 			table = append(table, d)
 		}
 	}
-	section := conf.Declare(b.Schema, module, table)
-	one := conf.Form{Syntax: "on | off", Min: 1, Max: 1}
-	b.Schema.Ignore("ngx_core_module", "ssl_object_cache_inheritable", conf.Main, one, "A reload always reads certificates again.")
-	b.Schema.Refuse("ngx_core_module", "ssl_engine", "There is no OpenSSL; keys come from PEM files.")
-	b.Schema.Refuse(module, "ssl", `nginx removed it too; write "listen ... ssl".`)
+	servers := newServers(l, conf.Declare(b.Schema, b.Kind.Module("ssl"), table))
 	b.ListenFlag("ssl")
 	declareVariables(b)
-	sites := newSites(l, section)
-	b.Prepare(sites.findServers)
-	b.EachLocation(sites.guard)
-	b.Finish(sites.listen)
+	b.Prepare(servers.compileAll)
+	b.Finish(servers.listen)
+	return servers
+}
+
+// DeclareMain adds the directives of the main context, once for all blocks.
+func DeclareMain(schema *conf.Schema) {
+	flag := conf.Form{Syntax: "on | off", Min: 1, Max: 1}
+	schema.Ignore("ngx_core_module", "ssl_object_cache_inheritable", conf.Main, flag, "A reload always reads certificates again.")
+	schema.Refuse("ngx_core_module", "ssl_engine", "There is no OpenSSL; keys come from PEM files.")
 }
 
 func handshakeDirectives(l *loader) []serverDirective {

@@ -19,7 +19,7 @@ import (
 // random handle, which reveals nothing once the entry is gone.
 type sessionStore struct {
 	keys    *ticketKeys
-	cache   *lru[sessionID, []byte]
+	cache   *cache[sessionID, []byte]
 	timeout time.Duration
 }
 
@@ -32,10 +32,10 @@ type sessionStamp struct {
 	begun int64
 }
 
-func (ss *sites) sessionStore(s *serverSettings) (store sessionStore, err error) {
+func (ss *Servers) sessionStore(s *serverSettings) (store sessionStore, err error) {
 	store.timeout = s.sessionTimeout
 	if z := s.sessionCache; z.size > 0 {
-		store.cache = engine.Keep(ss.b, fmt.Sprint("ssl sessions ", z), func() *lru[sessionID, []byte] { return newLRU[sessionID, []byte](z.size) })
+		store.cache = engine.Keep(ss.b, fmt.Sprint("ssl sessions ", z), func() *cache[sessionID, []byte] { return newCache[sessionID, []byte](z.size) })
 	}
 	switch {
 	case !s.tickets:
@@ -71,7 +71,8 @@ func (s sessionStore) attach(config *tls.Config, stamp *sessionStamp, context di
 		return state, nil
 	}
 	config.WrapSession = func(cs tls.ConnectionState, state *tls.SessionState) ([]byte, error) {
-		if *stamp = offered; !cs.DidResume {
+		*stamp = offered
+		if !cs.DidResume {
 			stamp.begun = time.Now().UnixMilli()
 			_, _ = rand.Read(stamp.id[:]) // it never fails
 		}
@@ -132,7 +133,7 @@ func newTicketKey(content []byte) ticketKey {
 	return key
 }
 
-func (ss *sites) fixedTicketKeys(files []file) (*ticketKeys, error) {
+func (ss *Servers) fixedTicketKeys(files []file) (*ticketKeys, error) {
 	k := &ticketKeys{fixed: true}
 	for _, f := range files {
 		content, err := ss.read(f, "session ticket key")
@@ -158,7 +159,8 @@ func (k *ticketKeys) all(lifetime time.Duration) []ticketKey {
 		if age/2 < lifetime {
 			fresh = append(fresh, k.keys[0])
 		}
-		k.keys, k.created = fresh, time.Now()
+		k.keys = fresh
+		k.created = time.Now()
 	}
 	return k.keys
 }

@@ -2,11 +2,12 @@ package ssl
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"crypto/x509"
+	"fmt"
 	"slices"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
 	"warmline/internal/shared/block"
 	"warmline/internal/tls/pki"
 )
@@ -21,6 +22,8 @@ type site struct {
 	onDemand *onDemand
 	sessions sessionStore
 	clients  *clientPolicy
+	// terms is the same for two sites only if they allow and demand the same in a handshake.
+	terms digest
 }
 
 // A credential is a certificate of ours, with the source of its OCSP response.
@@ -31,72 +34,76 @@ type credential struct {
 
 func (s *site) hasCertificate() bool { return s.own != nil || s.onDemand != nil }
 
-// sites compiles the servers of one configuration.
-type sites struct {
+// Servers are the TLS settings of one block's servers.
+type Servers struct {
 	*loader
 	section  *conf.Section[serverSettings]
 	compiled map[*serverSettings]*site
-	secured  map[*block.Server]bool
+	// secured has the servers of addresses with TLS.
+	secured   map[*block.Server]*site
+	listeners map[*block.Address]*listener
 }
 
-func newSites(l *loader, section *conf.Section[serverSettings]) *sites {
-	return &sites{loader: l, section: section, compiled: map[*serverSettings]*site{}, secured: map[*block.Server]bool{}}
+func newServers(l *loader, section *conf.Section[serverSettings]) *Servers {
+	return &Servers{
+		loader: l, section: section, compiled: map[*serverSettings]*site{},
+		secured: map[*block.Server]*site{}, listeners: map[*block.Address]*listener{},
+	}
 }
 
-func (ss *sites) findServers() error {
+// compileAll includes the servers without TLS, as a bad file is an error there too.
+func (ss *Servers) compileAll() error {
 	for _, a := range ss.b.Addresses() {
+		if !ss.section.Written() && !a.Has("ssl") {
+			continue
+		}
 		for _, server := range a.Servers {
-			ss.secured[server] = ss.secured[server] || a.Has("ssl")
+			settings := ss.section.At(server.Scope)
+			if _, known := ss.compiled[settings]; !known {
+				s, err := ss.compile(settings)
+				ss.b.Schema.Errors.Add(server.Scope.Pos(), err)
+				ss.compiled[settings] = s
+			}
+			if a.Has("ssl") {
+				ss.secured[server] = ss.compiled[settings]
+			}
 		}
 	}
 	return nil
 }
 
-// guard compiles a server, and makes it check each request's connection.
-func (ss *sites) guard(loc *httpd.Location) error {
-	settings := ss.section.At(loc.Scope)
-	if loc.Kind != httpd.ServerLevel || !ss.section.Written() && !ss.secured[loc.Server.Virtual] {
-		return nil
-	}
-	s, known := ss.compiled[settings]
-	if !known {
-		var err error
-		s, err = ss.compile(settings)
-		if ss.compiled[settings] = s; err != nil {
-			return err
-		}
-	}
-	// After a reload a TLS connection may outlast the "ssl" on its address.
-	if s != nil && (ss.secured[loc.Server.Virtual] || s.clients != nil) {
-		loc.On(httpd.PostRead, s.clients.admit)
-	}
-	return nil
-}
-
-func (ss *sites) compile(settings *serverSettings) (*site, error) {
-	c, err := settings.resolved()
+func (ss *Servers) compile(settings *serverSettings) (*site, error) {
+	c, err := ss.resolve(settings.common, "ssl_")
 	if err != nil {
 		return nil, err
 	}
 	s := &site{common: c, ownOrder: settings.ownOrder, reject: settings.reject, recordSize: int(min(settings.bufferSize, 1<<20))}
-	if err = ss.loadCertificates(s, settings); err != nil {
+	if err := ss.loadCertificates(s, settings); err != nil {
 		return nil, err
 	}
-	if s.sessions, err = ss.sessionStore(settings); err != nil {
+	s.sessions, err = ss.sessionStore(settings)
+	if err != nil {
 		return nil, err
 	}
-	if s.clients, err = ss.clientPolicy(settings, c); err != nil {
+	s.clients, err = ss.clientPolicy(settings, c)
+	if err != nil {
 		return nil, err
 	}
+	terms := fmt.Append(nil, c.versions, c.ciphers.IDs(), c.curves)
+	if s.clients != nil {
+		terms = append(terms, s.clients.question[:]...)
+	}
+	s.terms = sha256.Sum256(terms)
 	return s, nil
 }
 
-func (ss *sites) loadCertificates(s *site, settings *serverSettings) error {
+func (ss *Servers) loadCertificates(s *site, settings *serverSettings) error {
 	if err := s.checkKeys("ssl_"); err != nil {
 		return err
 	}
 	if s.hasVariableFiles() {
-		if s.onDemand = ss.onDemand(s.common); settings.stapling {
+		s.onDemand = ss.onDemand(s.common)
+		if settings.stapling {
 			ss.warn(s.certificates[0].at, `"ssl_stapling" ignored, as the certificate's path holds variables`)
 		}
 		return nil
@@ -106,11 +113,9 @@ func (ss *sites) loadCertificates(s *site, settings *serverSettings) error {
 		if err != nil {
 			return err
 		}
-		if s.ciphers.Level >= 2 && pki.HasWeakKey(id.Leaf) {
-			return s.certificates[i].at.Errorf("ee key too small").Hint("@SECLEVEL=2 needs an RSA key of 2048 bits")
-		}
 		cred := credential{Identity: id}
-		if cred.staple, err = ss.stapleFor(id, s.certificates[i], settings); err != nil {
+		cred.staple, err = ss.stapleFor(id, s.certificates[i], settings)
+		if err != nil {
 			return err
 		}
 		// As in OpenSSL, a later certificate replaces an earlier one with the same kind of key.
@@ -121,12 +126,12 @@ func (ss *sites) loadCertificates(s *site, settings *serverSettings) error {
 	return nil
 }
 
-func (ss *sites) warn(at conf.Pos, format string, args ...any) {
-	ss.b.Schema.Warnings.Add(at, at.Errorf(format, args...))
+func (l *loader) warn(at conf.Pos, format string, args ...any) {
+	l.b.Schema.Warnings.Add(at, at.Errorf(format, args...))
 }
 
 // listen gives each TLS address its greeter.
-func (ss *sites) listen() error {
+func (ss *Servers) listen() error {
 	if len(ss.b.Schema.Errors) > 0 {
 		return nil // some sites are missing
 	}
@@ -135,22 +140,28 @@ func (ss *sites) listen() error {
 			continue
 		}
 		ln, err := ss.newListener(a)
-		if ss.b.Schema.Errors.Add(a.Pos(), err); err == nil {
-			a.AddGreeter(ln.greet)
+		if err != nil {
+			ss.b.Schema.Errors.Add(a.Pos(), err)
+			continue
 		}
+		ss.listeners[a] = ln
+		a.AddGreeter(block.Greeter{Step: block.TLSHandshake, Greet: ln.greet, Review: ln.review})
 	}
 	return nil
 }
 
-func (ss *sites) newListener(a *block.Address) (ln *listener, err error) {
+func (ss *Servers) newListener(a *block.Address) (ln *listener, err error) {
 	ln = &listener{
-		address: a, gate: ss.gate("client"), hosts: map[*block.Server]*host{},
+		address: a, queues: ss.queues(), hosts: map[*block.Server]*host{}, refusesPlain: ss.b.Kind != block.HTTP,
 		handshakes: ss.handshakeCounter("client", "TLS handshakes with clients."),
 	}
-	standard := ss.compiled[ss.section.At(a.Default.Scope)]
+	standard := ss.secured[a.Default]
 	for _, server := range a.Servers {
-		own := ss.compiled[ss.section.At(server.Scope)]
-		h := &host{site: own, server: server, certified: own, protocols: a.Protocols(server), sessions: own.sessions}
+		own := ss.secured[server]
+		h := &host{site: own, server: server, certified: own, sessions: own.sessions}
+		if a.Protocols != nil {
+			h.protocols = a.Protocols(server)
+		}
 		if !own.hasCertificate() {
 			h.certified = standard
 		}
@@ -170,7 +181,7 @@ func (ss *sites) newListener(a *block.Address) (ln *listener, err error) {
 }
 
 // issuerOf looks for a certificate's issuer in its own file, and then among the trusted ones.
-func (ss *sites) issuerOf(id *pki.Identity, settings *serverSettings) (*x509.Certificate, error) {
+func (ss *Servers) issuerOf(id *pki.Identity, settings *serverSettings) (*x509.Certificate, error) {
 	if issuer := pki.Issuer(id.Leaf, id.Chain[1:]); issuer != nil {
 		return issuer, nil
 	}

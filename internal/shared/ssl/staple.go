@@ -1,7 +1,6 @@
 package ssl
 
 import (
-	"context"
 	"fmt"
 	"sync"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/engine"
 	"warmline/internal/logging"
+	"warmline/internal/loop"
 	"warmline/internal/tls/pki"
 )
 
@@ -16,6 +16,9 @@ const (
 	stapleRetry   = 5 * time.Minute
 	stapleRefresh = time.Hour
 )
+
+// stapleThreads fetch responses. Each certificate has at most one fetch in their queue.
+var stapleThreads = loop.Threads{Limit: 16}
 
 // A staple is the OCSP response for a certificate of ours. As in nginx it is
 // fetched when a client first asks, and no handshake waits for it.
@@ -29,9 +32,10 @@ type staple struct {
 	response []byte
 	expires  time.Time
 	due      time.Time
+	fetching bool
 }
 
-func (ss *sites) stapleFor(id *pki.Identity, cert file, s *serverSettings) (*staple, error) {
+func (ss *Servers) stapleFor(id *pki.Identity, cert file, s *serverSettings) (*staple, error) {
 	if !s.stapling {
 		return nil, nil
 	}
@@ -65,9 +69,9 @@ func (s *staple) current() []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	if s.question != nil && now.After(s.due) {
-		s.due = now.Add(stapleRetry)
-		go s.fetch()
+	if s.question != nil && !s.fetching && now.After(s.due) {
+		s.fetching = true
+		stapleThreads.Go(s.fetch)
 	}
 	if !s.expires.IsZero() && now.After(s.expires) {
 		return nil
@@ -76,9 +80,11 @@ func (s *staple) current() []byte {
 }
 
 func (s *staple) fetch() {
-	status, err := s.question.Ask(context.Background())
+	status, err := s.question.Ask()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.fetching = false
+	s.due = time.Now().Add(stapleRetry)
 	switch {
 	case err != nil:
 		s.log(conf.Cause(err))

@@ -11,21 +11,22 @@ import (
 	"strings"
 	"time"
 
-	"warmline/internal/http/httpd"
 	"warmline/internal/session"
+	"warmline/internal/shared/block"
 	"warmline/internal/tls/openssl"
 )
 
-func declareVariables(b *httpd.Builder) {
+func declareVariables(b *block.Builder) {
 	b.Variable("ssl_server_name", session.Optional(func(s *session.Session) string {
-		if c := clientOf(s); c != nil {
+		if c := clientOf(s.Client); c != nil {
 			return c.serverName // known during the handshake, for the paths of certificates
 		}
 		return ""
 	}))
+	b.Variable("ssl_client_verify", session.Optional(clientVerify))
 	for name, get := range connectionVariables {
 		b.Variable(name, session.Optional(func(s *session.Session) string {
-			if c := clientOf(s); c != nil && c.Established() {
+			if c := clientOf(s.Client); c != nil && c.Established() {
 				return get(c)
 			}
 			return ""
@@ -33,12 +34,26 @@ func declareVariables(b *httpd.Builder) {
 	}
 	for name, get := range certificateVariables {
 		b.CachedVariable(name, session.Optional(func(s *session.Session) string {
-			if c := clientOf(s); c != nil && c.verdict != nil {
+			if c := clientOf(s.Client); c != nil && c.verdict != nil {
 				return get(c.State().PeerCertificates[0])
 			}
 			return ""
 		}))
 	}
+}
+
+func clientVerify(s *session.Session) string {
+	switch c := clientOf(s.Client); {
+	case c == nil || !c.Established():
+		return ""
+	case c.verdict == nil:
+		return "NONE"
+	case c.verdict.isOlderThan(s): // the page for a malformed request comes before [Servers.Check]
+		return "FAILED:" + faultUnjudged.Reason
+	case c.verdict.fault != nil:
+		return "FAILED:" + c.verdict.fault.Reason
+	}
+	return "SUCCESS"
 }
 
 var connectionVariables = map[string]func(*client) string{
@@ -63,15 +78,6 @@ var connectionVariables = map[string]func(*client) string{
 			return "r"
 		}
 		return "."
-	},
-	"ssl_client_verify": func(c *client) string {
-		switch {
-		case c.verdict == nil:
-			return "NONE"
-		case c.verdict.fault == nil:
-			return "SUCCESS"
-		}
-		return "FAILED:" + c.verdict.fault.Reason
 	},
 	"ssl_ech_status": func(c *client) string {
 		switch {
@@ -103,8 +109,12 @@ var certificateVariables = map[string]func(*x509.Certificate) string{
 		return hex.EncodeToString(sum[:])
 	},
 	"ssl_client_serial": func(c *x509.Certificate) string {
-		digits := strings.ToUpper(c.SerialNumber.Text(16))
-		return "0"[:len(digits)%2] + digits
+		digits, negative := strings.CutPrefix(strings.ToUpper(c.SerialNumber.Text(16)), "-")
+		digits = "0"[:len(digits)%2] + digits
+		if negative {
+			return "-" + digits
+		}
+		return digits
 	},
 	"ssl_client_s_dn":        func(c *x509.Certificate) string { return openssl.RFC2253(c.RawSubject) },
 	"ssl_client_i_dn":        func(c *x509.Certificate) string { return openssl.RFC2253(c.RawIssuer) },

@@ -77,7 +77,7 @@ func describe(list []Cipher) []Cipher {
 // A CipherList is what a cipher string leaves, best first.
 type CipherList struct {
 	Ciphers []*Cipher
-	// Level is the @SECLEVEL that was written, or 0.
+	// Level is the @SECLEVEL that was written, or 2 as in OpenSSL.
 	Level int
 	// WantsDHE tells that the string asks by name for finite-field Diffie-Hellman, which crypto/tls lacks.
 	WantsDHE bool
@@ -92,9 +92,14 @@ func (l *CipherList) IDs() []uint16 {
 	return ids
 }
 
+// Has tells whether a suite is in the list.
+func (l *CipherList) Has(id uint16) bool {
+	return slices.ContainsFunc(l.Ciphers, func(c *Cipher) bool { return c.ID == id })
+}
+
 // ParseCiphers applies a cipher string. As in OpenSSL, a word that is unknown selects nothing.
 func ParseCiphers(text string) (*CipherList, error) {
-	list := new(CipherList)
+	list := &CipherList{Level: 2}
 	order := make([]*Cipher, len(ciphers))
 	for i := range ciphers {
 		order[i] = &ciphers[i]
@@ -111,7 +116,8 @@ func ParseCiphers(text string) (*CipherList, error) {
 			if level >= 0 {
 				list.Level = level
 				continue
-			} else if rule != "@STRENGTH" {
+			}
+			if rule != "@STRENGTH" {
 				return nil, fmt.Errorf(`"%s" is not supported`, rule)
 			}
 			moved, rest := partition(order, func(c *Cipher) bool { return active[c] })

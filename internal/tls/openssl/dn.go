@@ -21,24 +21,27 @@ var attributeNames = map[string]string{
 	"1.3.6.1.4.1.311.60.2.1.3": "jurisdictionC",
 }
 
-type attribute struct {
+// An Attribute is one part of a distinguished name.
+type Attribute struct {
 	Type  asn1.ObjectIdentifier
 	Value asn1.RawValue
 }
 
-// attributeSET is a SET to encoding/asn1 because of its name.
-type attributeSET []attribute
+// AttributeSET is a SET to encoding/asn1 because of its name.
+type AttributeSET []Attribute
 
-func parseName(der []byte) (name []attributeSET) {
-	_, _ = asn1.Unmarshal(der, &name) // crypto/x509 has parsed it before
-	return name
+// ParseName reads an encoded distinguished name.
+func ParseName(der []byte) (name []AttributeSET, ok bool) {
+	_, err := asn1.Unmarshal(der, &name)
+	return name, err == nil
 }
 
 // RFC2253 formats an encoded name as $ssl_client_s_dn does. Backends compare
 // that text, so every escape is OpenSSL's.
 func RFC2253(der []byte) string {
 	var text []byte
-	for _, set := range slices.Backward(parseName(der)) {
+	sets, _ := ParseName(der) // crypto/x509 has parsed it before
+	for _, set := range slices.Backward(sets) {
 		separator := byte(',')
 		for _, a := range slices.Backward(set) {
 			if len(text) > 0 {
@@ -46,7 +49,7 @@ func RFC2253(der []byte) string {
 			}
 			separator = '+'
 			if name, known := attributeNames[a.Type.String()]; known {
-				text = appendEscaped(append(text, name+"="...), a.text())
+				text = appendEscaped(append(text, name+"="...), a.Text())
 			} else {
 				text = fmt.Appendf(text, "%s=#%X", a.Type, a.Value.FullBytes)
 			}
@@ -55,8 +58,8 @@ func RFC2253(der []byte) string {
 	return string(text)
 }
 
-// text returns the value in UTF-8.
-func (a attribute) text() string {
+// Text returns the value in UTF-8.
+func (a Attribute) Text() string {
 	var text []byte
 	switch raw := a.Value.Bytes; a.Value.Tag {
 	case asn1.TagUTF8String:
@@ -90,14 +93,16 @@ func appendEscaped(dst []byte, value string) []byte {
 // OneLine formats an encoded name as $ssl_client_s_dn_legacy does.
 func OneLine(der []byte) string {
 	var text []byte
-	for _, set := range parseName(der) {
+	sets, _ := ParseName(der) // crypto/x509 has parsed it before
+	for _, set := range sets {
 		separator := '/'
 		for _, a := range set {
 			name, known := attributeNames[a.Type.String()]
 			if !known {
 				name = a.Type.String()
 			}
-			text, separator = fmt.Appendf(text, "%c%s=", separator, name), '+'
+			text = fmt.Appendf(text, "%c%s=", separator, name)
+			separator = '+'
 			for _, b := range a.Value.Bytes {
 				switch {
 				case b < ' ' || b > '~':

@@ -19,12 +19,25 @@ func (v Versions) Has(version uint16) bool {
 	return version >= tls.VersionTLS10 && version <= tls.VersionTLS13 && v&(1<<(version-tls.VersionTLS10)) != 0
 }
 
-// Span returns the lowest version in the set from floor up, and the highest.
+// AtLevel returns the versions that a security level leaves: TLS 1.0 and 1.1 need level 0.
+func (v Versions) AtLevel(level int) Versions {
+	if level > 0 {
+		return v &^ (VersionWords["TLSv1"] | VersionWords["TLSv1.1"])
+	}
+	return v
+}
+
+// Span returns the lowest version in the set from floor up, and the highest. If there
+// are none it returns a range that is empty, since crypto/tls takes zeros for its defaults.
 func (v Versions) Span(floor uint16) (lowest, highest uint16) {
 	for version := max(floor, tls.VersionTLS10); version <= tls.VersionTLS13; version++ {
 		if v.Has(version) {
-			lowest, highest = cmp.Or(lowest, version), version
+			lowest = cmp.Or(lowest, version)
+			highest = version
 		}
+	}
+	if highest == 0 {
+		return tls.VersionTLS13, tls.VersionTLS12
 	}
 	return lowest, highest
 }

@@ -6,18 +6,19 @@ import (
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
 )
 
 // RevocationLists are the CRLs of a file.
-type RevocationLists struct{ byIssuer map[string][]*revocationList }
+type RevocationLists struct{ byIssuer map[name][]*revocationList }
 
 type revocationList struct {
-	// The current parser of crypto/x509 refuses version 1, which "openssl ca" writes by default.
-	signed  *pkix.CertificateList
-	serials map[string]bool
+	signed                 signed
+	thisUpdate, nextUpdate time.Time
+	serials                map[string]bool
 	// scope is the issuing distribution point of a list that covers only some certificates.
 	scope distributionPoint
 	// partial tells a list that can revoke but not clear, such as a delta.
@@ -26,14 +27,31 @@ type revocationList struct {
 	signer atomic.Pointer[x509.Certificate]
 }
 
-type distributionPoint struct {
-	Name        asn1.RawValue  `asn1:"optional,tag:0"`
-	OnlyLeaves  bool           `asn1:"optional,tag:1"`
-	OnlyCAs     bool           `asn1:"optional,tag:2"`
-	OnlyReasons asn1.BitString `asn1:"optional,tag:3"`
+// listContent is read here because crypto/x509 refuses version 1, which "openssl ca" writes by default.
+type listContent struct {
+	Version    int `asn1:"optional"`
+	Algorithm  pkix.AlgorithmIdentifier
+	Issuer     asn1.RawValue
+	ThisUpdate time.Time
+	NextUpdate time.Time                 `asn1:"optional"`
+	Revoked    []pkix.RevokedCertificate `asn1:"optional"`
+	Extensions []pkix.Extension          `asn1:"optional,explicit,tag:0"`
 }
 
-var distributionPointID = asn1.ObjectIdentifier{2, 5, 29, 28}
+type distributionPoint struct {
+	Name           asn1.RawValue  `asn1:"optional,tag:0"`
+	OnlyLeaves     bool           `asn1:"optional,tag:1"`
+	OnlyCAs        bool           `asn1:"optional,tag:2"`
+	OnlyReasons    asn1.BitString `asn1:"optional,tag:3"`
+	Indirect       bool           `asn1:"optional,tag:4"`
+	OnlyAttributes bool           `asn1:"optional,tag:5"`
+}
+
+var (
+	deltaID             = asn1.ObjectIdentifier{2, 5, 29, 27}
+	distributionPointID = asn1.ObjectIdentifier{2, 5, 29, 28}
+	authorityKeyID      = asn1.ObjectIdentifier{2, 5, 29, 35}
+)
 
 // ParseRevocationLists reads a PEM file.
 func ParseRevocationLists(text []byte) (*RevocationLists, error) {
@@ -41,29 +59,46 @@ func ParseRevocationLists(text []byte) (*RevocationLists, error) {
 	if err == nil && blocks == nil {
 		err = errors.New("no revocation list in PEM format")
 	}
-	lists := &RevocationLists{byIssuer: map[string][]*revocationList{}}
+	lists := &RevocationLists{byIssuer: map[name][]*revocationList{}}
 	for _, block := range blocks {
-		signed, err := x509.ParseDERCRL(block.Bytes) //nolint:staticcheck // for version 1
+		list, issuer, err := parseRevocationList(block.Bytes)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("a revocation list is damaged: %w", err)
 		}
-		list, content := &revocationList{signed: signed, serials: map[string]bool{}}, &signed.TBSCertList
-		for _, entry := range content.RevokedCertificates {
-			list.serials[entry.SerialNumber.String()] = true
-		}
-		for _, extension := range content.Extensions {
-			if extension.Id.Equal(distributionPointID) {
-				_, err = asn1.Unmarshal(extension.Value, &list.scope)
-				list.partial = list.partial || err != nil || list.scope.OnlyReasons.BitLength > 0
-			} else if extension.Critical {
-				list.partial = true
-			}
-		}
-		content.RevokedCertificates = nil
-		issuer := content.Issuer.String()
 		lists.byIssuer[issuer] = append(lists.byIssuer[issuer], list)
 	}
 	return lists, err
+}
+
+func parseRevocationList(der []byte) (*revocationList, name, error) {
+	list := &revocationList{serials: map[string]bool{}}
+	var content listContent
+	if _, err := asn1.Unmarshal(der, &list.signed); err != nil {
+		return nil, "", err
+	}
+	if _, err := asn1.Unmarshal(list.signed.Content.FullBytes, &content); err != nil {
+		return nil, "", err
+	}
+	list.thisUpdate = content.ThisUpdate
+	list.nextUpdate = content.NextUpdate
+	for _, entry := range content.Revoked {
+		list.serials[entry.SerialNumber.String()] = true
+		if slices.ContainsFunc(entry.Extensions, func(e pkix.Extension) bool { return e.Critical }) {
+			list.partial = true
+		}
+	}
+	for _, e := range content.Extensions {
+		switch {
+		case e.Id.Equal(distributionPointID):
+			_, err := asn1.Unmarshal(e.Value, &list.scope)
+			if scope := &list.scope; err != nil || scope.OnlyReasons.BitLength > 0 || scope.Indirect || scope.OnlyAttributes {
+				list.partial = true
+			}
+		case e.Id.Equal(deltaID), e.Critical && !e.Id.Equal(authorityKeyID):
+			list.partial = true
+		}
+	}
+	return list, canonical(content.Issuer.FullBytes), nil
 }
 
 func (r *RevocationLists) check(chain []*x509.Certificate, now time.Time) (fault *Fault) {
@@ -82,19 +117,17 @@ func (r *RevocationLists) check(chain []*x509.Certificate, now time.Time) (fault
 }
 
 func (r *RevocationLists) checkOne(cert, issuer *x509.Certificate, now time.Time) *Fault {
-	var name pkix.RDNSequence
-	_, _ = asn1.Unmarshal(cert.RawIssuer, &name) // a name that cannot be read has no list
 	fault, cleared := faultNoCRL, false
-	for _, list := range r.byIssuer[name.String()] {
-		switch content := &list.signed.TBSCertList; {
+	for _, list := range r.byIssuer[canonical(cert.RawIssuer)] {
+		switch {
 		case !list.signedBy(issuer):
 			fault = faultCRLSignature
 		case list.serials[cert.SerialNumber.String()]:
 			return faultRevoked
-		case !list.covers(cert) && !selfIssued(cert):
-		case now.Before(content.ThisUpdate):
+		case !list.covers(cert) && !selfSigned(cert):
+		case now.Before(list.thisUpdate):
 			fault = faultCRLNotYetValid
-		case !content.NextUpdate.IsZero() && now.After(content.NextUpdate):
+		case !list.nextUpdate.IsZero() && now.After(list.nextUpdate):
 			fault = faultCRLExpired
 		default:
 			cleared = true
@@ -110,8 +143,7 @@ func (l *revocationList) signedBy(issuer *x509.Certificate) bool {
 	if known := l.signer.Load(); known != nil && known.Equal(issuer) {
 		return true
 	}
-	if issuer.KeyUsage != 0 && issuer.KeyUsage&x509.KeyUsageCRLSign == 0 ||
-		issuer.CheckCRLSignature(l.signed) != nil { //nolint:staticcheck // for version 1
+	if !allows(issuer, x509.KeyUsageCRLSign) || !l.signed.by(issuer) {
 		return false
 	}
 	l.signer.Store(issuer)
@@ -123,8 +155,7 @@ func (l *revocationList) covers(cert *x509.Certificate) bool {
 		return false
 	}
 	return l.scope.Name.Bytes == nil || slices.ContainsFunc(cert.CRLDistributionPoints, func(url string) bool {
-		const uriTag = 6
-		encoded, err := asn1.Marshal(asn1.RawValue{Class: asn1.ClassContextSpecific, Tag: uriTag, Bytes: []byte(url)})
+		encoded, err := asn1.Marshal(asn1.RawValue{Class: asn1.ClassContextSpecific, Tag: uriName, Bytes: []byte(url)})
 		return err == nil && bytes.Contains(l.scope.Name.Bytes, encoded)
 	})
 }

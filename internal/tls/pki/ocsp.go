@@ -1,11 +1,8 @@
 package pki
 
 import (
-	"bytes"
 	"cmp"
-	"context"
 	"crypto/x509"
-	"encoding/asn1"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -20,8 +17,7 @@ import (
 )
 
 const (
-	// ResponderTimeout limits one question to a responder.
-	ResponderTimeout = 60 * time.Second
+	responderTimeout = 60 * time.Second
 	maxResponse      = 64 << 10
 	clockSkew        = 5 * time.Minute
 )
@@ -60,13 +56,13 @@ func (q *Question) URL() string {
 }
 
 var responders = &http.Client{
-	Timeout:       ResponderTimeout,
+	Timeout:       responderTimeout,
 	Transport:     &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: maxResponse},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
 // Ask blocks until the responder has answered.
-func (q *Question) Ask(ctx context.Context) (*Status, error) {
+func (q *Question) Ask() (*Status, error) {
 	if q.URL() == "" {
 		return nil, errors.New("no OCSP responder URL in the certificate")
 	}
@@ -75,11 +71,7 @@ func (q *Question) Ask(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	target := strings.TrimSuffix(q.URL(), "/") + "/" + url.QueryEscape(base64.StdEncoding.EncodeToString(encoded))
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := responders.Do(request)
+	response, err := responders.Get(target)
 	if err != nil {
 		return nil, errors.Unwrap(err) // without the long URL
 	}
@@ -92,40 +84,4 @@ func (q *Question) Ask(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	return q.read(raw, time.Now())
-}
-
-func (q *Question) read(raw []byte, now time.Time) (*Status, error) {
-	answer, err := ocsp.ParseResponseForCert(raw, q.Certificate, nil)
-	switch {
-	case err != nil:
-		return nil, err
-	case !q.Unverified && !q.mayAnswer(answer, now):
-		return nil, errors.New("the OCSP response is not signed by the issuer or its delegate")
-	case answer.ThisUpdate.After(now.Add(clockSkew)), !answer.NextUpdate.IsZero() && answer.NextUpdate.Before(now.Add(-clockSkew)):
-		return nil, errors.New("the OCSP response is not current")
-	}
-	faults := map[int]*Fault{ocsp.Revoked: faultRevoked, ocsp.Unknown: faultUnknownStatus}
-	return &Status{Raw: raw, Fault: faults[answer.Status], Expires: answer.NextUpdate}, nil
-}
-
-// mayAnswer relies on the parser having checked the signature of any certificate that came with the answer.
-func (q *Question) mayAnswer(answer *ocsp.Response, now time.Time) bool {
-	signer := answer.Certificate
-	if signer == nil || bytes.Equal(signer.RawSubjectPublicKeyInfo, q.Issuer.RawSubjectPublicKeyInfo) {
-		return answer.CheckSignatureFrom(q.Issuer) == nil
-	}
-	return slices.Contains(signer.ExtKeyUsage, x509.ExtKeyUsageOCSPSigning) && signer.CheckSignatureFrom(q.Issuer) == nil &&
-		now.After(signer.NotBefore) && now.Before(signer.NotAfter)
-}
-
-// CheckStaple tells whether a file holds an OCSP response at all.
-func CheckStaple(raw []byte) error {
-	var outer struct {
-		Status asn1.Enumerated
-		Body   asn1.RawValue `asn1:"explicit,tag:0,optional"`
-	}
-	if _, err := asn1.Unmarshal(raw, &outer); err != nil {
-		return errors.New("no OCSP response in DER format")
-	}
-	return nil
 }

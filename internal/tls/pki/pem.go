@@ -26,7 +26,8 @@ func Blocks(text []byte, kind string) iter.Seq[*pem.Block] {
 		rest := bytes.ReplaceAll(text, []byte("\xef\xbb\xbf"), nil)
 		for {
 			var block *pem.Block
-			if block, rest = pem.Decode(rest); block == nil || strings.HasSuffix(block.Type, kind) && !yield(block) {
+			block, rest = pem.Decode(rest)
+			if block == nil || strings.HasSuffix(block.Type, kind) && !yield(block) {
 				return
 			}
 		}
@@ -39,6 +40,8 @@ var (
 	errNoKey         = errors.New("no private key in PEM format")
 	// ErrPassword means that no password opens a key.
 	ErrPassword = errors.New("the key is encrypted, and no password fits")
+	// ErrPSSKey means a certificate whose key needs signature schemes that crypto/tls lacks.
+	ErrPSSKey = errors.New("its key is of the type RSA-PSS, which Go's TLS cannot use")
 	// ErrMismatch means that a key is not the certificate's.
 	ErrMismatch = errors.New("key values mismatch")
 )
@@ -57,13 +60,14 @@ func wholeBlocks(text []byte, kind string) (blocks []*pem.Block, err error) {
 // parseCertificate also returns the trust settings that follow a "TRUSTED CERTIFICATE".
 func parseCertificate(der []byte) (cert *x509.Certificate, settings []byte, err error) {
 	var outer asn1.RawValue
-	if settings, err = asn1.Unmarshal(der, &outer); err == nil {
+	settings, err = asn1.Unmarshal(der, &outer)
+	if err == nil {
 		cert, err = x509.ParseCertificate(outer.FullBytes)
 	}
 	return cert, settings, err
 }
 
-// ParseChain reads the certificates of a file, in order.
+// ParseChain reads a certificate of ours, and those that follow it in its file.
 func ParseChain(text []byte) (chain []*x509.Certificate, err error) {
 	blocks, err := wholeBlocks(text, "CERTIFICATE")
 	for _, block := range blocks {
@@ -72,6 +76,9 @@ func ParseChain(text []byte) (chain []*x509.Certificate, err error) {
 			return nil, err
 		}
 		chain = append(chain, cert)
+	}
+	if chain != nil && hasPSSKey(chain[0]) {
+		return nil, ErrPSSKey
 	}
 	if err == nil && chain == nil {
 		err = errNoCertificate
@@ -156,7 +163,8 @@ func NewIdentity(chain []*x509.Certificate, key crypto.Signer) (*Identity, error
 // ParsePasswords reads a file with one password on each line.
 func ParsePasswords(text []byte) (passwords []string) {
 	for line := range strings.Lines(strings.TrimPrefix(string(text), "\xef\xbb\xbf")) {
-		if line = strings.TrimRight(line, "\r\n"); line != "" {
+		line = strings.TrimRight(line, "\r\n")
+		if line != "" {
 			passwords = append(passwords, line)
 		}
 	}

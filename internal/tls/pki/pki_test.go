@@ -1,13 +1,17 @@
 package pki
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"math/big"
+	"slices"
 	"testing"
 	"time"
+
+	"golang.org/x/crypto/ocsp"
 
 	"warmline/test/certs"
 )
@@ -75,5 +79,66 @@ func FuzzFiles(f *testing.F) {
 		_, _ = ParseRevocationLists(text)
 		_, _ = ParseECH(text, true)
 		_ = NewAuthorities(x509.ExtKeyUsageClientAuth).Add(text)
+	})
+}
+
+func TestNamesThatACertificateIsFor(t *testing.T) {
+	for _, c := range []struct {
+		pattern, host string
+		want          bool
+	}{
+		{"A.test", "a.TEST", true}, {"*.a.test", "b.a.test", true}, {"w*.a.test", "www.a.test", true},
+		{"*.a.test", "a.test", false}, {"*.a.test", "c.b.a.test", false}, {"*.test", "a.test", false},
+		{"w*w.a.test", "www.a.test", false}, {"x*.a.test", "xn--a.a.test", false}, {"k.test", "\u212a.test", false},
+	} {
+		for _, option := range []certs.Option{certs.Names(c.pattern), certs.Names()} {
+			if got := Matches(root.Issue(c.pattern, option).Certificate, c.host); got != c.want {
+				t.Errorf("%q for %q: got %v", c.pattern, c.host, got)
+			}
+		}
+	}
+}
+
+func FuzzOCSPResponse(f *testing.F) {
+	leaf := root.Issue("leaf")
+	answer := ocsp.Response{SerialNumber: leaf.SerialNumber, ThisUpdate: time.Now(), Status: ocsp.Revoked}
+	revoked, err := ocsp.CreateResponse(root.Certificate, root.Certificate, answer, root.Key)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(revoked)
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		q := Question{Certificate: leaf.Certificate, Issuer: root.Certificate}
+		if status, err := q.read(raw, time.Now()); err == nil && status.Fault != faultRevoked {
+			t.Error("a status that the issuer never signed was believed")
+		}
+		q.Unverified = true
+		_, _ = q.read(raw, time.Now())
+	})
+}
+
+func FuzzChain(f *testing.F) {
+	middle := root.Issue("middle", certs.Authority, func(c *certs.Cert) {
+		c.PermittedDNSDomains = []string{"a.test"}
+		c.ExcludedEmailAddresses = []string{"b.test"}
+	})
+	leaf := middle.Issue("x.a.test")
+	v := Verifier{Authorities: NewAuthorities(x509.ExtKeyUsageClientAuth), Depth: 1, Level: 2}
+	if err := v.Authorities.Add([]byte(root.PEM())); err != nil {
+		f.Fatal(err)
+	}
+	f.Add(slices.Concat(leaf.Raw, middle.Raw))
+	f.Fuzz(func(t *testing.T, der []byte) {
+		presented, _ := x509.ParseCertificates(der)
+		if len(presented) == 0 {
+			return
+		}
+		_, fault := v.Verify(presented, time.Now())
+		isIssued := slices.ContainsFunc([]*certs.Cert{leaf, middle, root}, func(c *certs.Cert) bool {
+			return bytes.Equal(c.RawTBSCertificate, presented[0].RawTBSCertificate)
+		})
+		if fault == nil && !isIssued {
+			t.Error("a certificate that nobody issued was accepted")
+		}
 	})
 }

@@ -1,9 +1,10 @@
 // Package tlsconn runs stock crypto/tls over a loop's socket.
 //
-// A handshake is a coroutine whose steps are computed off the loop. After it,
-// a [Conn] is a [loop.Layer] that never parks, so an idle connection holds no
-// coroutine and none of the loop's buffers. That rests on crypto/tls carrying
-// on after a temporary read error, which a test pins.
+// A handshake runs on the caller's task, when the loop's [Queue] gives it a turn;
+// only slow private keys are used off the loop. After it, a [Conn] is a
+// [loop.Layer] that never parks, so an idle connection holds no coroutine and
+// none of the loop's buffers. That rests on crypto/tls carrying on after a
+// temporary read error, which it does not promise and a test pins.
 package tlsconn
 
 import (
@@ -28,6 +29,13 @@ const (
 	maxBacklog = 256 << 10
 )
 
+// The types of records.
+const (
+	changeCipherRecord = 20
+	handshakeRecord    = 22
+	dataRecord         = 23
+)
+
 var errBacklog = errors.New("tls: peer asks for key updates without reading them")
 
 // A Conn is TLS on one socket. It is meant to be embedded, and must not be copied once in use.
@@ -38,6 +46,10 @@ type Conn struct {
 	in, out loop.Buffer
 	// handshake is nil once that has ended.
 	handshake *handshake
+	// clientConfig is nil on a server's side.
+	clientConfig *tls.Config
+	// renegotiation is nil unless one is under way.
+	renegotiation *renegotiation
 	// failure is what ended the input, after the plaintext that was returned with it.
 	failure error
 	// feeding is how much of the record at the front of in crypto/tls has still to take.
@@ -60,13 +72,12 @@ func (c *Conn) Established() bool { return c.established }
 // NegotiatedProtocol returns what ALPN chose, or "".
 func (c *Conn) NegotiatedProtocol() string { return c.Protocol }
 
-// SetRecordSize limits the plaintext in each record that is sent.
-func (c *Conn) SetRecordSize(n int) { c.recordSize = int32(min(max(n, 512), MaxRecord)) }
+// LimitRecords lowers the most plaintext in each record that is sent, to no less than 512 bytes.
+func (c *Conn) LimitRecords(n int) { c.recordSize = int32(min(max(n, 512), int(c.recordSize))) }
 
 // nextRecord returns how many bytes crypto/tls may be given: a whole record,
 // so that it never holds input that [Conn.Buffered] does not know of.
 func (c *Conn) nextRecord() int {
-	const firstType, lastType = 20, 23
 	data := c.in.Bytes()
 	switch {
 	case c.feeding > 0:
@@ -76,7 +87,7 @@ func (c *Conn) nextRecord() int {
 	}
 	length := int(binary.BigEndian.Uint16(data[3:]))
 	switch {
-	case data[0] < firstType || data[0] > lastType || length > maxCiphertext:
+	case data[0] < changeCipherRecord || data[0] > dataRecord || length > maxCiphertext:
 		return len(data) // crypto/tls will say what is wrong with it
 	case len(data) < headerSize+length:
 		return 0
@@ -91,9 +102,11 @@ func (c *Conn) fill() error {
 			return loop.ErrAgain
 		}
 		n, err := c.socket.ReadSocket(c.in.Room(c.socket.Loop, readSize-c.in.Len()))
-		if c.in.Grew(n); err == io.EOF && c.in.Len() > 0 {
+		c.in.Grew(n)
+		if err == io.EOF && c.in.Len() > 0 {
 			return io.ErrUnexpectedEOF
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -107,21 +120,11 @@ func (c *Conn) Buffered() bool {
 
 // TryRead implements [loop.Layer].
 func (c *Conn) TryRead(p []byte) (total int, err error) {
-	for err = c.failure; total < len(p) && err == nil; {
-		if !c.leftover {
-			if err = c.fill(); err != nil {
-				break
-			}
-		}
+	err = c.failure
+	for total < len(p) && err == nil {
 		var n int
-		n, err = c.tls.Read(p[total:])
+		n, err = c.open(p[total:])
 		total += n
-		if c.leftover = total == len(p); err == errNoRecord {
-			err = nil
-		}
-		if c.out.Len() > 0 && c.Flush() != nil && c.out.Len() > maxBacklog {
-			err = errBacklog
-		}
 	}
 	if c.in.Len() == 0 {
 		c.in.Release(c.socket.Loop)
@@ -137,11 +140,43 @@ func (c *Conn) TryRead(p []byte) (total int, err error) {
 	return 0, err
 }
 
+// open decrypts up to one record.
+func (c *Conn) open(p []byte) (int, error) {
+	if c.renegotiation != nil {
+		return 0, c.renegotiate()
+	}
+	if !c.leftover {
+		if err := c.fill(); err != nil {
+			return 0, err
+		}
+		if c.asksToRenegotiate() {
+			c.beginRenegotiation()
+			return 0, nil
+		}
+	}
+	n, err := c.tls.Read(p)
+	c.leftover = n == len(p)
+	if err == errNoRecord {
+		err = nil
+	}
+	if c.out.Len() > 0 && c.Flush() != nil && c.out.Len() > maxBacklog {
+		err = errBacklog
+	}
+	return n, err
+}
+
 // TryWrite implements [loop.Layer]. Like the socket, it takes less than all only when an event will follow.
 func (c *Conn) TryWrite(a, b []byte) (total int, err error) {
-	for err = c.Flush(); err == nil && len(a)+len(b) > 0; {
+	if c.renegotiation != nil {
+		if err := c.renegotiate(); err != nil {
+			return 0, err
+		}
+	}
+	err = c.Flush()
+	for err == nil && len(a)+len(b) > 0 {
 		var n int
-		if n, err = c.seal(a, b); err == nil {
+		n, err = c.seal(a, b)
+		if err == nil {
 			err = c.Flush()
 		}
 		if err == nil || err == loop.ErrAgain {
@@ -163,12 +198,15 @@ func (c *Conn) seal(a, b []byte) (total int, err error) {
 	for total < batchSize && len(a)+len(b) > 0 && err == nil {
 		var joined loop.Buffer
 		if len(a) == 0 {
-			a, b = b, nil
+			a = b
+			b = nil
 		}
 		record := a[:min(len(a), size)]
-		if a = a[len(record):]; len(record) < size && len(b) > 0 {
+		a = a[len(record):]
+		if len(record) < size && len(b) > 0 {
 			n := min(len(b), size-len(record))
-			record, b = append(append(joined.Begin(l, len(record)+n), record...), b[:n]...), b[n:]
+			record = append(append(joined.Begin(l, len(record)+n), record...), b[:n]...)
+			b = b[n:]
 		}
 		_, err = c.tls.Write(record)
 		total += len(record)
@@ -193,6 +231,7 @@ func (c *Conn) Flush() error {
 
 // CloseWrite implements [loop.Layer].
 func (c *Conn) CloseWrite() {
+	c.Close()
 	if c.established && !c.closing {
 		c.closing = true
 		_ = c.tls.CloseWrite() // a peer that has gone needs no goodbye

@@ -52,7 +52,8 @@ func newPair(t *testing.T, version uint16) *pair {
 	far := os.NewFile(uintptr(fds[1]), "client")
 	defer far.Close()
 	p, done := &pair{loop: l}, make(chan error)
-	if p.tap.Conn, err = net.FileConn(far); err != nil {
+	p.tap.Conn, err = net.FileConn(far)
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
@@ -65,9 +66,10 @@ func newPair(t *testing.T, version uint16) *pair {
 			c := new(Conn)
 			err := p.socket.Attach(l, fds[0], task)
 			if err == nil {
-				err = c.Handshake(task, &p.socket, tls.Server, serverConfig, NewGate(1), l.After(time.Minute))
+				err = c.Accept(task, &p.socket, serverConfig, &NewQueues(1)[0], l.After(time.Minute))
 			}
-			p.socket.Layer, p.socket.Handler = c, nil
+			p.socket.Layer = c
+			p.socket.Handler = nil
 			done <- err
 		}))
 	})
@@ -105,7 +107,8 @@ func TestReadResumesWhereverTheStreamIsCut(t *testing.T) {
 			for p.tap.held.Len() > 0 {
 				_, _ = p.tap.Conn.Write(p.tap.held.Next(rapid.SampledFrom([]int{1, 4, 5, 23, 9000, 50000}).Draw(t, "piece")))
 				more, err := p.drain(rapid.SampledFrom([]int{3, 4096, MaxRecord, 70000}).Draw(t, "room"))
-				if got = append(got, more...); err != nil && err != loop.ErrAgain {
+				got = append(got, more...)
+				if err != nil && err != loop.ErrAgain {
 					t.Fatal(err)
 				}
 			}

@@ -2,77 +2,99 @@ package tlsconn
 
 import (
 	"crypto/tls"
-	"iter"
-	"net"
+	"io"
 
 	"warmline/internal/loop"
 )
 
-// A handshake is the coroutine in which crypto/tls waits. It yields nil for
-// more input, or a function that it needs run on the loop.
+// A handshake is the first one on a connection. crypto/tls runs it on the
+// caller's task, which parks inside the transport's Read.
 type handshake struct {
-	yield  func(func()) bool
-	flight []byte
+	task     *loop.Task
+	queue    *Queue
+	deadline loop.Instant
+	stage    stage
 }
 
-// A Role is [tls.Server] or [tls.Client].
-type Role func(net.Conn, *tls.Config) *tls.Conn
-
-// Handshake establishes TLS on a socket whose events wake t. The callbacks of
-// config run off the loop. The caller makes c the socket's Layer.
-func (c *Conn) Handshake(t *loop.Task, socket *loop.Conn, role Role, config *tls.Config, gate Gate, deadline loop.Instant) error {
-	h := new(handshake)
-	c.socket, c.handshake, c.recordSize, c.tls = socket, h, MaxRecord, role((*transport)(c), config)
-	var outcome error
-	step, stop := iter.Pull(func(yield func(func()) bool) {
-		h.yield = yield
-		outcome = c.tls.Handshake()
-	})
-	defer func() {
-		stop()
-		c.handshake = nil
-		c.in.Shrink(t.Loop)
-	}()
-	_ = c.fill() // a server's hello is usually there already; a failure comes again
-	for waiting := true; waiting; {
-		var errand func()
-		c.in.Shrink(t.Loop)
-		if err := gate.Run(t, deadline, func() { errand, waiting = step() }); err != nil {
-			return err
-		}
-		c.out.Append(t.Loop, h.flight)
-		if h.flight = nil; errand != nil {
-			errand()
-		} else if err := c.exchange(t, waiting, deadline); err != nil && outcome == nil {
-			return err
-		}
+// Accept shakes hands with a client, on a socket whose events wake t. The
+// callbacks of config run on t, and may park. The caller makes c the socket's Layer.
+func (c *Conn) Accept(t *loop.Task, socket *loop.Conn, config *tls.Config, queue *Queue, deadline loop.Instant) error {
+	c.begin(socket, tls.Server((*transport)(c), config), &handshake{t, queue, deadline, unanswered})
+	if err := c.awaitStep(); err != nil {
+		return c.finishHandshake(err)
 	}
-	if c.established = outcome == nil; c.established {
-		c.Protocol = c.State().NegotiatedProtocol
+	hello := scanHello(c.in.Bytes()[:c.nextRecord()])
+	if hello.maxFragment != 0 {
+		c.recordSize = hello.maxFragment
 	}
-	return outcome
+	err := c.tls.Handshake()
+	if err != nil && hello.dottedName {
+		err = ErrDottedName
+	}
+	return c.finishHandshake(err)
 }
 
-// exchange sends a flight, and if wanted waits for a record of the peer's.
-func (c *Conn) exchange(t *loop.Task, wanted bool, deadline loop.Instant) error {
+// Connect is [Conn.Accept] for a handshake with a server.
+func (c *Conn) Connect(t *loop.Task, socket *loop.Conn, config *tls.Config, queue *Queue, deadline loop.Instant) error {
+	c.begin(socket, tls.Client((*transport)(c), config), &handshake{t, queue, deadline, begun})
+	c.clientConfig = config
+	err := queue.wait(t, socket, begun, deadline)
+	if err == nil {
+		err = c.tls.Handshake()
+	}
+	return c.finishHandshake(err)
+}
+
+func (c *Conn) begin(socket *loop.Conn, conn *tls.Conn, h *handshake) {
+	c.socket = socket
+	c.tls = conn
+	c.handshake = h
+	c.recordSize = MaxRecord
+}
+
+// finishHandshake sends the last flight, or the alert.
+func (c *Conn) finishHandshake(err error) error {
+	if err == nil {
+		err = c.await(c.Flush)
+	} else {
+		_ = c.Flush() // a peer that does not take the alert at once goes without
+		c.in.Release(c.socket.Loop)
+	}
+	c.handshake = nil
+	c.in.Shrink(c.socket.Loop)
+	if err != nil {
+		return err
+	}
+	c.established = true
+	c.Protocol = c.State().NegotiatedProtocol
+	return nil
+}
+
+// awaitStep sends what is due, and waits for a record of the peer's and for the turn to work on it.
+func (c *Conn) awaitStep() error {
+	h := c.handshake
+	if err := c.await(c.Flush); err != nil {
+		return err
+	}
+	if err := c.await(c.fill); err != nil {
+		return err
+	}
+	c.in.Shrink(c.socket.Loop)
+	return h.queue.wait(h.task, c.socket, h.stage, h.deadline)
+}
+
+// await repeats an operation on the socket for as long as it would block.
+func (c *Conn) await(try func() error) error {
 	for {
-		err := c.Flush()
-		if err == nil && wanted {
-			err = c.fill()
+		if c.socket.Closed() {
+			return io.EOF
 		}
-		if err != loop.ErrAgain {
+		if err := try(); err != loop.ErrAgain {
 			return err
 		}
-		if c.in.Shrink(t.Loop); !t.Park(deadline) {
+		c.in.Shrink(c.socket.Loop)
+		if !c.handshake.task.Park(c.handshake.deadline) {
 			return loop.ErrTimeout
 		}
 	}
-}
-
-// OnLoop lets a callback of the handshake run f on the task that called [Conn.Handshake], where it may park.
-func (c *Conn) OnLoop(f func()) error {
-	if !c.handshake.yield(f) {
-		return net.ErrClosed
-	}
-	return nil
 }

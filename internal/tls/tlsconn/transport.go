@@ -14,33 +14,42 @@ func (noRecord) Error() string   { return "no whole record has arrived" }
 func (noRecord) Timeout() bool   { return false }
 func (noRecord) Temporary() bool { return true }
 
-// transport is a Conn as the [net.Conn] below crypto/tls. It only moves bytes
-// to and from memory, since crypto/tls holds locks while it calls here.
+// transport is a Conn as the [net.Conn] below crypto/tls. After the handshake it
+// only moves bytes to and from memory, since crypto/tls holds locks while it calls here.
 type transport Conn
 
 func (t *transport) Read(p []byte) (int, error) {
 	c := (*Conn)(t)
-	size := c.nextRecord()
-	for ; size == 0; size = c.nextRecord() {
-		if c.handshake == nil {
-			return 0, errNoRecord
-		}
-		if !c.handshake.yield(nil) {
-			return 0, net.ErrClosed
-		}
+	if err := c.awaitRecord(); err != nil {
+		return 0, err
 	}
+	size := c.nextRecord()
 	n := copy(p, c.in.Bytes()[:size])
 	c.in.Consume(n)
 	c.feeding = int32(size - n)
 	return n, nil
 }
 
-func (t *transport) Write(p []byte) (int, error) {
-	if h := t.handshake; h != nil {
-		h.flight = append(h.flight, p...) // off the loop, so not into its buffers
-	} else {
-		t.out.Append(t.socket.Loop, p)
+// awaitRecord returns nil once there is input for crypto/tls. Only a handshake waits for it.
+func (c *Conn) awaitRecord() error {
+	switch {
+	case c.feeding > 0:
+		return nil
+	case c.renegotiation != nil:
+		return c.renegotiation.awaitRecord(c)
+	case c.handshake != nil && c.nextRecord() == 0:
+		return c.awaitStep()
+	case c.handshake == nil && (c.nextRecord() == 0 || c.asksToRenegotiate()):
+		return errNoRecord
 	}
+	return nil
+}
+
+func (t *transport) Write(p []byte) (int, error) {
+	if t.handshake != nil {
+		t.handshake.stage = begun
+	}
+	t.out.Append(t.socket.Loop, p)
 	return len(p), nil
 }
 
