@@ -38,11 +38,6 @@ func (h *Histogram) Add(other *Histogram, factor int64) {
 // Count returns the number of observations.
 func (h *Histogram) Count() int64 { return Sum(h.Counts[:]) }
 
-// Mean returns the average, or 0.
-func (h *Histogram) Mean() time.Duration {
-	return time.Duration(h.Micros/max(h.Count(), 1)) * time.Microsecond
-}
-
 // Quantile estimates as Prometheus does, taking a bucket to be evenly filled. It is 0 without observations.
 func (h *Histogram) Quantile(q float64) time.Duration {
 	rank := q * float64(h.Count())

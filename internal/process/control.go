@@ -59,13 +59,22 @@ func (s *supervisor) offerControl(l *loaded, c *child) {
 		s.control, err = control.Listen(path)
 	}
 	if err != nil {
-		l.ErrorLog.Printf(logging.Warn, `%v; "warmline status" and "warmline drain" will not work`, systemError("bind", path, err))
+		s.warn(systemError("bind", path, err).Hint(`"warmline status" and "warmline drain" will not work`))
 		return
 	}
 	o := &order{Kind: orderControl, Listeners: []engine.SocketID{{Addr: netaddr.Addr{Path: s.control.Path}}}}
 	if err = c.command(o, []int{s.control.FD}); err != nil {
-		l.ErrorLog.Printf(logging.Warn, "cannot serve the control socket: %v", err)
+		s.warn(conf.Pos{}.Errorf("cannot serve the control socket: %v", err))
 	}
+}
+
+// warn also works during the start, before the configuration's logs are open.
+func (s *supervisor) warn(problem *conf.Error) {
+	out := s.startup
+	if s.current != nil {
+		out = reporter{log: s.log()}
+	}
+	out.report(logging.Warn, conf.Errors{problem})
 }
 
 // A controlListener is the worker's end of the control socket.

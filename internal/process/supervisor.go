@@ -27,6 +27,7 @@ const (
 
 type supervisor struct {
 	options *Options
+	startup reporter
 	rt      *engine.Runtime // without loops: it keeps the supervisor's own logs
 	current *loaded
 	resources
@@ -61,7 +62,7 @@ func Run(o *Options) int {
 	signal.Ignore(unix.SIGPIPE)
 	followCPULimit()
 	startup := startupLog(o)
-	s := &supervisor{options: o, rt: engine.NewRuntime(nil), exited: make(chan *child), returnMemory: startReturningMemory()}
+	s := &supervisor{options: o, startup: startup, rt: engine.NewRuntime(nil), exited: make(chan *child), returnMemory: startReturningMemory()}
 	s.sockets, s.inherited = inheritListeners()
 	l, errs := loadFromDisk(s.rt, o)
 	if errs == nil && l.daemon && ownRole() != roleDaemon && !s.inherited {

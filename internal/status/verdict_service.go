@@ -70,7 +70,7 @@ func serverFailing(r *Report, s *Server) *Verdict {
 	default:
 		return nil
 	}
-	if s.State == Failing && !s.hasUnserved() {
+	if s.State == Failing && s.unservedLately() == 0 {
 		v.Severity = Notice // it has not been tried lately, as a backup may never be again
 	}
 	return v
@@ -97,14 +97,22 @@ func noServers(r *Report, u *Upstream) []Verdict {
 	case len(u.Servers) == 0:
 		v.Evidence = "Its names have resolved to no address."
 		v.Fix = "See the error log for the resolver's answer."
-	case failing > 0 && !(u.hasUnserved() && r.Clients.hasUnserved()):
+	case failing > 0 && !costsClients(r, u):
 		// It is a mirror's, or a cache or an error_page stands in, or nobody has asked for a while.
 		v.Severity = Warning
-		v.Evidence += " No client has gone without an answer for it lately."
+		v.Evidence += " Its failures have not reached clients lately."
 	}
 	return []Verdict{v}
 }
 
-func (s *Service) hasUnserved() bool {
-	return s.Windowed.Unserved()+s.Latest.Unserved()+s.Hanging > 0
+// costsClients tells whether enough clients went unserved to account for an upstream's failed attempts.
+func costsClients(r *Report, u *Upstream) bool {
+	attempts := u.unservedLately()
+	attemptsPerRequest := int64(len(u.Servers))
+	return attempts > 0 && 2*attemptsPerRequest*r.Clients.unservedLately() >= attempts
+}
+
+// unservedLately looks past the window's start too, which a reload moves up.
+func (s *Service) unservedLately() int64 {
+	return max(s.Windowed.Unserved(), s.Latest.Unserved()) + s.Hanging
 }

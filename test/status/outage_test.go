@@ -102,12 +102,14 @@ func TestClientsThatGiveUpOnABackend(t *testing.T) {
 
 func TestClientsThatWaitOnForABackend(t *testing.T) {
 	begin(t)
-	p := scenario.Start(t, `upstream app { server {{.Addr}}; }`+site, scenario.Listen(t, "", silent))
+	p := scenario.Start(t, `upstream app { server {{.Addr}}; }`+site+`server { listen {{listen "mirrored"}};
+		location / { mirror /copy; empty_gif; } location /copy { proxy_pass http://{{.Addr}}; } }`, scenario.Listen(t, "", silent))
 	for range 4 {
+		scenario.Dial(t, p.AddrOf("mirrored")).Get("/").WantStatus(200) // nobody waits for its copy
 		p.Dial().Send(scenario.Request("GET", "/", ""))
 	}
 	pause := func() { time.Sleep(100 * time.Millisecond) }
-	wantCritical(t, p, "4 are still waiting", pause)
+	wantCritical(t, p, `\b4 are still waiting`, pause)
 	provoke(t, p, status.ServerFailing, "has stopped answering", pause)
 }
 
@@ -149,8 +151,11 @@ func TestASoleBackendStopsAndComesBack(t *testing.T) {
 func TestADeadMirrorIsNotCritical(t *testing.T) {
 	begin(t)
 	p := scenario.Start(t, `server { listen {{listen}}; location = /status { warmline_status; }
+		location /broken { return 500; }
 		location / { mirror /copy; empty_gif; } location /copy { proxy_pass http://{{.}}; } }`, scenario.FreeAddr(t))
-	if v := provoke(t, p, status.NoServers, "No client has gone without", func() { get(p, "/", 10) }); v.Severity != status.Warning {
+	p.Get("/broken").WantStatus(500)
+	get(p, "/", 100)
+	if v := provoke(t, p, status.NoServers, "have not reached clients", func() { get(p, "/", 10) }); v.Severity != status.Warning {
 		t.Errorf("the severity is %s", v.Severity)
 	}
 }

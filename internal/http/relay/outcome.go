@@ -20,7 +20,8 @@ type attemptTally struct {
 
 func (x *Exchange) tallyBegin() {
 	// While a body is being passed on, the backend may be waiting for the client.
-	x.tally = attemptTally{outcome: metric.Uncounted, waiting: !x.R.Body.Streaming()}
+	keepsClientWaiting := !x.R.Body.Streaming() && !x.R.InBackground()
+	x.tally = attemptTally{outcome: metric.Uncounted, waiting: keepsClientWaiting}
 	if x.tally.waiting {
 		x.account().Tally.BeginWait(x.R.Loop.Now())
 	}
