@@ -58,7 +58,8 @@ func TestNetworksAgreeWithAWalkOfTheList(t *testing.T) {
 			}
 			for network, value := range current {
 				if value != None && network.Contains(ip) && network.Bits() > longest {
-					narrowest, longest = value, network.Bits()
+					narrowest = value
+					longest = network.Bits()
 				}
 			}
 			if byFirst.Find(ip) != first || byNarrowest.Find(ip) != narrowest {

@@ -183,7 +183,8 @@ func rarest(lists []texts, uses map[string]int) texts {
 			cost += float64(max(uses[text], 1)) / (length * length * length)
 		}
 		if cost < lowest {
-			best, lowest = list, cost
+			best = list
+			lowest = cost
 		}
 	}
 	return best

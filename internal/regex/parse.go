@@ -240,7 +240,8 @@ func (p *parser) quantifier() (least, most int, found bool) {
 		p.rest = before
 		return 0, 0, false
 	}
-	least, most = p.repeatCount(from, 0), p.repeatCount(to, unbounded)
+	least = p.repeatCount(from, 0)
+	most = p.repeatCount(to, unbounded)
 	if most < least {
 		p.fail("numbers out of order in {} quantifier")
 	}

@@ -121,7 +121,10 @@ func checkShortcuts(t *testing.T, re *Regexp, subject string) {
 		return
 	}
 	plain := *re.program
-	plain.anchored, plain.first, plain.onlyFirst, plain.leadingRun = false, allBytes, nil, nil
+	plain.anchored = false
+	plain.first = allBytes
+	plain.onlyFirst = nil
+	plain.leadingRun = nil
 	plain.code = slices.Clone(plain.code)
 	for i := range plain.code {
 		plain.code[i].follow = &allBytes
