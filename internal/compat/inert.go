@@ -22,7 +22,7 @@ var inert = []struct {
 	{"ngx_core_module", conf.Events, 1, "worker_aio_requests", "Disk reads that would block go to other threads."},
 	{"ngx_core_module", conf.Main, 1, "lock_file", "There are no shared memory locks."},
 	{"ngx_core_module", conf.Main, 1, "master_process", "There is always a supervisor and a worker."},
-	{"ngx_core_module", conf.Main, 1, "pcre_jit", "Patterns run on Go's engines."},
+	{"ngx_core_module", conf.Main, 1, "pcre_jit", "Patterns run on warmline's own matcher."},
 	{"ngx_core_module", conf.Main, 1, "timer_resolution", "The clock is read once for each batch of events."},
 	{"ngx_core_module", conf.Main, 1, "debug_points", "There are no debugging stops."},
 	{"ngx_core_module", conf.Main, 3, "thread_pool", "Threads are started as they are needed."},

@@ -17,10 +17,10 @@ import (
 	"unicode/utf8"
 )
 
-// Budgets. A step takes some 5 ns.
+// Budgets. A step takes 5 to 10 ns.
 const (
 	loopSteps    = 100_000
-	offLoopSteps = 100_000_000
+	offLoopSteps = 50_000_000
 )
 
 // These errors mean that there is no answer. They must not be taken for "no match".
@@ -75,15 +75,15 @@ func (re *Regexp) Names() []string { return re.names }
 
 // Match tells whether the pattern occurs in s. If it does and has groups, the
 // result is spans[:0] with a start and an end for each of [Regexp.Names], -1
-// where a group took no part. After ErrTooSlow, try MatchPatiently off the loop.
+// where a group took no part. After ErrTooSlow, try MatchOffLoop off the loop.
 func (re *Regexp) Match(s string, spans []int) ([]int, bool, error) {
 	m := acquireMachine()
 	defer m.release()
 	return re.match(m, s, spans[:0])
 }
 
-// MatchPatiently is Match with the large budget. It allocates, and may take half a second.
-func (re *Regexp) MatchPatiently(s string, spans []int) ([]int, bool, error) {
+// MatchOffLoop is Match with the large budget. It allocates, and may take half a second.
+func (re *Regexp) MatchOffLoop(s string, spans []int) ([]int, bool, error) {
 	// The small budget is enough for most subjects, and needs no table.
 	spans, matched, err := re.Match(s, spans)
 	if !errors.Is(err, ErrTooSlow) {

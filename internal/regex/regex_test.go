@@ -19,7 +19,7 @@ func mustCompile(t testing.TB, pattern string) *Regexp {
 // groups returns "no", or the groups joined by commas.
 func groups(t *testing.T, re *Regexp, s string) string {
 	t.Helper()
-	spans, ok, err := re.MatchPatiently(s, nil)
+	spans, ok, err := re.MatchOffLoop(s, nil)
 	if err != nil {
 		t.Fatalf("%s: %v", re, err)
 	}
@@ -69,7 +69,7 @@ func TestNoAnswerIsAnErrorNotAMiss(t *testing.T) {
 	if _, _, err := mustCompile(t, `^(a|aa|\1b)+$`).Match(strings.Repeat("a", 200)+"!", nil); !errors.Is(err, ErrTooSlow) {
 		t.Errorf("backtracking: %v", err)
 	}
-	if _, _, err := mustCompile(t, `(?R)`).MatchPatiently("a", nil); !errors.Is(err, ErrTooSlow) {
+	if _, _, err := mustCompile(t, `(?R)`).MatchOffLoop("a", nil); !errors.Is(err, ErrTooSlow) {
 		t.Errorf("endless recursion: %v", err)
 	}
 	if _, _, err := mustCompile(t, `(*UTF8)a`).Match("a\xff", nil); !errors.Is(err, ErrNotUTF8) {

@@ -65,7 +65,7 @@ func (s *Set) Match(subject string, spans []int) (int, []int, error) {
 // MatchOffLoop is Match with the large budget for each pattern.
 func (s *Set) MatchOffLoop(subject string, spans []int) (int, []int, error) {
 	return s.first(new(machine), subject, spans[:0], func(re *Regexp, spans []int) ([]int, bool, error) {
-		return re.MatchPatiently(subject, spans)
+		return re.MatchOffLoop(subject, spans)
 	})
 }
 

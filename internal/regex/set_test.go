@@ -55,7 +55,7 @@ func (g generator) subject() string {
 
 func oneByOne(patterns []*Regexp, subject string) (int, []int) {
 	for i, re := range patterns {
-		if spans, matched, _ := re.MatchPatiently(subject, nil); matched {
+		if spans, matched, _ := re.MatchOffLoop(subject, nil); matched {
 			return i, spans
 		}
 	}

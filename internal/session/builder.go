@@ -9,6 +9,7 @@ type Builder struct {
 	variables  *Variables
 	unresolved []reference
 	regexes    map[regexKey]*Regex
+	regexSets  map[string]*RegexSet
 }
 
 // NewBuilder returns a builder with the variables that every session has.
@@ -17,6 +18,7 @@ func NewBuilder(load *engine.Builder) *Builder {
 		Builder:   load,
 		variables: &Variables{config: load.Config(), byName: map[string]*Variable{}},
 		regexes:   map[regexKey]*Regex{},
+		regexSets: map[string]*RegexSet{},
 	}
 	b.declareProcessVariables()
 	b.declareConnectionVariables()

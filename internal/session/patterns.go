@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"errors"
+	"fmt"
 
 	"warmline/internal/logging"
 	"warmline/internal/regex"
@@ -15,21 +16,29 @@ type RegexSet struct {
 	set     *regex.Set
 }
 
-// NewRegexSet keeps regexes. It returns nil if there are none.
-func NewRegexSet(regexes []*Regex) *RegexSet {
+// RegexSet keeps regexes. It returns nil if there are none.
+func (b *Builder) RegexSet(regexes []*Regex) *RegexSet {
 	if len(regexes) == 0 {
 		return nil
 	}
+	// Thousands of servers may include the same locations. A Regex is made once for each pattern, so its address names it.
+	var key []byte
 	compiled := make([]*regex.Regexp, len(regexes))
 	for i, re := range regexes {
+		key = fmt.Appendf(key, "%p", re)
 		compiled[i] = re.Regexp
 	}
-	return &RegexSet{regexes, regex.NewSet(compiled)}
+	set := b.regexSets[string(key)]
+	if set == nil {
+		set = &RegexSet{regexes, regex.NewSet(compiled)}
+		b.regexSets[string(key)] = set
+	}
+	return set
 }
 
 // MatchFirst returns the index of the first pattern that matches, or -1, and is otherwise like [Session.Match].
 func (s *Session) MatchFirst(rs *RegexSet, subject string) int {
-	index, err := s.findFirst(rs, subject)
+	index, err := s.search(rs, subject)
 	if err != nil {
 		s.Fail()
 	}
@@ -40,7 +49,7 @@ func (s *Session) MatchFirst(rs *RegexSet, subject string) int {
 // MatchKey is MatchFirst for a map, where, as in nginx, the search
 // ends without a match if a (*UTF8) pattern meets a key that is not UTF-8.
 func (s *Session) MatchKey(rs *RegexSet, key string) int {
-	index, err := s.findFirst(rs, key)
+	index, err := s.search(rs, key)
 	if err != nil && !errors.Is(err, regex.ErrNotUTF8) {
 		s.Fail()
 	}
@@ -48,23 +57,29 @@ func (s *Session) MatchKey(rs *RegexSet, key string) int {
 	return index
 }
 
-// MatchesAny is MatchFirst that sets no variables.
-func (s *Session) MatchesAny(rs *RegexSet, subject string) bool {
-	index, err := s.findFirst(rs, subject)
+// FindFirst is MatchFirst that sets no variables.
+func (s *Session) FindFirst(rs *RegexSet, subject string) int {
+	index, err := s.search(rs, subject)
 	if err != nil {
 		s.Fail()
 	}
-	return index >= 0
+	return index
 }
 
-// findFirst leaves the groups in s.spareSpans. With an error, which it logs, the index is -1.
-func (s *Session) findFirst(rs *RegexSet, subject string) (int, error) {
+// FindFirstNow is [Session.FindFirst] where there is no session, and nothing may wait. rs must not be nil.
+func (rs *RegexSet) FindFirstNow(subject string) (int, error) {
+	index, _, err := rs.set.Match(subject, nil)
+	return index, err
+}
+
+// search leaves the groups in s.spareSpans. With an error, which it logs, the index is -1.
+func (s *Session) search(rs *RegexSet, subject string) (int, error) {
 	if rs == nil {
 		return -1, nil
 	}
 	index, spans, err := rs.set.Match(subject, s.spareSpans)
 	if errors.Is(err, regex.ErrTooSlow) && !s.failed {
-		index, spans, err = s.findFirstOffLoop(rs, subject)
+		index, spans, err = s.searchOffLoop(rs, subject)
 	}
 	s.spareSpans = spans
 	if err != nil {
@@ -74,7 +89,7 @@ func (s *Session) findFirst(rs *RegexSet, subject string) (int, error) {
 	return index, nil
 }
 
-func (s *Session) findFirstOffLoop(rs *RegexSet, subject string) (index int, spans []int, err error) {
+func (s *Session) searchOffLoop(rs *RegexSet, subject string) (index int, spans []int, err error) {
 	dropped := Matchers.Run(s.Task, func() { index, spans, err = rs.set.MatchOffLoop(subject, nil) })
 	return index, spans, cmp.Or(dropped, err)
 }

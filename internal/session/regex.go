@@ -67,7 +67,7 @@ var Matchers = loop.Threads{Limit: max(runtime.GOMAXPROCS(0)/2, 2), NewestFirst:
 
 // MatchOffLoop is for a match that has proved too slow for a loop. It parks t.
 func MatchOffLoop(t *loop.Task, re *regex.Regexp, subject string) (spans []int, matched bool, err error) {
-	dropped := Matchers.Run(t, func() { spans, matched, err = re.MatchPatiently(subject, nil) })
+	dropped := Matchers.Run(t, func() { spans, matched, err = re.MatchOffLoop(subject, nil) })
 	return spans, matched, cmp.Or(dropped, err)
 }
 
@@ -96,7 +96,7 @@ func (b *Builder) Regex(at conf.Pos, pattern string, caseless bool) (*Regex, err
 	compiled, err := regex.Compile(pattern, caseless)
 	if err != nil {
 		return nil, at.Errorf(`pcre2_compile() failed: %v in "%s"`, err, pattern).
-			Hint(`a pattern with "{", "}" or ";" needs quotes; docs/differences.md lists the PCRE syntax that is missing`)
+			Hint(`a pattern with "{", "}" or ";" needs quotes; docs/patterns.md lists the PCRE2 syntax that is missing`)
 	}
 	re := &Regex{Regexp: compiled}
 	for group, name := range compiled.Names() {

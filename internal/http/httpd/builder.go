@@ -65,6 +65,7 @@ func (b *Builder) attachModules() error {
 	b.contents = nil
 	for _, loc := range b.inOrder {
 		b.Schema.Errors.Add(loc.Scope.Pos(), loc.indexChildren())
+		loc.indexRegexes(b)
 	}
 	return nil
 }

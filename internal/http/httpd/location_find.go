@@ -18,16 +18,15 @@ type staticEntry struct {
 	shorter int
 }
 
-func (loc *Location) indexRegexes() {
+func (loc *Location) indexRegexes(b *Builder) {
 	var regexes []*session.Regex
 	for _, child := range loc.regexes {
 		regexes = append(regexes, child.regex)
 	}
-	loc.regexSet = session.NewRegexSet(regexes)
+	loc.regexSet = b.RegexSet(regexes)
 }
 
 func (loc *Location) indexChildren() (err error) {
-	loc.indexRegexes()
 	if len(loc.children) == 0 {
 		return nil
 	}

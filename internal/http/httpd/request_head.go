@@ -54,7 +54,7 @@ func (r *Request) SetAuthority(authority string) Result {
 }
 
 func (r *Request) chooseServer() Result {
-	r.UseServer(r.address.Server(r.address.Listen.FindServer(r.Host, r.Match)))
+	r.UseServer(r.address.Server(r.address.Listen.FindServer(r.Host, r.MatchFirst)))
 	if r.Failed() {
 		return StatusInternalServerError
 	}

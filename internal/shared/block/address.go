@@ -32,13 +32,13 @@ type Address struct {
 	hasOptions   bool
 	hasDefault   bool
 	names        hostname.Table[*Server]
-	patterns     []serverPattern
+	// patterns has the names that are regular expressions, and patternServers the server of each.
+	patterns       *session.RegexSet
+	patternServers []*Server
 }
 
-type serverPattern struct {
-	regex  *session.Regex
-	server *Server
-}
+// A Matcher returns the first pattern of a set that matches a host name, or -1, as [session.Session.MatchFirst] does.
+type Matcher func(patterns *session.RegexSet, host string) int
 
 // Has tells whether any listen directive for the address has a flag from [Builder.ListenFlag].
 func (a *Address) Has(flag string) bool { return a.flags[flag] }
@@ -46,23 +46,27 @@ func (a *Address) Has(flag string) bool { return a.flags[flag] }
 // Pos is the first listen directive for the address.
 func (a *Address) Pos() conf.Pos { return a.at }
 
-// FindServer returns the server for a host name in lower case. match tries a pattern.
-func (a *Address) FindServer(host string, match func(*session.Regex, string) bool) *Server {
-	if len(a.Servers) == 1 && len(a.patterns) == 0 {
+// FindServer returns the server for a host name in lower case.
+func (a *Address) FindServer(host string, match Matcher) *Server {
+	if len(a.Servers) == 1 && a.patterns == nil {
 		return a.Default
 	}
 	if s, ok := a.names.Find(host); ok {
 		return s
 	}
-	for _, p := range a.patterns {
-		if host != "" && match(p.regex, host) {
-			return p.server
-		}
+	if host == "" || a.patterns == nil {
+		return a.Default
 	}
-	return a.Default
+	index := match(a.patterns, host)
+	if index < 0 {
+		return a.Default
+	}
+	return a.patternServers[index]
 }
 
-func (a *Address) indexNames(schema *conf.Schema) {
+func (a *Address) indexNames(b *Builder) {
+	schema := b.Schema
+	var regexes []*session.Regex
 	for _, s := range a.Servers {
 		names := s.names
 		if names == nil {
@@ -70,7 +74,8 @@ func (a *Address) indexNames(schema *conf.Schema) {
 		}
 		for _, name := range names {
 			if name.regex != nil {
-				a.patterns = append(a.patterns, serverPattern{name.regex, s})
+				regexes = append(regexes, name.regex)
+				a.patternServers = append(a.patternServers, s)
 			} else if err := a.names.Add(name.text, s); errors.Is(err, hostname.ErrConflict) {
 				schema.Warnings.Add(name.at, name.at.Errorf(`conflicting server name "%s" on %s, ignored`, name.text, a.Addr).
 					Hint("an earlier server on this address has the name"))
@@ -80,6 +85,7 @@ func (a *Address) indexNames(schema *conf.Schema) {
 			}
 		}
 	}
+	a.patterns = b.RegexSet(regexes)
 }
 
 // HasName tells whether a host name in lower case is among the exact and wildcard names that choose a server.
@@ -101,7 +107,7 @@ func (b *Builder) Listen(serviceAt func(*Address) engine.Service) {
 	var covered []*Address
 	for _, a := range b.addressList {
 		a.blockServers = byIndex
-		a.indexNames(b.Schema)
+		a.indexNames(b)
 		if b.coveredByWildcard(a) {
 			covered = append(covered, a)
 			continue

@@ -45,7 +45,7 @@ func compile(b *block.Builder, c *conf.Call) error {
 		b.Schema.Errors.Add(n.Pos, t.add(b, n))
 	}
 	t.fallback = cmp.Or(t.fallback, &session.Template{})
-	t.set = session.NewRegexSet(t.regexes)
+	t.set = b.RegexSet(t.regexes)
 	variable.Compute(t.lookup, t.volatile)
 	t.source, err = b.Template(c, c.Args[0])
 	return err

@@ -61,7 +61,7 @@ func (ss *Servers) Check(s *session.Session, address *block.Address, server *blo
 
 // judgeAgain follows a reload, since when a certificate may have been revoked or have expired.
 func (ln *listener) judgeAgain(s *session.Session, c *client) {
-	p := ln.findHost(c, s.Matches).clients
+	p := ln.findHost(c, s.FindFirst).clients
 	if p == nil {
 		c.verdict = nil
 		return

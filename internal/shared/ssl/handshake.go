@@ -150,7 +150,7 @@ func (hs *handshake) chooseHost() error {
 	hs.host = hs.findHostNow(hs.client)
 	if hs.host == nil {
 		hs.greeting.WithSession(func(s *session.Session) {
-			if h := hs.findHost(hs.client, s.Matches); !s.Failed() {
+			if h := hs.findHost(hs.client, s.FindFirst); !s.Failed() {
 				hs.host = h
 			}
 		})

@@ -68,26 +68,27 @@ func clientOf(c *engine.Client) *client {
 }
 
 // findHost returns the host for the name that a client has asked for, and notes whether a server has it.
-func (ln *listener) findHost(c *client, match func(*session.Regex, string) bool) *host {
+func (ln *listener) findHost(c *client, match block.Matcher) *host {
 	name, _, valid := http1.SplitAuthority(strings.ToLower(c.serverName))
 	if !valid {
 		c.serverName = "" // it could lead a certificate's path out of its folder
 		return ln.hosts[ln.address.Default]
 	}
 	c.named = ln.address.HasName(name)
-	return ln.hosts[ln.address.FindServer(name, func(re *session.Regex, name string) bool {
-		c.named = match(re, name)
-		return c.named
+	return ln.hosts[ln.address.FindServer(name, func(patterns *session.RegexSet, name string) int {
+		index := match(patterns, name)
+		c.named = index >= 0
+		return index
 	})]
 }
 
 // findHostNow is findHost where nothing may wait. It returns nil if a pattern takes too long for that.
 func (ln *listener) findHostNow(c *client) *host {
 	tooSlow := false
-	h := ln.findHost(c, func(re *session.Regex, name string) bool {
-		_, matched, err := re.Match(name, nil)
+	h := ln.findHost(c, func(patterns *session.RegexSet, name string) int {
+		index, err := patterns.FindFirstNow(name)
 		tooSlow = err != nil
-		return matched || tooSlow
+		return index
 	})
 	if tooSlow {
 		return nil

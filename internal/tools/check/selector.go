@@ -106,7 +106,7 @@ func matches(source string, caseless bool, subject string) bool {
 	if err != nil {
 		return false
 	}
-	_, found, _ := re.MatchPatiently(subject, nil)
+	_, found, _ := re.MatchOffLoop(subject, nil)
 	return found
 }
 

@@ -128,7 +128,7 @@ func (p *page) match(pattern, subject string) (matched bool, err error) {
 	dropped := session.Matchers.Run(p.r.Task, func() {
 		re, err = regex.Compile(pattern, false)
 		if err == nil {
-			spans, matched, err = re.MatchPatiently(subject, nil)
+			spans, matched, err = re.MatchOffLoop(subject, nil)
 		}
 	})
 	if err := cmp.Or(dropped, err); err != nil {

@@ -48,7 +48,7 @@ func Declare(b *httpd.Builder) {
 			rs.addServer(loc.Server)
 		}
 		if rs != nil && rs.set == nil {
-			rs.set = session.NewRegexSet(rs.patterns)
+			rs.set = b.RegexSet(rs.patterns)
 		}
 		return nil
 	})
@@ -118,5 +118,5 @@ func (rs *rules) accept(r *httpd.Request) bool {
 		return strings.HasPrefix(rest[len(authority):], prefix)
 	}
 	return slices.ContainsFunc(rs.hostPatterns, func(re *session.Regex) bool { return r.Matches(re, host) }) ||
-		r.MatchesAny(rs.set, rest)
+		r.FindFirst(rs.set, rest) >= 0
 }
