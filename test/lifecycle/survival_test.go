@@ -150,8 +150,10 @@ func TestListenersComeFromASocketUnit(t *testing.T) {
 	p := written(t, `server { listen {{listen}}; listen {{listen "other"}}; return 200 ok; }`)
 	cmd := p.Command()
 	cmd.Env = append(os.Environ(), "NGINX=3:4;")
+	var plainTCP net.ListenConfig
+	plainTCP.SetMultipathTCP(false) // Go's default, which nginx would replace with a socket of its own
 	for _, addr := range []string{p.Addr(), p.AddrOf("other")} {
-		listener, err := net.Listen("tcp", addr)
+		listener, err := plainTCP.Listen(t.Context(), "tcp", addr)
 		scenario.Must(t, err)
 		file, err := listener.(*net.TCPListener).File()
 		scenario.Must(t, err)
