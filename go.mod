@@ -8,7 +8,9 @@ require (
 	github.com/go-crypt/x v0.4.17
 	github.com/hanwen/go-fuse/v2 v2.12.1
 	github.com/klauspost/compress v1.20.5
+	github.com/molecule-man/go-brrr v1.3.1
 	github.com/ncruces/go-strftime v1.2.2
+	github.com/oschwald/maxminddb-golang/v2 v2.9.1
 	github.com/tg123/go-htpasswd v1.2.5
 	github.com/youmark/pkcs8 v0.0.0-20240726163527-a2c0da244d78
 	go.uber.org/automaxprocs v1.6.0

@@ -29,15 +29,15 @@ var proxiedCases = map[string]proxied{
 
 // accepts tells whether the client may be sent gzip.
 func (s *settings) accepts(r *httpd.Request) bool {
-	return r.Parent == nil && r.Has(header.AcceptEncoding) && listsGzip(r.In.Get(header.AcceptEncoding)) &&
+	return r.Parent == nil && Lists(r.In.Get(header.AcceptEncoding), "gzip") &&
 		r.Version >= s.version && (!r.Has(header.Via) || s.proxied.allows(r)) && !s.excludes(r)
 }
 
-// listsGzip reads Accept-Encoding. As in nginx, "*" is not enough.
-func listsGzip(codings string) bool {
+// Lists tells whether a value of Accept-Encoding allows a coding. As in nginx, "*" is not enough.
+func Lists(codings, wanted string) bool {
 	for item := range strings.SplitSeq(codings, ",") {
 		coding, weight, weighted := strings.Cut(item, ";")
-		if header.EqualFold(strings.Trim(coding, " \t"), "gzip") {
+		if header.EqualFold(strings.Trim(coding, " \t"), wanted) {
 			return !weighted || isPositive(strings.Trim(weight, " \t"))
 		}
 	}

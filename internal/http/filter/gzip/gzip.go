@@ -15,7 +15,7 @@ type Module struct {
 	b        *httpd.Builder
 	settings *conf.Section[settings]
 	gunzip   *conf.Section[gunzipSettings]
-	static   *conf.Section[staticSettings]
+	static   *conf.Section[StaticMode]
 }
 
 // Declare adds the directives to a load. The methods add the handlers, each at its place in the module list.
@@ -47,12 +47,15 @@ func (*negotiation) Reset() {}
 
 var negotiations = httpd.NewSlot[negotiation]()
 
+// NoteNegotiation has gzip_vary apply to the response.
+func NoteNegotiation(r *httpd.Request) { negotiations.Get(r) }
+
 func (s *settings) filter(r *httpd.Request) httpd.Result {
 	if r.Parent != nil {
 		return httpd.Next
 	}
 	out := &r.Out
-	compressible := s.on && !r.HeaderOnly && s.suits(out)
+	compressible := s.on && !r.HeaderOnly && Compressible(out, s.minLength, s.types)
 	if s.vary && (compressible || negotiations.Peek(r) != nil) {
 		out.Header.Add(header.Vary, "Accept-Encoding")
 	}
@@ -66,10 +69,11 @@ func (s *settings) filter(r *httpd.Request) httpd.Result {
 	return httpd.Next
 }
 
-func (s *settings) suits(out *httpd.Response) bool {
+// Compressible tells the responses that are worth compressing, in any coding.
+func Compressible(out *httpd.Response, minLength int64, types httpd.TypeSet) bool {
 	return (out.Status == httpd.StatusOK || out.Status == httpd.StatusForbidden || out.Status == httpd.StatusNotFound) &&
-		(out.Length < 0 || out.Length >= s.minLength) && !out.Tunnel &&
-		out.Header.Get(header.ContentEncoding) == "" && s.types.Has(out.ContentType)
+		(out.Length < 0 || out.Length >= minLength) && !out.Tunnel &&
+		out.Header.Get(header.ContentEncoding) == "" && types.Has(out.ContentType)
 }
 
 // recode removes what held only for the body's former bytes.

@@ -31,8 +31,8 @@ func FuzzAcceptEncoding(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, codings string) {
-		if listsGzip(codings) && !strings.Contains(strings.ToLower(codings), "gzip") ||
-			!listsGzip("gzip,"+codings) || listsGzip("gzip;q=0,"+codings) {
+		if Lists(codings, "gzip") && !strings.Contains(strings.ToLower(codings), "gzip") ||
+			!Lists("gzip,"+codings, "gzip") || Lists("gzip;q=0,"+codings, "gzip") {
 			t.Fatalf("%q is misread", codings)
 		}
 	})

@@ -11,21 +11,25 @@ import (
 	"warmline/internal/wire/header"
 )
 
-type staticMode uint8
+// A StaticMode is the value of gzip_static, or of its like for another coding.
+type StaticMode uint8
 
+// The modes.
 const (
-	staticOff staticMode = iota
-	staticIfAccepted
-	staticAlways
+	StaticOff StaticMode = iota
+	StaticIfAccepted
+	StaticAlways
 )
 
-type staticSettings struct{ mode staticMode }
+// StaticSetter reads such a directive.
+func StaticSetter() conf.Setter[StaticMode] {
+	return conf.Enum(func(mode *StaticMode) *StaticMode { return mode },
+		map[string]StaticMode{"off": StaticOff, "on": StaticIfAccepted, "always": StaticAlways})
+}
 
-func staticDirectives() []conf.Directive[staticSettings] {
-	return []conf.Directive[staticSettings]{{
-		Name: "gzip_static", In: conf.AnyLevel, Default: "off",
-		Set: conf.Enum(func(s *staticSettings) *staticMode { return &s.mode },
-			map[string]staticMode{"off": staticOff, "on": staticIfAccepted, "always": staticAlways}),
+func staticDirectives() []conf.Directive[StaticMode] {
+	return []conf.Directive[StaticMode]{{
+		Name: "gzip_static", In: conf.AnyLevel, Default: "off", Set: StaticSetter(),
 		Doc: "Serves `name.gz` in place of a file: to clients that accept gzip, or `always`.",
 	}}
 }
@@ -33,26 +37,40 @@ func staticDirectives() []conf.Directive[staticSettings] {
 // ServeCompressed adds the handler for gzip_static. It goes just before that for plain files.
 func (m *Module) ServeCompressed(files *static.Module) {
 	m.b.EachLocation(func(loc *httpd.Location) error {
-		if mode := m.static.At(loc.Scope).mode; mode != staticOff && loc.Content == nil {
-			p := &precompressed{m.settings.At(loc.Scope), mode == staticAlways, files.Files, files.Sender(loc)}
-			loc.On(httpd.Content, p.serve)
+		if mode := *m.static.At(loc.Scope); mode != StaticOff && loc.Content == nil {
+			s := m.settings.At(loc.Scope)
+			p := &Precompressed{
+				Coding: "gzip", Suffix: ".gz", Mode: mode, Accepts: s.accepts, Files: files.Files, Sender: files.Sender(loc), vary: s.vary,
+			}
+			loc.On(httpd.Content, p.Serve)
 		}
 		return nil
 	})
 }
 
-type precompressed struct {
-	*settings
-	always bool
-	files  *static.Files
-	sender static.Sender
+// Precompressed serves one location's files that were compressed beforehand.
+type Precompressed struct {
+	Coding, Suffix string
+	Mode           StaticMode
+	Accepts        func(*httpd.Request) bool
+	Files          *static.Files
+	Sender         static.Sender
+
+	// vary has the file looked for even if the client cannot take it, for the Vary field.
+	vary bool
 }
 
-func (p *precompressed) serve(r *httpd.Request) httpd.Result {
-	if !static.IsRead(r.Method) || strings.HasSuffix(r.URI, "/") {
+// AsksForFile tells the requests that a compressed file could answer.
+func AsksForFile(r *httpd.Request) bool {
+	return static.IsRead(r.Method) && !strings.HasSuffix(r.URI, "/")
+}
+
+// Serve is the Content handler.
+func (p *Precompressed) Serve(r *httpd.Request) httpd.Result {
+	if !AsksForFile(r) {
 		return httpd.Next
 	}
-	accepted := p.always || p.accepts(r)
+	accepted := p.Mode == StaticAlways || p.Accepts(r)
 	if !accepted && !p.vary {
 		return httpd.Next
 	}
@@ -60,8 +78,8 @@ func (p *precompressed) serve(r *httpd.Request) httpd.Result {
 	if !ok {
 		return httpd.StatusInternalServerError
 	}
-	path = r.Arena.Join(path, ".gz")
-	f, err := p.files.Open(r, path)
+	path = r.Arena.Join(path, p.Suffix)
+	f, err := p.Files.Open(r, path)
 	if loop.NotRun(err) {
 		return static.Failure(r, path, err)
 	}
@@ -72,8 +90,8 @@ func (p *precompressed) serve(r *httpd.Request) httpd.Result {
 		return httpd.Next
 	}
 	defer f.Close()
-	if !p.always {
-		negotiations.Get(r)
+	if p.Mode != StaticAlways {
+		NoteNegotiation(r)
 	}
 	switch {
 	case !accepted || f.IsDir():
@@ -85,6 +103,6 @@ func (p *precompressed) serve(r *httpd.Request) httpd.Result {
 	if res := r.DiscardBody(); res != httpd.Next {
 		return res
 	}
-	r.Out.Header.Set(header.ContentEncoding, "gzip")
-	return p.sender.Send(r, f)
+	r.Out.Header.Set(header.ContentEncoding, p.Coding)
+	return p.Sender.Send(r, f)
 }
