@@ -27,10 +27,9 @@ var lacking = []struct{ module, names, why string }{
 		"js_fetch_verify js_fetch_verify_depth js_header_filter js_import js_include js_load_http_native_module js_path " +
 		"js_periodic js_preload_object js_set js_shared_dict_zone js_var", "This is njs. " + noScripts},
 	{"ngx_http_perl_module", "perl perl_modules perl_require perl_set", noScripts},
-	{"ngx_http_dav_module", "create_full_put_path dav_access dav_methods min_delete_depth", "Pass these requests to a WebDAV server."},
 	{"ngx_http_flv_module", "flv", noMedia},
 	{"ngx_http_mp4_module", "mp4 mp4_buffer_size mp4_limit_rate mp4_limit_rate_after mp4_max_buffer_size mp4_start_key_frame", noMedia},
-	{"ngx_http_geoip_module", "geoip_city geoip_country geoip_org geoip_proxy geoip_proxy_recursive", "Export the database as a `geo` block."},
+	{"ngx_http_geoip_module", "geoip_city geoip_country geoip_org geoip_proxy geoip_proxy_recursive", "MaxMind has ended that format. Use `geoip2`, with a .mmdb file."},
 	{"ngx_http_image_filter_module", "image_filter image_filter_buffer image_filter_interlace image_filter_jpeg_quality " +
 		"image_filter_sharpen image_filter_transparency image_filter_webp_quality", keepNginx},
 	{"ngx_http_xslt_module", "xml_entities xml_external_entities xslt_last_modified xslt_param xslt_string_param " +
@@ -62,17 +61,31 @@ var lacking = []struct{ module, names, why string }{
 	{"ngx_mgmt_module", "mgmt", commercial + "Remove it."},
 
 	{"ngx_http_lua_module", "lua_* *_by_lua*", "This is Lua. " + noScripts},
-	{"ngx_http_headers_more_filter_module", "more_set_* more_clear_*", "Use `add_header`, `proxy_set_header` and `proxy_hide_header`."},
-	{"ngx_http_brotli_filter_module", "brotli brotli_*", "Use `gzip` and `gzip_static`."},
 	{"ngx_http_zstd_filter_module", "zstd zstd_*", "Use `gzip` and `gzip_static`."},
-	{"ngx_http_geoip2_module", "geoip2 geoip2_*", "Export the database as a `geo` block."},
 	{"ngx_http_subs_filter_module", "subs_filter subs_filter_*", "`sub_filter` replaces fixed strings."},
 	{"ngx_http_fancyindex_module", "fancyindex fancyindex_*", "Use `autoindex`."},
 	{"ngx_http_echo_module", "echo echo_*", "Use `return`."},
 	{"ngx_http_vhost_traffic_status_module", "vhost_traffic_status*", useStatus},
 	{"ngx_http_auth_pam_module", "auth_pam auth_pam_*", "Use `auth_request`."},
 	{"ngx_http_auth_ldap_module", "auth_ldap auth_ldap_* ldap_server", "Use `auth_request`."},
-	{"ngx_http_dav_ext_module", "dav_ext_*", "Pass these requests to a WebDAV server."},
+	{"ngx_http_dav_ext_module", "dav_ext_*", "`dav_methods` has no PROPFIND or locks. Pass these requests to a WebDAV server."},
+	{"ngx_http_set_misc_module", "set_base32_* set_decode_* set_encode_* set_encrypt_session set_decrypt_session set_escape_uri " +
+		"set_unescape_uri set_formatted_* set_hashed_upstream set_hmac_* set_if_empty set_local_today set_md5 set_misc_* " +
+		"set_quote_* set_random set_rotate set_secure_random_* set_sha1", "Use `map`, `split_clients` or `secure_link`."},
+	{"ngx_http_uploadprogress_module", "upload_progress upload_progress_* track_uploads report_uploads",
+		"Browsers report an upload's progress by themselves."},
+	{"ngx_http_upload_module", "upload_*", "Pass uploads to the backend, or use `dav_methods PUT`."},
+	{"ngx_http_upstream_fair_module", "fair", "Use `least_conn`."},
+	{"ngx_http_upstream_check_module", "check check_*", "Use `health_check`."},
+	{"ngx_http_memc_module", "memc_*", "`memcached_pass` reads from memcached."},
+	{"ngx_http_redis_module", "redis_*", keepNginx},
+	{"ngx_http_redis2_module", "redis2_*", keepNginx},
+	{"ngx_http_srcache_filter_module", "srcache_*", "Use `proxy_cache` or `fastcgi_cache`."},
+	{"ngx_http_security_headers_module", "security_headers security_headers_*", "Use `add_header`."},
+	{"ngx_http_cookie_flag_filter_module", "set_cookie_flag", "Use `proxy_cookie_flags`."},
+	{"ngx_http_auth_spnego_module", "auth_gss auth_gss_*", "Use `auth_request`."},
+	{"ngx_http_naxsi_module", "MainRule BasicRule CheckRule SecRulesEnabled SecRulesDisabled LearningMode DeniedUrl", keepNginx},
+	{"ngx_http_vod_module", "vod vod_*", "Cut the segments beforehand."},
 	{"ngx_http_passenger_module", "passenger_*", "Run Passenger standalone, and use `proxy_pass`."},
 	{"ngx_http_modsecurity_module", "modsecurity modsecurity_*", keepNginx},
 	{"ngx_pagespeed", "pagespeed", keepNginx},
@@ -89,10 +102,33 @@ var lackingByProtocol = []struct{ protocols, endings, why string }{
 	{"proxy fastcgi uwsgi scgi grpc tunnel", "socket_rcvbuf socket_sndbuf", "It is newer than nginx 1.31.1. The kernel sizes these buffers."},
 }
 
+// lackingVariables lists the variables of modules that warmline does not have.
+var lackingVariables = []struct{ module, names string }{
+	{"ngx_http_geoip_module", "geoip_*"},
+	{"ngx_http_echo_module", "echo_*"},
+	{"ngx_http_zstd_filter_module", "zstd_ratio"},
+	{"ngx_http_uploadprogress_module", "uploadprogress_*"},
+	{"ngx_http_vhost_traffic_status_module", "vts_*"},
+	{"ngx_http_srcache_filter_module", "srcache_*"},
+	{"ngx_http_memc_module", "memc_*"},
+	{"ngx_http_redis_module", "redis_*"},
+	{"ngx_nchan_module", "nchan_*"},
+	{"ngx_http_acme_module", "acme_certificate acme_certificate_key"},
+	{"ngx_otel_module", "otel_*"},
+	{"ngx_http_auth_jwt_module", "jwt_*"},
+	{"ngx_http_oidc_module", "oidc_*"},
+	{"ngx_http_session_log_module", "session_log_*"},
+}
+
 func declareLacking(schema *conf.Schema) {
 	for _, row := range lacking {
 		for name := range strings.FieldsSeq(row.names) {
 			schema.Refuse(row.module, name, row.why)
+		}
+	}
+	for _, row := range lackingVariables {
+		for name := range strings.FieldsSeq(row.names) {
+			schema.RefuseVariable(row.module, name)
 		}
 	}
 	for _, row := range lackingByProtocol {

@@ -12,11 +12,14 @@ import (
 type Schema struct {
 	Errors   Errors
 	Warnings Errors
+	// Notices tell of what needs no change.
+	Notices Errors
 	// Root is the main context.
 	Root *Scope
 
 	entries []*Entry
 	byName  map[string][]*Entry
+	lacking lackingModules
 }
 
 // NewSchema returns a schema without directives.
@@ -152,12 +155,18 @@ func (s *Schema) unknown(n *Node) error {
 			return e.refuse(n)
 		}
 	}
+	if module := s.lacking.namesake(n.Name); module != "" {
+		return n.Errorf(`"%s" directive of %s is not supported`, n.Name, module).Hint(withoutModule)
+	}
 	e := n.Errorf(`unknown directive "%s"`, n.Name)
 	if strings.ContainsFunc(n.Name, func(r rune) bool { return r > '~' || r < ' ' }) {
 		return e.Hint("the name holds an invisible or unusual character: %+q; type it again", n.Name)
 	}
 	if near := Closest(n.Name, maps.Keys(s.byName)); near != "" {
 		return e.Hint(`did you mean "%s"?`, near)
+	}
+	if missing := s.lacking.loaded; missing != nil {
+		return e.Hint("it may belong to a module that is loaded but not supported: %s", strings.Join(missing, ", "))
 	}
 	return e.Hint("docs/directives.md lists the directives that warmline knows")
 }

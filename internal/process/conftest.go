@@ -15,6 +15,9 @@ import (
 func Test(o *Options, quiet bool, dump io.Writer) int {
 	out := startupLog(o)
 	l, errs := loadFromDisk(engine.NewRuntime(nil), o)
+	if !quiet && errs == nil {
+		out.report(logging.Notice, l.notices)
+	}
 	out.report(logging.Warn, l.warnings)
 	say := func(format string) { fmt.Fprintf(os.Stderr, "%s: "+format+"\n", out.name, l.snapshot.Paths.ConfFile) }
 	if errs == nil {

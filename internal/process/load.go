@@ -23,6 +23,7 @@ type loaded struct {
 	settings
 	snapshot *snapshot
 	warnings conf.Errors
+	notices  conf.Errors
 }
 
 // A Builder is one load, which knows every directive.
@@ -69,6 +70,7 @@ func load(rt *engine.Runtime, s *snapshot, host engine.Host, carried *carry.Stor
 	}()
 	l.Config, errs = b.Build()
 	l.warnings = b.Schema.Warnings
+	l.notices = b.Schema.Notices
 	l.settings = *section.At(cmp.Or(section.At(b.Schema.Root).events, b.Schema.Root))
 	l.pidFile = cmp.Or(l.pidFile, defaultPidFile(s))
 	if s.Privileged && l.worker.User.Name == "" {

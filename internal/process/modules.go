@@ -12,16 +12,20 @@ import (
 	"warmline/internal/http/backend/scgi"
 	"warmline/internal/http/backend/tunnel"
 	"warmline/internal/http/backend/uwsgi"
+	"warmline/internal/http/content/dav"
 	"warmline/internal/http/content/emptygif"
 	"warmline/internal/http/content/listing"
 	"warmline/internal/http/content/static"
 	"warmline/internal/http/content/stubstatus"
 	"warmline/internal/http/filter/addition"
+	"warmline/internal/http/filter/brotli"
 	"warmline/internal/http/filter/charset"
 	"warmline/internal/http/filter/conditional"
 	"warmline/internal/http/filter/gzip"
 	"warmline/internal/http/filter/headers"
+	"warmline/internal/http/filter/headersmore"
 	"warmline/internal/http/filter/ranges"
+	"warmline/internal/http/filter/servertokens"
 	"warmline/internal/http/filter/slice"
 	"warmline/internal/http/filter/ssi"
 	"warmline/internal/http/filter/subfilter"
@@ -38,12 +42,14 @@ import (
 	"warmline/internal/http/logs/trace"
 	"warmline/internal/http/relay"
 	"warmline/internal/http/routing/browser"
+	"warmline/internal/http/routing/earlyread"
 	"warmline/internal/http/routing/mirror"
 	"warmline/internal/http/routing/postaction"
 	"warmline/internal/http/routing/rewrite"
 	"warmline/internal/shared/access"
 	"warmline/internal/shared/accesslog"
 	"warmline/internal/shared/geo"
+	"warmline/internal/shared/geoip2"
 	"warmline/internal/shared/mapping"
 	"warmline/internal/shared/proxyprotocol"
 	"warmline/internal/shared/realip"
@@ -62,6 +68,7 @@ func declareHTTPModules(b *httpd.Builder, carried *carry.Store) {
 	// Variables and logs.
 	mapping.Declare(b.Builder)
 	geo.Declare(b.Builder)
+	geoip2.Declare(b.Builder)
 	splitclients.Declare(b.Builder)
 	referer.Declare(b)
 	securelink.Declare(b)
@@ -76,6 +83,7 @@ func declareHTTPModules(b *httpd.Builder, carried *carry.Store) {
 	https.Declare(b)
 
 	// Before the content: the client's address, limits, access, try_files.
+	earlyread.Declare(b)
 	realip.Declare(b.Builder)
 	limit.Declare(b)
 	access.Declare(b.Builder)
@@ -84,11 +92,16 @@ func declareHTTPModules(b *httpd.Builder, carried *carry.Store) {
 	listing.DeclareRandomIndex(b)
 	files := static.Declare(b)
 	rewrite.Declare(b, files.Files)
+	moreHeaders := headersmore.Declare(b)
+	moreHeaders.EditRequests()
 	mirror.Declare(b)
 	postaction.Declare(b)
 
 	// Content from files: index, then what else may answer, then the file itself.
 	listing.DeclareAutoindex(b)
+	dav.Declare(b)
+	brotliCompression := brotli.Declare(b)
+	brotliCompression.ServeCompressed(files)
 	compression := gzip.Declare(b)
 	compression.ServeCompressed(files)
 	files.ServeFiles()
@@ -111,6 +124,8 @@ func declareHTTPModules(b *httpd.Builder, carried *carry.Store) {
 	// Filters, from the handler towards the client.
 	slice.Declare(b) // the first: the others see the whole response
 	conditional.Declare(b)
+	moreHeaders.EditResponses()
+	servertokens.Declare(b)
 	headers.Declare(b)
 	userid.Declare(b)
 	compression.Decompress() // before all that read the body
@@ -118,8 +133,9 @@ func declareHTTPModules(b *httpd.Builder, carried *carry.Store) {
 	charset.Declare(b)
 	ssi.Declare(b)
 	addition.Declare(b)
-	compression.Compress() // after all that change the body
-	ranges.Declare(b)      // the last: it counts the bytes that the client gets
+	brotliCompression.Compress() // after all that change the body
+	compression.Compress()
+	ranges.Declare(b) // the last: it counts the bytes that the client gets
 
 	compat.Declare(b)
 }
@@ -128,6 +144,7 @@ func declareHTTPModules(b *httpd.Builder, carried *carry.Store) {
 func declareStreamModules(b *stream.Builder) {
 	mapping.Declare(b.Builder)
 	geo.Declare(b.Builder)
+	geoip2.Declare(b.Builder)
 	splitclients.Declare(b.Builder)
 	accesslog.Declare(b.Builder)
 	access.Declare(b.Builder)

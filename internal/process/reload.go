@@ -32,6 +32,7 @@ func (s *supervisor) reload() {
 	l, errs := loadFromDisk(s.rt, s.options)
 	s.seen = l.snapshot
 	problems := reporter{log: s.log()}
+	problems.report(logging.Notice, l.notices)
 	problems.report(logging.Warn, l.warnings)
 	if errs == nil {
 		errs = s.apply(l)

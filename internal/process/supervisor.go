@@ -69,6 +69,7 @@ func Run(o *Options) int {
 		return daemonize(startup)
 	}
 	nameProcess(l.snapshot.Identity.Name)
+	startup.report(logging.Notice, l.notices)
 	startup.report(logging.Warn, l.warnings)
 	if errs == nil {
 		errs = s.start(l)

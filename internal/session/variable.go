@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -173,7 +174,7 @@ func (b *Builder) resolveVariables() error {
 			if near := conf.Closest(v.Name, maps.Keys(table.byName)); near != "" {
 				e = e.Hint(`did you mean "$%s"?`, near)
 			}
-			b.Schema.Errors.Add(ref.at, e)
+			b.Schema.Errors.Add(ref.at, cmp.Or(b.Schema.RefusalOf(ref.at, v.Name), e))
 		}
 	}
 	b.unresolved = nil

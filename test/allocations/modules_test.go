@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"warmline/test/mmdb"
 	"warmline/test/scenario"
 )
 
@@ -15,9 +16,12 @@ func TestGuardsAndFiltersAllocateNothing(t *testing.T) {
 		t.Skip("the race detector allocates, and empties pools")
 	}
 	request := scenario.Request("GET", "/?md5=AAAAAAAAAAAAAAAAAAAAAA", "",
-		"Referer: https://example.com/", "User-Agent: Mozilla/5.0 (X11; rv:120.0)", "Authorization: Basic YW5uOnB3")
+		"Accept-Encoding: br", "Referer: https://example.com/", "User-Agent: Mozilla/5.0 (X11; rv:120.0)", "Authorization: Basic YW5uOnB3")
 	dir := t.TempDir()
 	scenario.Must(t, os.WriteFile(dir+"/users", []byte("ann:{PLAIN}pw\n"), 0o644))
+	scenario.Must(t, os.WriteFile(dir+"/geo.mmdb", []byte(mmdb.File(1, map[string]mmdb.Value{
+		"127.0.0.0/8": mmdb.Map(map[string]mmdb.Value{"names": mmdb.Array(mmdb.Text("local"))}),
+	})), 0o644))
 	settled := time.Now().Add(2100 * time.Millisecond) // a younger file is read for each request
 	for _, c := range []struct{ name, directives string }{
 		{"limits", "limit_req zone=rate burst=1000000 nodelay; limit_req zone=long burst=1000000 nodelay; limit_conn open 9;"},
@@ -25,6 +29,9 @@ func TestGuardsAndFiltersAllocateNothing(t *testing.T) {
 		{"variables", `valid_referers example.com; secure_link $arg_md5; secure_link_md5 "$uri key"; modern_browser gecko 1.0;
 			add_header X-All "$network $variant $invalid_referer $secure_link $modern_browser $request_id";`},
 		{"text", "charset utf-8; sub_filter 0123 $host; add_after_body /check; userid on; userid_expires 1d;"},
+		{"headers-more", `more_set_headers "Server: $host"; more_clear_headers X-*; more_set_input_headers "X-Path: $uri";`},
+		{"brotli", "brotli on; brotli_min_length 0;"},
+		{"geoip2", "add_header X-Place $place;"},
 		{"conversion", "charset utf-8; source_charset latin1;"},
 		{"auth_basic", "auth_basic staff; auth_basic_user_file " + dir + "/users;"},
 	} {
@@ -38,6 +45,7 @@ func TestGuardsAndFiltersAllocateNothing(t *testing.T) {
 				limit_req_zone $http_user_agent zone=long:1m rate=1r/s;
 				limit_conn_zone $binary_remote_addr zone=open:1m;
 				geo $network { 127.0.0.0/8 local; }
+				geoip2 %s/geo.mmdb { $place names 0; }
 				split_clients $uri $variant { 50%% a; * b; }
 				charset_map latin1 utf-8 { E9 C3A9; }
 				upstream app { server BACKEND; keepalive_requests 1000000; }
@@ -45,7 +53,7 @@ func TestGuardsAndFiltersAllocateNothing(t *testing.T) {
 					listen LISTEN;
 					location / { proxy_pass http://app; %s }
 					location = /check { proxy_pass http://app; }
-				}`, c.directives), "BACKEND", addr))
+				}`, dir, c.directives), "BACKEND", addr))
 			if n := fewestAllocations(t, conn, []byte(request)); n != 0 {
 				t.Fatalf("%d allocations in %d requests, want none", n, batch)
 			}
