@@ -118,3 +118,24 @@ func TestAuthRequestSetChangesTheMainRequest(t *testing.T) {
 		location = /auth { return 204; } }`}.Start(t)
 	p.Get("/site/shared/page?sent").Want(200, "shared").WantHeader("Args", "changed")
 }
+
+func TestOnlyAVariablesQuotesAreEscapedInTheRealm(t *testing.T) {
+	t.Parallel()
+	p := scenario.Start(t, `server { listen {{listen}}; auth_basic_user_file users;
+		location / { auth_basic 'Staff$http_team", charset="UTF-8'; } }`, scenario.None)
+	p.Get("/").WantStatus(401).WantHeader("WWW-Authenticate", `Basic realm="Staff", charset="UTF-8"`)
+	if scenario.Nginx == "" { // it escapes nothing
+		p.Get("/", `Team: "a`).WantHeader("WWW-Authenticate", `Basic realm="Staff\"a", charset="UTF-8"`)
+	}
+}
+
+func TestAJSONLogIsValidWhateverAClientSends(t *testing.T) {
+	scenario.Differs(t, "it copies bytes that are not UTF-8")
+	t.Parallel()
+	p := scenario.Start(t, `log_format json escape=json '{"uri":"$uri","agent":"$http_user_agent"}';
+		server { listen {{listen}}; access_log a.log json; return 204; }`, scenario.None)
+	p.Get("/%c3%a9%ff%22%0a", "User-Agent: \xc3\\").WantStatus(204)
+	if got, want := p.WaitFor("a.log", "(.*)\n")[1], `{"uri":"/é\u00FF\"\n","agent":"\u00C3\\"}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -58,14 +58,13 @@ type guard struct {
 }
 
 func (g *guard) check(r *httpd.Request, s *settings) httpd.Result {
-	realm := r.Expand(s.realm)
-	if realm == "off" {
+	if r.Expand(s.realm) == "off" {
 		return httpd.Next
 	}
 	name, password := r.BasicCredentials()
 	if name == "" {
 		r.Logf(logging.Info, "no user/password was provided for basic authentication")
-		return challenge(r, realm)
+		return challenge(r, s.realm)
 	}
 	path := r.Expand(s.file)
 	if !strings.HasPrefix(path, "/") {
@@ -93,20 +92,34 @@ func (g *guard) check(r *httpd.Request, s *settings) httpd.Result {
 	default:
 		r.Logf(logging.Error, `user "%s" in "%s": %v; set it again with htpasswd -B`, name, path, err)
 	}
-	return challenge(r, realm)
+	return challenge(r, s.realm)
 }
 
 var quoted = strings.NewReplacer(`"`, `\"`, `\`, `\\`)
 
-func challenge(r *httpd.Request, realm string) httpd.Result {
+// realmText escapes only what variables bring. The directive's own quotes stay,
+// as people add parameters with them: auth_basic 'Staff", charset="UTF-8';
+func realmText(r *httpd.Request, realm *session.Template) string {
+	text := r.Expand(realm)
+	if realm.IsConstant() || !strings.ContainsAny(text, `"\`) {
+		return text
+	}
+	texts := make([]string, len(realm.Parts))
+	for i, part := range realm.Parts {
+		texts[i], _ = part.Get(&r.Session)
+		if part.Text == "" {
+			texts[i] = quoted.Replace(texts[i])
+		}
+	}
+	return r.Join(texts)
+}
+
+func challenge(r *httpd.Request, realm *session.Template) httpd.Result {
 	id, status := header.WWWAuthenticate, httpd.Result(httpd.StatusUnauthorized)
 	if r.Method == "CONNECT" {
 		id = header.ProxyAuthenticate
 		status = httpd.StatusProxyAuthRequired
 	}
-	if strings.ContainsAny(realm, `"\`) {
-		realm = quoted.Replace(realm)
-	}
-	r.AddHeader(header.Field{Name: id.String(), Value: r.Arena.Join(`Basic realm="`, realm, `"`), ID: id})
+	r.AddHeader(header.Field{Name: id.String(), Value: r.Arena.Join(`Basic realm="`, realmText(r, realm), `"`), ID: id})
 	return status
 }
