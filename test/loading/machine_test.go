@@ -82,15 +82,17 @@ const (
 
 // frames has, for each context, a configuration with a place for a directive.
 var frames = map[conf.Context]string{
-	conf.Main:        "events { }\n%s\n",
-	conf.Events:      "events {\n%s\n}",
-	conf.HTTP:        fmt.Sprintf(inHTTP, "%s\nserver { "+handlers+" }"),
-	conf.Server:      fmt.Sprintf(inHTTP, "server {\n%s\n"+handlers+" }"),
-	conf.Location:    fmt.Sprintf(inHTTP, "server { location / {\n%s\n"+handlers+" } }"),
-	conf.Upstream:    fmt.Sprintf(inHTTP, "upstream u { zone u 64k;\n%s\nserver 127.0.0.1; } server { location / { proxy_pass http://u; } }"),
-	conf.ServerIf:    fmt.Sprintf(inHTTP, "server { if ($host) {\n%s\n} }"),
-	conf.LocationIf:  fmt.Sprintf(inHTTP, "server { location / { proxy_pass http://app; if ($host) {\n%s\n} } }"),
-	conf.LimitExcept: fmt.Sprintf(inHTTP, "server { location / { limit_except GET {\n%s\n} } }"),
+	conf.Main:         "events { }\n%s\n",
+	conf.Events:       "events {\n%s\n}",
+	conf.HTTP:         fmt.Sprintf(inHTTP, "%s\nserver { "+handlers+" }"),
+	conf.Stream:       "events { } stream {\n%s\nserver { listen 127.0.0.1:1; return a; } }",
+	conf.StreamServer: "events { } stream { server { listen 127.0.0.1:1;\n%s\nreturn a; } }",
+	conf.Server:       fmt.Sprintf(inHTTP, "server {\n%s\n"+handlers+" }"),
+	conf.Location:     fmt.Sprintf(inHTTP, "server { location / {\n%s\n"+handlers+" } }"),
+	conf.Upstream:     fmt.Sprintf(inHTTP, "upstream u { zone u 64k;\n%s\nserver 127.0.0.1; } server { location / { proxy_pass http://u; } }"),
+	conf.ServerIf:     fmt.Sprintf(inHTTP, "server { if ($host) {\n%s\n} }"),
+	conf.LocationIf:   fmt.Sprintf(inHTTP, "server { location / { proxy_pass http://app; if ($host) {\n%s\n} } }"),
+	conf.LimitExcept:  fmt.Sprintf(inHTTP, "server { location / { limit_except GET {\n%s\n} } }"),
 }
 
 // contextsOf returns the contexts with a frame in which a directive may stand.
