@@ -15,14 +15,22 @@ import (
 // Parse returns the hash of each user in a file of "name:hash[:comment]" lines. A name's first line counts.
 func Parse(text string) map[string]string {
 	hashes := map[string]string{}
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		name, rest, ok := strings.Cut(strings.TrimRight(line, "\r\n"), ":")
-		if _, known := hashes[name]; ok && !known && !strings.HasPrefix(name, "#") {
-			hashes[name], _, _ = strings.Cut(rest, ":")
+	endsLine := func(c rune) bool { return c == '\n' || c == '\r' }
+	for line := range strings.FieldsFuncSeq(strings.TrimPrefix(text, "\ufeff"), endsLine) {
+		name, rest, ok := strings.Cut(line, ":")
+		if _, known := hashes[name]; !ok || known || strings.HasPrefix(name, "#") {
+			continue
 		}
+		hash, _, _ := strings.Cut(rest, ":")
+		if !strings.HasPrefix(hash, plainPrefix) { // a password may end in a space, but no hash does
+			hash = strings.TrimRight(hash, " \t")
+		}
+		hashes[name] = hash
 	}
 	return hashes
 }
+
+const plainPrefix = "{PLAIN}"
 
 // ErrScheme means that no password can match, as the hash is damaged or of an unknown kind.
 var ErrScheme = errors.New("the password hash is damaged, or of a kind that is not supported")
@@ -32,7 +40,7 @@ const MaxLength = 512
 
 // Check tells whether a password is the one that was hashed. It is slow by design.
 func Check(hash, password string) (bool, error) {
-	if plain, ok := strings.CutPrefix(hash, "{PLAIN}"); ok {
+	if plain, ok := strings.CutPrefix(hash, plainPrefix); ok {
 		return equal(plain, password), nil
 	}
 	if len(password) > MaxLength {

@@ -47,8 +47,8 @@ func TestHashesOfTheSystemsCrypt(t *testing.T) {
 }
 
 func TestFileAsAnEditorSavesIt(t *testing.T) {
-	got := Parse("\ufeffann:one\r\n# caf\xe9:x\r\n\r\nbob:two:Bob\r\nann:later\r\nstray\r\neve:three")
-	if want := map[string]string{"ann": "one", "bob": "two", "eve": "three"}; !maps.Equal(got, want) {
+	got := Parse("\ufeffann:one\r\n# caf\xe9:x\r\n\r\nbob:two:Bob\r\nann:later\r\nstray\reve:three \t\nned:{PLAIN}four ")
+	if want := map[string]string{"ann": "one", "bob": "two", "eve": "three", "ned": "{PLAIN}four "}; !maps.Equal(got, want) {
 		t.Fatalf("got %q", got)
 	}
 }
