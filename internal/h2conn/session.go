@@ -86,6 +86,7 @@ type Session struct {
 
 	sendWindow, receiveWindow int64
 	owed                      int64 // read, but not yet returned to the peer's window
+	borrowed                  int64 // by its streams, from a WindowFund
 	peerWindow                int64
 	peerFrame                 int
 	lastData                  loop.Instant // when DATA was last queued

@@ -31,6 +31,7 @@ type Stream struct {
 	sendWindow, receiveWindow int64
 	// window is how much may be unread or on its way.
 	window          int64
+	growth          growth
 	sentEnd, gotEnd bool
 	closed          bool
 }
@@ -143,6 +144,7 @@ func (st *Stream) Close(code http2.Code) {
 		st.settle()
 	}
 	s.credit(st.in.Len())
+	st.borrow(0)
 	st.in.Release(s.socket.Loop)
 	i, _ := s.index(st.ID)
 	s.streams = slices.Delete(s.streams, i, i+1)
@@ -163,6 +165,7 @@ func (st *Stream) TryRead(p []byte) (int, error) {
 		st.in.Release(st.session.socket.Loop)
 	}
 	st.session.credit(n)
+	st.adaptWindow(n)
 	st.reopen()
 	switch {
 	case st.gotEnd && st.in.Len() == 0:
@@ -175,24 +178,4 @@ func (st *Stream) TryRead(p []byte) (int, error) {
 		return 0, st.err
 	}
 	return 0, loop.ErrAgain
-}
-
-// Widen lets the peer send that much ahead of TryRead.
-func (st *Stream) Widen(window int64) { st.window = max(st.window, window) }
-
-// reopen returns to the peer what has been read, once that is worth a frame.
-func (st *Stream) reopen() {
-	if owed := st.window - st.receiveWindow - int64(st.in.Len()); owed > st.window/4 && !st.gotEnd && !st.closed {
-		st.receiveWindow += owed
-		st.session.queueWords(http2.WindowUpdate, st.ID, uint32(owed))
-	}
-}
-
-// credit returns bytes to the connection's window.
-func (s *Session) credit(n int) {
-	const step = 1 << 20
-	if s.owed += int64(n); s.owed >= step {
-		s.queueWords(http2.WindowUpdate, 0, uint32(s.owed))
-		s.receiveWindow, s.owed = s.receiveWindow+s.owed, 0
-	}
 }

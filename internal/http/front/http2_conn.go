@@ -40,7 +40,7 @@ type http2Core struct {
 	KeepaliveRequests                                                   int
 }
 
-// uploadWindow is how far a client may run ahead with a body that is being stored.
+// uploadWindow is the most of client_body_buffer_size that becomes a stream's window.
 const uploadWindow = 1 << 20
 
 // wantsHTTP2 looks at a connection's first bytes.

@@ -37,11 +37,15 @@ type http2Stream struct {
 	last   bool
 }
 
-type spareStreams struct{ loop.Spares[http2Stream] }
+// loopStreams is what the streams of one loop share.
+type loopStreams struct {
+	loop.Spares[http2Stream]
+	windows h2conn.WindowFund
+}
 
-func (s *spareStreams) Trim() bool { return s.Spares.Trim(nil) }
+func (s *loopStreams) Trim() bool { return s.Spares.Trim(nil) }
 
-var http2Streams = engine.NewLocal(func() *spareStreams { return new(spareStreams) })
+var http2Streams = engine.NewLocal(func() *loopStreams { return new(loopStreams) })
 
 func takeStream(shard *engine.Shard) *http2Stream {
 	s := http2Streams.On(shard).Take()
@@ -155,10 +159,8 @@ func (s *http2Stream) TryReadBody(p []byte) (int, error) {
 	case body.Discarded():
 		return 0, io.EOF // the stream is reset once it is answered
 	case declared >= 0 && declared <= s.conn.StreamWindow && s.conn.StreamWindow >= http2.DefaultWindow:
-	case body.Storing():
-		s.Widen(uploadWindow)
 	default:
-		s.Widen(min(max(s.r.Core().BodyBufferSize, readSize), uploadWindow))
+		s.Widen(min(max(s.r.Core().BodyBufferSize, readSize), uploadWindow), &http2Streams.On(s.conn.c.Shard).windows)
 	}
 	return s.TryRead(p)
 }

@@ -44,7 +44,6 @@ type Body struct {
 	ended     bool
 	continued bool
 	removes   bool
-	storing   bool
 }
 
 // Streaming tells that the body is still arriving, and must be taken with [Request.TryReadBody].
@@ -52,9 +51,6 @@ func (b *Body) Streaming() bool { return b.state == bodyStreaming }
 
 // Pending tells that some of the body has yet to be read.
 func (b *Body) Pending() bool { return b.state == bodyUnread || b.state == bodyStreaming }
-
-// Storing tells that the body is taken as fast as it comes.
-func (b *Body) Storing() bool { return b.storing }
 
 // Discard tells that nobody will read the body.
 func (b *Body) Discard() { b.state = bodyDiscarded }
@@ -146,7 +142,7 @@ func (r *Request) BodyFailure(err error) Result {
 // stream set it reads only what has arrived and fits in memory; if that is not
 // all, the body is left [Body.Streaming].
 func (r *Request) ReadBody(stream bool) Result {
-	b, core, l := &r.Body, r.Core(), r.Loop
+	b, core := &r.Body, r.Core()
 	if b.state == bodyStreaming {
 		b.state = bodyDiscarded // an earlier handler has used part of it
 		r.CloseAfter()
@@ -158,43 +154,102 @@ func (r *Request) ReadBody(stream bool) Result {
 	if b.state != bodyUnread {
 		return Next
 	}
-	limit := core.BodyBufferSize
-	b.storing = !stream
-	if b.Declared >= 0 && (b.Declared <= limit || b.Declared < limit+limit/4 && r.soleStream() != nil) { // nginx stretches for HTTP/1 only
-		limit = b.Declared
-	}
-	for deadline := l.After(core.BodyTimeout); !b.ended; {
-		if int64(b.memory.Len()) > limit {
-			if stream {
-				b.state = bodyStreaming
-				return Next
-			}
-			limit = max(limit, 4*FileChunk)
-			if !r.storeBody() { // larger writes, now that it goes to disk
-				return StatusInternalServerError
-			}
-		}
-		want := int(limit) + 1 - b.memory.Len()
-		room := b.memory.Room(l, min(want, max(b.memory.Len(), 16<<10)))
-		n, err := r.TryReadBody(room[:min(want, len(room))])
-		b.memory.Grew(n)
-		switch {
-		case err == nil || err == io.EOF:
-			deadline = l.After(core.BodyTimeout)
-		case err != loop.ErrAgain:
-			return r.BodyFailure(err)
-		case stream:
-			b.state = bodyStreaming
-			return Next
-		case !r.Task.Park(deadline):
-			return r.BodyFailure(loop.ErrTimeout)
-		}
+	if res := r.collectBody(stream); res != Next || b.state == bodyStreaming {
+		return res
 	}
 	if (b.File.IsOpen() || core.BodyInFile != bodyFileOff && !stream) && !r.storeBody() {
 		return StatusInternalServerError
 	}
 	b.state = bodyStored
 	return Next
+}
+
+// bodyMemory returns how much of the body may stay in memory.
+func (r *Request) bodyMemory() int {
+	declared, limit := r.Body.Declared, r.Core().BodyBufferSize
+	if declared >= 0 && (declared <= limit || declared < limit+limit/4 && r.soleStream() != nil) { // nginx stretches for HTTP/1 only
+		return int(declared)
+	}
+	return int(limit)
+}
+
+// collectBody reads until the body ends or, with stream set, until it would have to wait or to use the disk.
+func (r *Request) collectBody(stream bool) Result {
+	b, l, limit := &r.Body, r.Loop, r.bodyMemory()
+	var batch bodyBatch
+	defer batch.end()
+	for deadline := l.After(r.Core().BodyTimeout); !b.ended; {
+		most := max(limit, batch.size(), 1)
+		if !b.File.IsOpen() && b.Declared <= int64(limit) {
+			most = limit + 1 // one more byte shows whether it fits
+		}
+		err := r.readBodyUpTo(most, batch.size())
+		waits := err == loop.ErrAgain
+		full := !b.ended && (b.memory.Len() >= most || waits && b.memory.Len() > limit)
+		switch {
+		case !waits && err != nil && err != io.EOF:
+			return r.BodyFailure(err)
+		case stream && (full || waits):
+			b.state = bodyStreaming
+			return Next
+		case full && !r.storeBody():
+			return StatusInternalServerError
+		case full && !waits:
+			batch.begin(r)
+		case waits && !full:
+			batch.end()
+			b.memory.Shrink(l)
+			if !r.Task.Park(deadline) {
+				return r.BodyFailure(loop.ErrTimeout)
+			}
+		}
+		if full || !waits {
+			deadline = l.After(r.Core().BodyTimeout)
+		}
+	}
+	return Next
+}
+
+// readBodyUpTo reads once, to have at most so many bytes in memory. Memory grows
+// with what has come, unless a batch says how much will.
+func (r *Request) readBodyUpTo(most, batch int) error {
+	const firstRead = 16 << 10
+	memory := &r.Body.memory
+	want := most - memory.Len()
+	room := memory.Room(r.Loop, min(want, max(memory.Len(), firstRead, batch)))
+	n, err := r.TryReadBody(room[:min(want, len(room))])
+	memory.Grew(n)
+	return err
+}
+
+// A bodyBatch is leave to collect more than client_body_buffer_size for one write, which makes fast
+// uploads cheap. It lasts only while the client has more to read, and a loop gives few at once.
+type bodyBatch struct{ of *perLoop }
+
+const (
+	bodyBatchSize   = 256 << 10
+	mostBodyBatches = 16
+)
+
+func (b *bodyBatch) begin(r *Request) {
+	if state := perLoops.On(r.Client.Shard); b.of == nil && state.bodyBatches < mostBodyBatches {
+		state.bodyBatches++
+		b.of = state
+	}
+}
+
+func (b *bodyBatch) end() {
+	if b.of != nil {
+		b.of.bodyBatches--
+		b.of = nil
+	}
+}
+
+func (b *bodyBatch) size() int {
+	if b.of == nil {
+		return 0
+	}
+	return bodyBatchSize
 }
 
 // storeBody moves what is in memory to the file.

@@ -107,6 +107,8 @@ type Route struct {
 type perLoop struct {
 	counts Counts
 	spares loop.Spares[Request]
+	// bodyBatches and spills count the requests that hold a large buffer for a write to the disk.
+	bodyBatches, spills int
 }
 
 // Counts are one loop's requests.
