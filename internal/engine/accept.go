@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +22,9 @@ type acceptor struct {
 	pause     loop.Timer
 	clients   int
 	handovers loop.Spares[handover]
+	// held wait for room: one, and any that another loop has sent back. It does not listen meanwhile.
+	held    []arrival
+	resting bool
 }
 
 const acceptPause = 100 * time.Millisecond
@@ -33,7 +37,25 @@ func newAcceptor(s *Shard, socket *Socket, fd int) *acceptor {
 	return a
 }
 
+// rest takes the socket off the loop until listen is called.
+func (a *acceptor) rest() {
+	a.pause.Cancel()
+	a.Close()
+	if !a.resting {
+		a.resting = true
+		a.shard.admission.resting++
+	}
+}
+
+func (a *acceptor) endRest() {
+	if a.resting {
+		a.resting = false
+		a.shard.admission.resting--
+	}
+}
+
 func (a *acceptor) listen() {
+	a.endRest()
 	if err := a.Listen(a.shard.Loop, a.fd, a); err != nil {
 		a.shard.logf(logging.Alert, "epoll_ctl() on %s failed (%s)", a.socket.Addr, conf.Cause(err))
 		a.pause.Set(a.shard.After(10 * acceptPause))
@@ -42,10 +64,11 @@ func (a *acceptor) listen() {
 
 // use moves to a new configuration, and to its descriptor for the same socket.
 func (a *acceptor) use(socket *Socket, fd int) {
-	a.pause.Cancel()
-	a.Close()
+	a.rest()
 	a.fd = fd
-	a.listen()
+	if len(a.held) == 0 {
+		a.listen()
+	}
 	socket.config.Hold(a.shard)
 	a.socket.config.Release(a.shard)
 	a.socket = socket
@@ -55,8 +78,12 @@ func (a *acceptor) use(socket *Socket, fd int) {
 func (a *acceptor) closed() bool { return a.fd < 0 }
 
 func (a *acceptor) close() {
+	for len(a.held) > 0 {
+		a.admitOrRefuse(a.takeHeld())
+	}
 	a.pause.Cancel()
 	a.Close()
+	a.endRest()
 	a.fd = -1
 	a.releaseIfUnused()
 }
@@ -69,38 +96,122 @@ func (a *acceptor) releaseIfUnused() {
 
 // OnEvent accepts one client. The socket is level-triggered, so any others raise the next event.
 func (a *acceptor) OnEvent() {
-	s := a.shard
-	fd, remote, err := a.Accept()
-	switch err {
-	case nil:
-		s.Stats.Accepted++
-		if other := s.lessBusy(); other != nil {
-			a.passOn(other, fd, remote)
-		} else {
-			a.admit(fd, remote)
-		}
-	case loop.ErrAgain, unix.ECONNABORTED:
-	default:
-		if (err == unix.EMFILE || err == unix.ENFILE) && s.Reclaim() {
-			return
-		}
-		s.reportShortage(logging.Crit, "accept4() failed (%s); raise worker_rlimit_nofile if descriptors ran out", conf.Cause(err))
-		a.Close()
-		a.pause.Set(s.After(acceptPause))
+	next, ok := a.accept()
+	if !ok {
+		return
+	}
+	if other := a.shard.lessBusy(); other != nil {
+		a.passOn(other, next)
+	} else {
+		a.admitOrHold(next)
 	}
 }
 
-func (a *acceptor) admit(fd int, remote netaddr.Addr) {
+func (a *acceptor) accept() (next arrival, ok bool) {
 	s := a.shard
-	if !s.MakeRoom() {
-		s.reportShortage(logging.Alert, "%d worker_connections are not enough", s.Budget)
-		_ = unix.Close(fd)
+	fd, remote, err := loop.Accept(a.fd)
+	switch err {
+	case nil:
+		s.Stats.Accepted++
+		return arrival{fd: fd, remote: remote}, true
+	case loop.ErrAgain, unix.ECONNABORTED:
+	default:
+		if (err == unix.EMFILE || err == unix.ENFILE) && s.Reclaim() {
+			break
+		}
+		s.reportShortage(logging.Crit, "accept4() failed (%s); raise worker_rlimit_nofile if descriptors ran out", conf.Cause(err))
+		a.rest()
+		a.pause.Set(s.After(acceptPause))
+	}
+	return arrival{}, false
+}
+
+// An arrival is an accepted connection that is not a [Client] yet.
+type arrival struct {
+	fd     int
+	remote netaddr.Addr
+	// since is when it began to wait. It is known only once it is held.
+	since loop.Instant
+}
+
+func (a *acceptor) admitOrHold(next arrival) {
+	switch s := a.shard; {
+	case len(a.held) == 0 && s.makeRoomForClient(true):
+		a.admit(next)
+	case a.closed():
+		a.admitOrRefuse(next)
+	default:
+		a.hold(next)
+		s.noteRoom()
+	}
+}
+
+// hold stops listening, which leaves later clients in the kernel's queue, or to other loops.
+func (a *acceptor) hold(next arrival) {
+	waited, _ := loop.Silence(next.fd)
+	next.since = a.shard.Now() - waited
+	a.held = append(a.held, next)
+	a.shard.admission.held++
+	a.rest()
+}
+
+func (a *acceptor) takeHeld() arrival {
+	next := a.held[0]
+	a.held = slices.Delete(a.held, 0, 1)
+	a.shard.admission.held--
+	return next
+}
+
+// admitHeld works through those who wait, for as long as they fit or have waited too long.
+func (a *acceptor) admitHeld() {
+	const mostAtOnce = 32
+	s := a.shard
+	for range mostAtOnce {
+		if len(a.held) == 0 {
+			return
+		}
+		waited := s.Now() - a.held[0].since
+		if waited >= crowdedAfter {
+			s.admission.crowdedUntil = s.After(2 * retryInterval)
+		}
+		switch {
+		case s.makeRoomForClient(true):
+			a.admit(a.takeHeld())
+		case waited >= longestWait:
+			a.admitOrRefuse(a.takeHeld())
+		default:
+			return
+		}
+		if len(a.held) == 0 {
+			a.holdNext()
+		}
+	}
+	s.noteRoom()
+}
+
+func (a *acceptor) holdNext() {
+	if next, ok := a.accept(); ok {
+		a.hold(next)
+	} else if a.pause.Due() == loop.Never {
+		a.listen()
+	}
+}
+
+func (a *acceptor) admitOrRefuse(next arrival) {
+	if a.shard.makeRoomForClient(false) {
+		a.admit(next)
 		return
 	}
+	a.shard.reportFull(logging.Alert, "")
+	_ = unix.Close(next.fd)
+}
+
+func (a *acceptor) admit(next arrival) {
+	s := a.shard
 	owner := a.socket.Service.NewOwner()
 	c := owner.client()
-	*c = Client{Shard: s, owner: owner, acceptor: a, Remote: remote, Opened: s.Now(), ID: s.Runtime.connections.Add(1)}
-	if err := c.Attach(s.Loop, fd, owner); err != nil {
+	*c = Client{Shard: s, owner: owner, acceptor: a, Remote: next.remote, Opened: s.Now(), ID: s.Runtime.connections.Add(1)}
+	if err := c.Attach(s.Loop, next.fd, owner); err != nil {
 		s.reportShortage(logging.Alert, "epoll_ctl() failed (%s)", conf.Cause(err))
 		return
 	}

@@ -74,6 +74,8 @@ type Client struct {
 	// generation is that of the configuration on which its latest work began.
 	generation int32
 	state      ClientState
+	// newcomer tells that it has not been served yet.
+	newcomer bool
 }
 
 // clientExtras are kept apart because most clients have none, and idle ones are many.
@@ -96,6 +98,9 @@ func (c *Client) begin() {
 	c.BeginWork()
 	c.SparedUntil = c.Shard.After(time.Second) // its request is probably on the way
 	c.Patient = true
+	c.newcomer = true
+	c.Shard.admission.newcomers.add(c.Opened)
+	c.Shard.Clients++
 	c.Shard.Stats.states[Silent]++
 	c.Shard.idle.Push(&c.link)
 	c.owner.OnAccept()
@@ -119,6 +124,13 @@ func (c *Client) Enter(state ClientState) {
 	}
 	c.state = state
 	c.Patient = state <= Idle
+	if c.newcomer && state >= Serving {
+		c.newcomer = false
+		c.Shard.admission.newcomers.remove(c.Opened)
+	}
+	if state == Idle || state == ended {
+		c.Shard.noteRoom()
+	}
 }
 
 // Local returns the address that the client connected to.
@@ -185,6 +197,7 @@ func (c *Client) End() {
 	c.Timer.Cancel()
 	c.Enter(ended)
 	c.Shard.busy.Remove(&c.link)
+	c.Shard.Clients--
 	if c.extras != nil {
 		for _, f := range c.extras.onClose {
 			f()

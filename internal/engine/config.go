@@ -13,6 +13,8 @@ type Config struct {
 	Files    []*conf.File
 	ErrorLog logging.ErrorLog
 	Identity Identity
+	// HasBackends tells that a client may need a second socket.
+	HasBackends bool
 	// Sockets, Logs and Dirs are what the supervisor must bind, open and create.
 	Sockets []*Socket
 	Logs    map[string]*logging.File

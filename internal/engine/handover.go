@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"warmline/internal/loop"
-	"warmline/internal/netaddr"
-)
+import "warmline/internal/loop"
 
 // unevenBy is how many more sockets than another a loop holds before it passes clients on.
 const unevenBy = 16
@@ -20,43 +17,41 @@ func (s *Shard) lessBusy() *Shard {
 	return best
 }
 
-// A handover takes a client to another loop, and brings it back if that has just stopped listening.
+// A handover takes a client to another loop, and brings it back if that has no room, or has just stopped listening.
 type handover struct {
 	loop.RoundTrip
 	from   *acceptor
 	to     *Shard
-	fd     int
 	socket SocketID
-	remote netaddr.Addr
+	client arrival
 	taken  bool
 }
 
-func (a *acceptor) passOn(other *Shard, fd int, remote netaddr.Addr) {
+func (a *acceptor) passOn(other *Shard, client arrival) {
 	h := a.handovers.Take()
 	if h == nil {
 		h = &handover{from: a}
 		h.Init(a.shard.Loop, h.offer, h.settle)
 	}
 	h.to = other
-	h.fd = fd
 	h.socket = a.socket.SocketID
-	h.remote = remote
+	h.client = client
 	a.clients++
 	h.Send(other.Loop)
 }
 
 func (h *handover) offer() {
 	theirs := h.to.acceptors[h.socket]
-	h.taken = theirs != nil
+	h.taken = theirs != nil && len(theirs.held) == 0 && h.to.makeRoomForClient(true)
 	if h.taken {
-		theirs.admit(h.fd, h.remote)
+		theirs.admit(h.client)
 	}
 }
 
 func (h *handover) settle() {
 	a := h.from
 	if !h.taken {
-		a.admit(h.fd, h.remote)
+		a.admitOrHold(h.client)
 	}
 	a.handovers.Put(h)
 	a.clients--

@@ -53,6 +53,8 @@ func (rt *Runtime) ErrorLog() logging.ErrorLog {
 type Limits struct {
 	// Connections is worker_connections.
 	Connections int
+	// Descriptors is how many the process may have open, or 0 if that is not known.
+	Descriptors int
 	// ShutdownTimeout is worker_shutdown_timeout, or 0.
 	ShutdownTimeout time.Duration
 }

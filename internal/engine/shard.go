@@ -17,6 +17,7 @@ type Shard struct {
 	config    *Config
 	limits    Limits
 	acceptors map[SocketID]*acceptor
+	admission admission
 	busy      list.List[Client]
 	idle      list.List[Client] // longest idle first
 	locals    []LoopState
@@ -47,6 +48,7 @@ func (s *Stats) Waiting() int64 { return s.states[Silent] + s.states[Greeting] +
 func newShard(rt *Runtime, l *loop.Loop) *Shard {
 	s := &Shard{Loop: l, Runtime: rt, acceptors: map[SocketID]*acceptor{}, locals: make([]LoopState, localCount.Load())}
 	l.Report = func(err error) { s.logf(logging.Alert, "%v", err) }
+	s.admission.retry.Init(l, loop.HandlerFunc(s.retryHeld))
 	l.OnShortage(loop.IdleClients, s.closeOldestIdle)
 	return s
 }
@@ -83,6 +85,7 @@ func (s *Shard) adopt(c *Config, listeners map[SocketID]int, limits Limits) {
 	s.config = c
 	s.limits = limits
 	s.Budget = limits.Connections
+	s.admission.setLimits(limits, len(s.Runtime.Shards), len(c.Logs))
 	c.Hold(s)
 	next := map[SocketID]*acceptor{}
 	for _, socket := range c.Sockets {
@@ -149,7 +152,7 @@ func (s *Shard) closeOldestIdle() bool {
 	c := s.idle.Oldest()
 	for i := 0; c != nil && i < candidates; i, c = i+1, c.link.Newer() {
 		if c.SparedUntil <= s.Now() && (c.HungUp() || !c.Readable()) {
-			s.reportShortage(logging.Warn, "%d worker_connections are not enough, reusing connections", s.Budget)
+			s.reportFull(logging.Warn, ", reusing connections")
 			c.Abort()
 			return true
 		}

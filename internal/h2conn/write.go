@@ -76,6 +76,9 @@ func (t *stalled) OnEvent() {
 
 // hasRoom tells whether a stream may queue more.
 func (s *Session) hasRoom() bool {
+	if !s.socket.Writable() {
+		return s.out.Len() < firstOutput/2
+	}
 	return s.out.Len() < fullOutput
 }
 
@@ -158,12 +161,14 @@ func (st *Stream) Send(a, b []byte, size int, end bool) (sent int, err error) {
 	return sent, err
 }
 
-// Room returns how much Send would take without waiting, if the socket keeps up.
-func (st *Stream) Room() int64 {
-	if s := st.session; s.hasRoom() {
-		return max(min(st.sendWindow, s.sendWindow), 0)
+// SendRoom returns about how much of n bytes Send would pass on to the kernel without waiting.
+func (st *Stream) SendRoom(n int) int {
+	s := st.session
+	allowed := int(min(int64(n), st.sendWindow, s.sendWindow))
+	if allowed <= 0 || !s.hasRoom() {
+		return 0
 	}
-	return 0
+	return max(s.socket.SendRoom(allowed+s.out.Len())-s.out.Len(), 0)
 }
 
 // AwaitsTurn tells that the stream waits only behind others, which have moved since then.

@@ -37,10 +37,12 @@ type Conn struct {
 	Layer   Layer
 
 	fd, serial         int32
+	sendRoom           int32 // what is left of the last answer to SendRoom
 	readable, writable bool
 	hungUp, broken     bool
 	open, listening    bool
 	noDelay, inLine    bool
+	receiveBounded     bool
 	// Patient tells that an event would begin new work, and may wait for work in progress.
 	Patient bool
 }
@@ -172,6 +174,7 @@ func (c *Conn) WriteSocket(a, b []byte, more bool) (n int, err error) {
 	default:
 		n, err = sendBoth(c.fd, a, b, flags)
 	}
+	c.noteSent(n)
 	if err == ErrAgain || err == nil && n < len(a)+len(b) {
 		c.writable = false
 	}
@@ -198,6 +201,7 @@ func (c *Conn) TrySendFile(f File, offset int64, n int) (int, error) {
 	} else if err == nil && sent == 0 {
 		err = io.ErrUnexpectedEOF // the file has shrunk
 	}
+	c.noteSent(sent)
 	return sent, err
 }
 
@@ -248,6 +252,7 @@ func (c *Conn) Close() {
 	} else {
 		c.Loop.forget(c)
 		closeFD(int(c.fd))
+		c.Loop.offerSocket()
 	}
 	// Whatever is still tried on it fails, and never reaches the descriptor's next owner.
 	c.fd, c.open, c.Handler = -1, false, nil

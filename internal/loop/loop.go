@@ -45,6 +45,7 @@ type Loop struct {
 	OnShrink func()
 	// Budget is the most sockets that the loop may hold, or 0 for no limit.
 	Budget int
+	Occupancy
 
 	poller
 	now      Instant

@@ -24,8 +24,8 @@ func (c *Conn) Listen(l *Loop, fd int, handler Handler) error {
 }
 
 // Accept returns a waiting connection, or ErrAgain.
-func (c *Conn) Accept() (fd int, remote netaddr.Addr, err error) {
-	return forAddr(unix.SYS_ACCEPT4, c.fd, socketFlags)
+func Accept(listener int) (fd int, remote netaddr.Addr, err error) {
+	return forAddr(unix.SYS_ACCEPT4, int32(listener), socketFlags)
 }
 
 // DialOptions are the settings of an outgoing socket. They are comparable.

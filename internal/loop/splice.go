@@ -62,6 +62,7 @@ func (c *Conn) SpliceOut(n int, send bool, rest *Buffer) (sent int, err error) {
 		moved, err = splice(l.pipe.ends[0], int(c.fd), n-sent, 0)
 		sent += moved
 	}
+	c.noteSent(sent)
 	if err == ErrAgain {
 		c.writable = false
 		err = nil

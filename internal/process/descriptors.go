@@ -37,6 +37,15 @@ func limitDescriptors(wanted uint64) {
 
 var reserveInUse sync.Mutex
 
+// descriptorLimit returns the soft limit, or 0.
+func descriptorLimit() int {
+	reserveInUse.Lock()
+	defer reserveInUse.Unlock()
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(unix.RLIMIT_NOFILE, &limit) // a failure leaves 0
+	return int(min(limit.Cur, 1<<30))
+}
+
 // withReserve lifts the soft limit while open runs. open must not wait, or clients would take the reserve too.
 func withReserve(open func()) {
 	reserveInUse.Lock()

@@ -178,6 +178,7 @@ func (w *worker) load(o *order, fds []int) error {
 		sockets[addr] = fds[i]
 	}
 	w.reopen(o.Logs, fds[len(o.Listeners):])
+	l.limits.Descriptors = descriptorLimit()
 	w.rt.Start(l.Config, sockets, l.limits)
 	w.replaceListeners(fds[:len(o.Listeners)])
 	monitor.Of(w.rt).SetSupervision(o.Supervision)

@@ -2,6 +2,7 @@ package front
 
 import (
 	"strings"
+	"time"
 
 	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
@@ -53,10 +54,18 @@ func (c *conn) newHTTP1Stream(t *loop.Task) *http1Stream {
 	s := http1Streams.Get(r)
 	s.r = r
 	s.conn = c
-	s.halfClosed = c.HungUp()
+	s.halfClosed = c.HungUp() && (c.pipelined || !c.gaveUp())
 	s.pipelined = c.pipelined
 	r.Attach(s, &c.Conn)
 	return s
+}
+
+// gaveUp tells a client that stopped sending because its request had to wait, in the kernel's
+// queue or the loop's. One that only has no more to say, as `nc`, stops with its last byte.
+func (c *conn) gaveUp() bool {
+	const promptly, longAgo = 50 * time.Millisecond, 2 * time.Second
+	sentRequest, stopped := loop.Silence(c.FD())
+	return sentRequest-stopped > promptly || stopped > longAgo
 }
 
 // Run serves the requests that have arrived, which makes a conn a [loop.Job].
@@ -171,6 +180,9 @@ func (s *http1Stream) Cancelled() error {
 // mayKeepAlive applies the keepalive_* directives to the response about to be sent.
 func (s *http1Stream) mayKeepAlive() bool {
 	r, c, core := s.r, s.conn, s.r.Core()
+	if c.MustMakeWay() {
+		return false
+	}
 	return s.keepAlive && s.sound && !r.ClosesAfter() && !c.ListenerClosed() && c.isAdmitted() &&
 		core.KeepaliveTimeout > 0 && c.Requests < core.KeepaliveRequests &&
 		r.Started-c.Opened <= core.KeepaliveTime && !browserMishandlesKeepAlive(r)

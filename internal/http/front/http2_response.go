@@ -88,7 +88,7 @@ func (s *http2Stream) WriteFile(f loop.File, offset, n int64, mode httpd.Mode) e
 	// Little is read ahead of the client, which may hold a hundred streams still.
 	out := &s.r.Outbox
 	for {
-		piece := min(max(s.Room(), readSize), httpd.FileChunk)
+		piece := int64(max(s.SendRoom(httpd.FileChunk), readSize))
 		if piece >= n {
 			return s.afterPut(out.PutFile(f, offset, n, mode))
 		}

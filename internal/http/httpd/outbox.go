@@ -89,32 +89,14 @@ func (o *Outbox) Put(p []byte, mode Mode) error {
 	if o.err != nil {
 		return o.err
 	}
-	behind := len(p) > CopyLimit || len(p) > 0 && o.stuck != loop.Never
-	if behind && mode == Last && o.ahead.Memory == 0 {
-		return o.sendInPlace(p)
+	if !o.mayQueue(len(p), mode) {
+		return o.overflow(p)
 	}
 	o.queue.Append(o.r.Loop, p)
 	if mode != More || o.queue.Len() >= holdLimit {
 		o.pump()
 	}
 	return o.relieve()
-}
-
-// sendInPlace parks until the client has taken the end of a response. The request would wait
-// for that anyway, and this way all the slow clients of one cached entry share its memory.
-func (o *Outbox) sendInPlace(p []byte) error {
-	_ = o.Drain() // a failure stays in o.err
-	for len(p) > 0 && o.err == nil {
-		sent, blocked := 0, loop.ErrAgain
-		if allowed := o.allowance(int64(len(p))); allowed > 0 {
-			sent, blocked = o.send(p[:allowed], nil, false)
-		}
-		p = p[sent:]
-		if blocked == loop.ErrAgain && len(p) > 0 {
-			o.r.Task.Park(loop.Never)
-		}
-	}
-	return o.err
 }
 
 // Bypass sends what it can of p without copying it, if nothing is queued. It returns the rest.
@@ -191,19 +173,6 @@ func (o *Outbox) pump() {
 			o.queue.Consume(n)
 		}
 	}
-}
-
-// relieve brings the queue within its limit.
-func (o *Outbox) relieve() error {
-	for o.err == nil && int64(o.queue.Len()) > max(o.ahead.Memory, holdLimit) {
-		if o.spill.written+int64(o.queue.Len()) <= o.ahead.File {
-			o.spillQueue()
-			o.pump()
-		} else {
-			o.r.Task.Park(loop.Never)
-		}
-	}
-	return o.err
 }
 
 // Drain parks until the client has been sent everything.

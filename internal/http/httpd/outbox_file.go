@@ -39,8 +39,9 @@ func (o *Outbox) PutFile(f loop.File, offset, n int64, mode Mode) error {
 	for n > 0 && o.err == nil {
 		// Reading may park, and the queue may be sent meanwhile, so it cannot be read into.
 		var chunk loop.Buffer
-		room := chunk.Room(r.Loop, int(min(n, FileChunk)))
-		read, err := f.ReadAt(r.Task, room[:min(n, int64(len(room)))], offset)
+		size := r.ReadSize(int(min(n, FileChunk)))
+		room := chunk.Room(r.Loop, size)[:size]
+		read, err := f.ReadAt(r.Task, room, offset)
 		offset = offset + int64(read)
 		n = n - int64(read)
 		if err != nil {

@@ -40,30 +40,44 @@ func (s *spill) close() {
 	*s = spill{}
 }
 
-func (o *Outbox) spillQueue() {
+// spillQueue moves the queue to the file, and tells whether it could.
+func (o *Outbox) spillQueue() bool {
+	if o.queue.Len() > 0 && !o.spillBytes(o.queue.Bytes()) {
+		return false
+	}
+	o.queue.Release(o.r.Loop)
+	return true
+}
+
+// spillBytes adds to the file, and tells whether it could.
+func (o *Outbox) spillBytes(p []byte) bool {
+	state := perLoops.On(o.r.Client.Shard)
+	state.spills++
+	o.spill.writing = true
+	err := o.writeSpill(p)
+	o.spill.writing = false
+	state.spills--
+	switch err {
+	case nil:
+		o.spill.written += int64(len(p))
+	case loop.ErrBusy:
+		o.ahead.File = 0 // the backend waits for the client instead
+	default:
+		o.err = err
+	}
+	return err == nil
+}
+
+func (o *Outbox) writeSpill(p []byte) (err error) {
 	r, s := o.r, &o.spill
-	var err error
-	s.writing = true
 	if !s.file.IsOpen() {
 		s.file, err = o.ahead.Dir.Create(r, false)
-		if err == nil {
-			r.Logf(logging.Warn, "an upstream response is buffered to a temporary file %s", s.file.Path)
+		if err != nil {
+			return err
 		}
+		r.Logf(logging.Warn, "an upstream response is buffered to a temporary file %s", s.file.Path)
 	}
-	if err == nil {
-		err = s.file.WriteAt(r, o.queue.Bytes(), s.written)
-	}
-	s.writing = false
-	if err == loop.ErrBusy {
-		o.ahead.File = 0 // the backend waits for the client instead
-		return
-	}
-	if err != nil {
-		o.err = err
-		return
-	}
-	s.written += int64(o.queue.Len())
-	o.queue.Release(r.Loop)
+	return s.file.WriteAt(r, p, s.written)
 }
 
 // sendSpilled sends up to n bytes from the file. It returns loop.ErrAgain if it waits for the client or the disk.

@@ -279,8 +279,10 @@ func (r *Request) CopyFile(w BodyWriter, f loop.File, offset, n int64, mode Mode
 	var chunk loop.Buffer
 	defer chunk.Release(r.Loop)
 	for n > 0 {
-		room := chunk.Room(r.Loop, int(min(n, FileChunk)))
-		read, err := f.ReadAt(r.Task, room[:min(n, int64(len(room)))], offset)
+		size := r.ReadSize(int(min(n, FileChunk)))
+		chunk.Release(r.Loop)
+		room := chunk.Room(r.Loop, size)[:size]
+		read, err := f.ReadAt(r.Task, room, offset)
 		if err != nil {
 			return r.Outbox.failFile(err)
 		}

@@ -60,6 +60,9 @@ type failure struct {
 // Fetch sends the request, to one server after another if need be, until a
 // response's header has arrived. It returns Next, or the status to answer with.
 func (x *Exchange) Fetch() httpd.Result {
+	if err := x.Cancelled(); err != nil && !x.isFreshDelivery() {
+		return x.R.Refuse(httpd.StatusClientClosed, "%v before its request was passed on", err)
+	}
 	if x.group == nil {
 		if res := x.locate(); res != httpd.Next {
 			return res
@@ -129,6 +132,15 @@ func (x *Exchange) tryServer() failure {
 		f.verdict = httpd.Result(f.withheld) // it may be the right status, so only the page is ours
 	}
 	return f
+}
+
+// isFreshDelivery tells a body that has only just come, from a client that never meant to wait for the answer.
+func (x *Exchange) isFreshDelivery() bool {
+	if !x.R.Body.Pending() || x.R.Cancelled() != nil {
+		return false
+	}
+	waited, _ := loop.Silence(x.R.Client.FD())
+	return waited < 50*time.Millisecond
 }
 
 // prepare reads the client's body as far as it must be, and encodes the request.

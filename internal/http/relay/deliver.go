@@ -15,6 +15,9 @@ import (
 // spliceFrom is the size from which moving a body through a pipe beats copying it.
 const spliceFrom = 24 << 10
 
+// longBody is the size from which a body could fill the buffer that a socket begins with.
+const longBody = 128 << 10
+
 // Deliver answers the client with the response that Fetch has begun to receive.
 func (x *Exchange) Deliver() httpd.Result {
 	r := x.R
@@ -206,16 +209,23 @@ func (x *Exchange) maySplice(pace readPace) bool {
 
 // advance brings more of the body: into x.in, or past it to the client. held tells that bytes await a flush.
 func (x *Exchange) advance(pace *readPace, held bool) error {
+	if x.left > longBody || x.current().received > longBody {
+		x.conn.BoundReceiveBuffer()
+	}
 	if !x.maySplice(*pace) {
 		limit, err := pace.allowance(x)
 		if err != nil {
 			return err
 		}
+		limit = x.R.ReadSize(limit)
+		if limit < chunkSize {
+			x.in.Shrink(x.R.Loop) // the next write may have to wait, with this buffer
+		}
 		return x.fill(limit)
 	}
 	r := x.R
 	for x.progress = r.Loop.Now(); x.left > 0 && r.CanSplice(); {
-		n, err := x.conn.SpliceIn(int(min(x.left, loop.PipeSize)))
+		n, err := x.conn.SpliceIn(r.ReadSize(int(min(x.left, loop.PipeSize))))
 		if err == loop.ErrAgain {
 			if held && r.Write(nil, httpd.Flush) != nil {
 				return session.ErrClientGone

@@ -100,7 +100,7 @@ func (x *Exchange) firstRead() int {
 	if rl := x.Relay; rl.lastWasLarge.Load() || rl.LimitRate != (session.SizeValue{}) {
 		return 1024
 	}
-	return chunkSize
+	return x.R.FirstReadSize(chunkSize)
 }
 
 // readHead sends the request and reads up to the end of the final response's header.

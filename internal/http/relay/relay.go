@@ -173,6 +173,7 @@ func (f *Family) New(b *httpd.Builder, loc *httpd.Location, protocol Protocol, b
 	loc.AutoRedirect = strings.HasSuffix(loc.Name, "/")
 	f.Relays = append(f.Relays, rl)
 	f.hub.relays[loc] = rl
+	b.Config().HasBackends = true
 	if block != nil && block.Policy.Min > 0 {
 		b.Finish(func() error {
 			if rl.Reuse != pool.ReuseNever && rl.tlsHost == "" {

@@ -104,6 +104,18 @@ func (s *sender) exhausted() bool {
 	return len(s.first)+len(s.second)+s.queue.Len() == 0 && s.fileOffset == s.fileSize && !s.streaming && !s.closing
 }
 
+// partSize returns how much of a streaming body to read. What the backend cannot take has to wait in memory.
+func (x *Exchange) partSize() int {
+	const least = 16 << 10
+	if x.current().sent > longBody {
+		x.R.Client.BoundReceiveBuffer()
+	}
+	if x.conn.Shared() {
+		return least
+	}
+	return max(x.conn.SendRoom(chunkSize), least)
+}
+
 // refill queues the next part of the body, unless the kernel can send that from its file.
 func (x *Exchange) refill() error {
 	s, r, l := &x.sender, x.R, x.R.Loop
@@ -116,7 +128,8 @@ func (x *Exchange) refill() error {
 		part = s.unframed[:n]
 		s.unframed = s.unframed[n:]
 	case s.streaming:
-		room := scratch.Room(l, chunkSize)
+		size := x.partSize()
+		room := scratch.Room(l, size)[:size]
 		n, err := r.TryReadBody(room)
 		if err == loop.ErrAgain {
 			return err

@@ -88,6 +88,9 @@ func (f *flow) pump(l *loop.Loop) (more bool) {
 		if f.ended || !f.from.Readable() || reads == readsPerTurn {
 			return reads == readsPerTurn
 		}
+		if f.moved > longBody {
+			f.from.BoundReceiveBuffer()
+		}
 		n, err := f.from.TryRead(f.pending.Room(l, chunkSize))
 		f.pending.Grew(n)
 		f.ended = err != nil && err != loop.ErrAgain

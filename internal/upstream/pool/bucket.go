@@ -122,6 +122,7 @@ func (l *local) keep(c *Conn, policy *Policy) {
 	c.bucket = b
 	b.conns.Push(&c.link)
 	l.idle.Add(1)
+	l.loop.SpareBackends++
 	if due := c.idleSince + min(sweepInterval, c.keptFor()); b.timer.Due() == loop.Never || due < b.timer.Due() {
 		b.timer.Set(due)
 	}
@@ -148,6 +149,7 @@ func (b *bucket) remove(c *Conn) {
 	b.conns.Remove(&c.link)
 	c.bucket = nil
 	b.local.idle.Add(-1)
+	b.local.loop.SpareBackends--
 	if b.shared() {
 		b.local.shard.idle--
 	}

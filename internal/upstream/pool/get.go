@@ -134,7 +134,7 @@ func (l *local) takeIdle(t *loop.Task, want *Want) (*Conn, DialReason) {
 }
 
 func (l *local) find(t *loop.Task, want *Want) (*Conn, error) {
-	cause := forCapacity
+	cause, began := forCapacity, l.loop.Now()
 	for {
 		c, reason := l.takeIdle(t, want)
 		if c != nil {
@@ -158,7 +158,7 @@ func (l *local) find(t *loop.Task, want *Want) (*Conn, error) {
 		if err == nil || !l.relieveShortage(err) {
 			return c, err
 		}
-		if l.loop.Now()+shortageRetry >= want.Deadline {
+		if l.loop.Now()+shortageRetry >= want.Deadline || err != unix.EADDRNOTAVAIL && l.loop.Gridlocked(began) {
 			return nil, LocalError{err}
 		}
 		cause = forResources

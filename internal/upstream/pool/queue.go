@@ -32,6 +32,7 @@ type waiter struct {
 	// takesUsed tells that a returned connection would do.
 	takesUsed bool
 	deadline  loop.Instant
+	socket    loop.SocketWait
 
 	// What follows is set on the waiter's loop.
 	grant   grant
@@ -121,6 +122,8 @@ func (l *local) reserve(t *loop.Task, want *Want, reason DialReason, cause waitC
 	s.unlock()
 	l.counters.Queued++
 	if cause == forResources {
+		w.socket.Begin(t)
+		defer w.socket.End()
 		return l.await(w, now)
 	}
 	// What is idle is of no use to this request, but takes up a place.
@@ -141,7 +144,7 @@ func (l *local) await(w *waiter, since loop.Instant) (grant, error) {
 	}
 	for check := since + stuckAfter; !w.granted; {
 		err := w.want.cancelled()
-		if err == nil && w.task.Park(min(check, w.deadline)) {
+		if err == nil && !w.socket.Offered && w.task.Park(min(check, w.deadline)) {
 			continue
 		}
 		now := l.loop.Now()
@@ -157,7 +160,7 @@ func (l *local) await(w *waiter, since loop.Instant) (grant, error) {
 			break
 		}
 		check = max(s.moved, since) + stuckAfter
-		if err == nil && check > now {
+		if err == nil && check > now && !w.socket.Offered {
 			s.unlock()
 			continue
 		}

@@ -82,6 +82,9 @@ func (c *compressor) send(p []byte, mode httpd.Mode) error {
 		c.history.Consume(max(c.history.Len()-historySize, 0))
 	}
 	c.pending.Release(l)
+	if !c.ended {
+		out.Shrink(l) // a slow client may keep it for long
+	}
 	return c.Next.Write(out.Bytes(), mode)
 }
 

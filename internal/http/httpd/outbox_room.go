@@ -1,0 +1,97 @@
+package httpd
+
+import "warmline/internal/loop"
+
+const (
+	// leastRead is how much a handler reads at once for a client that has no room.
+	leastRead = 16 << 10
+	// mostLargeSpills is how many of a loop's responses may be written to the disk in larger parts than that.
+	mostLargeSpills = 16
+)
+
+// A measuredSink knows about how much of n bytes a write would take now.
+type measuredSink interface{ SendRoom(n int) int }
+
+// ReadSize returns how much, up to most, a handler should fetch for its next write. What the
+// client cannot take has to wait in memory, so large reads are for clients that keep up.
+func (r *Request) ReadSize(most int) int {
+	o := &r.Main.Outbox
+	sink, measured := o.sink.(measuredSink)
+	if most <= leastRead || !measured {
+		return most
+	}
+	size := leastRead
+	if o.ahead.File > o.spill.written+FileChunk && perLoops.On(r.Client.Shard).spills < mostLargeSpills {
+		size = min(most, FileChunk)
+	}
+	if size < most && o.direct() {
+		size = max(size, sink.SendRoom(most))
+	}
+	return size
+}
+
+// FirstReadSize is ReadSize before the response has begun. A connection
+// to itself is then taken to have room, which saves asking the kernel.
+func (r *Request) FirstReadSize(most int) int {
+	if _, alone := r.Main.Outbox.sink.(*loop.Conn); alone {
+		return most
+	}
+	return r.ReadSize(most)
+}
+
+// mayQueue tells whether n bytes that the client has not taken may be copied to the queue.
+func (o *Outbox) mayQueue(n int, mode Mode) bool {
+	if n == 0 || n <= CopyLimit && o.stuck == loop.Never {
+		return true
+	}
+	limit := o.ahead.Memory
+	switch {
+	case limit == 0 && mode == Last:
+		return false // the request would wait for the client anyway
+	case limit == 0, o.spill.pending() > 0 && o.maySpill(n):
+		limit = CopyLimit
+	}
+	return int64(o.queue.Len()+n) <= limit
+}
+
+func (o *Outbox) maySpill(n int) bool {
+	return o.spill.written+int64(o.queue.Len()+n) <= o.ahead.File
+}
+
+// overflow passes on what may not be queued, without copying it.
+func (o *Outbox) overflow(p []byte) error {
+	if o.maySpill(len(p)) && o.spillQueue() && o.spillBytes(p) {
+		o.pump()
+		return o.err
+	}
+	return o.sendInPlace(p)
+}
+
+// sendInPlace parks until the client has taken p. This way all the slow clients of one cached entry share its memory.
+func (o *Outbox) sendInPlace(p []byte) error {
+	_ = o.Drain() // a failure stays in o.err
+	for len(p) > 0 && o.err == nil {
+		sent, blocked := 0, loop.ErrAgain
+		if allowed := o.allowance(int64(len(p))); allowed > 0 {
+			sent, blocked = o.send(p[:allowed], nil, false)
+		}
+		p = p[sent:]
+		if blocked == loop.ErrAgain && len(p) > 0 {
+			o.r.Task.Park(loop.Never)
+		}
+	}
+	return o.err
+}
+
+// relieve brings the queue within its limit.
+func (o *Outbox) relieve() error {
+	for o.err == nil && int64(o.queue.Len()) > max(o.ahead.Memory, holdLimit) {
+		if o.maySpill(0) {
+			o.spillQueue()
+			o.pump()
+		} else {
+			o.r.Task.Park(loop.Never)
+		}
+	}
+	return o.err
+}
