@@ -19,8 +19,8 @@ func versionSetter() conf.Setter[settings] {
 	}}
 }
 
-// closers returns the directives that can make a request ask for its connection to be closed.
-func (s *settings) closers() (culprits []pool.Culprit) {
+// closeCauses returns the directives that can make a request ask for its connection to be closed.
+func (s *settings) closeCauses() (culprits []pool.Culprit) {
 	if s.version == http1.Version10 {
 		culprits = append(culprits, pool.Culprit{Where: s.versionAt, Remedy: "Write `proxy_http_version 1.1;`."})
 	}

@@ -65,12 +65,12 @@ type fieldPlan struct {
 	// written has the known fields that proxy_set_header names.
 	written header.Mask
 	// withheld are the client's fields that are not passed on.
-	withheld header.Set
-	closers  []pool.Culprit
+	withheld    header.Set
+	closeCauses []pool.Culprit
 }
 
 func newFieldPlan(s *settings) *fieldPlan {
-	plan := &fieldPlan{closers: s.closers()}
+	plan := &fieldPlan{closeCauses: s.closeCauses()}
 	names := []string{"Host", "Connection", "Proxy-Connection", "Content-Length", "Transfer-Encoding",
 		"TE", "Keep-Alive", "Expect", "Upgrade"}
 	for _, f := range s.fields {
@@ -121,7 +121,8 @@ func (c *codec) AppendRequest(dst []byte) []byte {
 	start := len(dst)
 	dst = c.appendURI(dst)
 	c.x.URI = loop.View(dst[start:])
-	if c.asksClose = rt.version == http1.Version10; c.asksClose {
+	c.asksClose = rt.version == http1.Version10
+	if c.asksClose {
 		dst = append(dst, " HTTP/1.0\r\n"...)
 	} else {
 		dst = append(dst, " HTTP/1.1\r\n"...)
@@ -139,7 +140,7 @@ func (c *codec) AppendRequest(dst []byte) []byte {
 	for i := range c.x.Fields {
 		if f := &c.x.Fields[i]; !rt.plan.withheld.Has(f) {
 			dst = http1.AppendField(dst, f.Name, f.Value)
-			c.notice(f.ID, f.Value)
+			c.noteSent(f.ID, f.Value)
 		}
 	}
 	return append(append(dst, "\r\n"...), body...)
@@ -147,7 +148,8 @@ func (c *codec) AppendRequest(dst []byte) []byte {
 
 func (c *codec) chooseMethod() {
 	r := c.x.R
-	if c.method = cmp.Or(c.x.Method, r.Method); c.route.method == nil || c.x.Method != "" {
+	c.method = cmp.Or(c.x.Method, r.Method)
+	if c.route.method == nil || c.x.Method != "" {
 		return
 	}
 	c.method = r.Expand(c.route.method)
@@ -160,7 +162,8 @@ func (c *codec) chooseMethod() {
 
 // AppendURL implements [relay.Locator].
 func (c *codec) AppendURL(dst []byte) []byte {
-	if dst = append(dst, "http"...); c.target.secure {
+	dst = append(dst, "http"...)
+	if c.target.secure {
 		dst = append(dst, 's')
 	}
 	dst = append(dst, "://"...)
@@ -184,7 +187,8 @@ func (c *codec) appendURI(dst []byte) []byte {
 	}
 	start, path := len(dst), r.URI
 	if uri != "" && r.LocationValid {
-		dst, path = escape.Line.Append(dst, uri), path[min(len(rt.replaced), len(path)):]
+		dst = escape.Line.Append(dst, uri)
+		path = path[min(len(rt.replaced), len(path)):]
 	}
 	if r.EncodedURI || r.Internal {
 		dst = escape.Path.Append(dst, path)
@@ -216,7 +220,8 @@ func (c *codec) appendOwnFields(dst []byte, length int64) []byte {
 			continue
 		}
 		dst = http1.AppendField(dst, f.name, value)
-		if c.notice(f.id, value); f.id == header.ContentLength {
+		c.noteSent(f.id, value)
+		if f.id == header.ContentLength {
 			declared, _ = header.ParseLength(value)
 		}
 	}
@@ -263,8 +268,8 @@ func fieldValue(r *httpd.Request, name string, t *session.Template) string {
 	return r.Join(texts)
 }
 
-// notice notes what a field that is sent means for the connection.
-func (c *codec) notice(id header.ID, value string) {
+// noteSent records what a field that is sent means for the connection.
+func (c *codec) noteSent(id header.ID, value string) {
 	switch id {
 	case header.Connection:
 		if c.asksClose {

@@ -146,7 +146,7 @@ func (c *codec) decideReuse(backendKeeps bool) {
 	switch resp := &c.x.Response; {
 	case c.asksClose:
 		resp.Spoil(pool.ClosedAsked)
-		c.x.Conn().Blame(c.route.plan.closers)
+		c.x.Conn().Blame(c.route.plan.closeCauses)
 	case !backendKeeps && c.x.Conn().Requests > 1:
 		resp.Spoil(pool.ClosedBackendLimit)
 	case !backendKeeps:
