@@ -10,6 +10,7 @@ import (
 	"warmline/internal/http/backend/memcached"
 	"warmline/internal/http/backend/proxy"
 	"warmline/internal/http/backend/scgi"
+	"warmline/internal/http/backend/sticky"
 	"warmline/internal/http/backend/tunnel"
 	"warmline/internal/http/backend/uwsgi"
 	"warmline/internal/http/content/dav"
@@ -107,8 +108,9 @@ func declareHTTPModules(b *httpd.Builder, carried *carry.Store) {
 	files.ServeFiles()
 
 	// Content from backends.
-	backends := upstreams.Declare(b)
+	backends := upstreams.Declare(b.Builder)
 	backends.Carried = carried
+	sticky.Declare(b, backends)
 	hub := relay.Declare(b, backends)
 	cache.Declare(b, proxy.Declare(b, hub).Family, fastcgi.Declare(b, hub), uwsgi.Declare(b, hub), scgi.Declare(b, hub))
 	memcached.Declare(b, hub)

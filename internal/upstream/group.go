@@ -104,8 +104,8 @@ type Group struct {
 	// Copies is how many of nginx's workers would each count max_conns for themselves. 0 is as 1.
 	Copies int
 	Timing Timing
-	// Observers are given each new list of members before any request is. They must not call the group.
-	Observers []func([]*Member)
+	// OnMembers are given each new list of members before any request is. They must not call the group.
+	OnMembers []func([]*Member)
 
 	roster atomic.Pointer[roster]
 
@@ -173,8 +173,8 @@ func (g *Group) SetServers(servers []Server) {
 			r.tiers = append(r.tiers, g.newTier(newRotation(members, &g.State.turns[i])))
 		}
 	}
-	for _, observe := range g.Observers {
-		observe(r.members)
+	for _, notify := range g.OnMembers {
+		notify(r.members)
 	}
 	g.releaseAll(g.roster.Swap(r))
 	g.spreadWarmth()

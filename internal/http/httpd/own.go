@@ -3,42 +3,36 @@ package httpd
 import (
 	"warmline/internal/engine"
 	"warmline/internal/loop"
-	"warmline/internal/session"
 	"warmline/internal/shared/block"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http1"
 )
 
-// An OwnRequest is a request that the server makes by itself, as a health check does.
+// An OwnRequest describes an HTTP request that the server itself sends to a
+// backend, as a health check does. It is a [Request] because a location's
+// settings are written in terms of one: fastcgi_param and proxy_set_header read
+// $uri, $request_method and the like. It passes through no phase and no filter.
 type OwnRequest struct {
-	// Address is from [Builder.OwnAddress].
-	Address *Address
-	// Loc is where it is handled, without phases or filters.
+	// Loc has the settings to send it with.
 	Loc            *Location
 	Method, Target string
 	Fields         header.List
 	Body           []byte
-	// Client takes the response's body, and may cancel the request.
-	Client interface {
-		BodyWriter
-		loop.Canceller
-	}
+
+	// address stands for the server, without anything that listens.
+	address *Address
 }
 
-// OwnAddress returns the address for a server's own requests, which nothing listens on.
-func (b *Builder) OwnAddress(s *Server) *Address {
-	return &Address{Listen: new(block.Address), Default: s, compiled: b.compiled}
+// NewOwnRequest returns a GET for "/", which the caller may change while the configuration loads.
+func (b *Builder) NewOwnRequest(loc *Location) *OwnRequest {
+	address := &Address{Listen: new(block.Address), Default: loc.Server, compiled: b.compiled}
+	return &OwnRequest{Loc: loc, Method: "GET", Target: "/", address: address}
 }
 
-// Begin returns the request, for the caller to pass to a handler and then
-// release. It returns nil if the loop does not serve the configuration.
-func (own *OwnRequest) Begin(shard *engine.Shard, t *loop.Task) *Request {
-	c := shard.NoClient(own.Address.compiled.variables.Config())
-	if c == nil {
-		return nil
-	}
-	r := own.Address.newRequest(c, t, shard.Now())
-	r.Attach(ownStream{own: own, shard: shard}, noClient{})
+// Begin returns the request, for the caller to pass to a relay and then release. c is from [engine.Shard.NoClient].
+func (own *OwnRequest) Begin(c *engine.Client, t *loop.Task, cancel loop.Canceller) *Request {
+	r := own.address.newRequest(c, t, t.Loop.Now())
+	r.Attach(ownStream{cancel: cancel}, noClient{})
 	r.Loc = own.Loc.WithoutFilters()
 	r.Method = own.Method
 	r.Protocol = "HTTP/1.1"
@@ -52,24 +46,17 @@ func (own *OwnRequest) Begin(shard *engine.Shard, t *loop.Task) *Request {
 		r.AppendField(f)
 	}
 	if own.Body != nil {
-		r.Body.memory.Append(shard.Loop, own.Body)
+		r.Body.memory.Append(t.Loop, own.Body)
 		r.Body.state = bodyStored
 		r.Body.received = int64(len(own.Body))
 	}
 	return r
 }
 
+// An ownStream has no client, but can be cancelled.
 type ownStream struct {
 	noClient
-	own   *OwnRequest
-	shard *engine.Shard
+	cancel loop.Canceller
 }
 
-func (s ownStream) Write(p []byte, mode Mode) error { return s.own.Client.Write(p, mode) }
-
-func (s ownStream) Cancelled() error {
-	if s.shard.Draining() {
-		return session.ErrClientGone
-	}
-	return s.own.Client.Cancelled()
-}
+func (s ownStream) Cancelled() error { return s.cancel.Cancelled() }

@@ -114,7 +114,7 @@ func (x *Exchange) CopyHeader() {
 		}
 		seen |= 1 << resp.Header[i].ID
 	}
-	out.Omitted = x.Relay.ceded &^ seen
+	out.Omitted = x.Relay.leftToBackend &^ seen
 	if seen.Has(header.XAccelCharset) {
 		out.AskedCharset = x.Control(header.XAccelCharset)
 	}
@@ -148,17 +148,17 @@ func (x *Exchange) SendBody() httpd.Result {
 		r.Outbox.AllowReadAhead(rl.readAhead)
 		pace = readPace{rate: r.Size(rl.LimitRate), began: r.Loop.Now()}
 	}
-	if large := x.Response.Framing == Counted && x.left >= spliceFrom && r.CanSplice(); large != rl.lastWasLarge.Load() {
+	if large := x.Response.Framing == Counted && x.receiver.left >= spliceFrom && r.CanSplice(); large != rl.lastWasLarge.Load() {
 		rl.lastWasLarge.Store(large)
 	}
 	// The header waits for the first of a body that is known to be coming.
 	for first := true; ; first = false {
 		payload, err := x.decode()
-		if err == nil && x.ended {
+		if err == nil && x.receiver.state == ended {
 			return x.sendLast(payload)
 		}
 		mode := httpd.Flush
-		if first && err == nil && (len(payload) == 0 && buffers && x.left > 0 || x.maySplice(pace) && x.conn.Readable()) {
+		if first && err == nil && (len(payload) == 0 && buffers && x.receiver.left > 0 || x.maySplice(pace) && x.conn.Readable()) {
 			mode = httpd.More
 		}
 		if x.write(payload, mode) != nil {
@@ -203,13 +203,13 @@ func (x *Exchange) sendLast(payload []byte) httpd.Result {
 }
 
 func (x *Exchange) maySplice(pace readPace) bool {
-	return x.left >= spliceFrom && x.Response.Framing == Counted && x.conn.Layer == nil &&
+	return x.receiver.left >= spliceFrom && x.Response.Framing == Counted && x.conn.Layer == nil &&
 		x.Tee == nil && pace.rate == 0 && x.R.CanSplice()
 }
 
-// advance brings more of the body: into x.in, or past it to the client. held tells that bytes await a flush.
+// advance brings more of the body: into the buffer, or past it to the client. held tells that bytes await a flush.
 func (x *Exchange) advance(pace *readPace, held bool) error {
-	if x.left > longBody || x.current().received > longBody {
+	if x.receiver.left > longBody || x.attempts.Current().Received > longBody {
 		x.conn.BoundReceiveBuffer()
 	}
 	if !x.maySplice(*pace) {
@@ -219,13 +219,13 @@ func (x *Exchange) advance(pace *readPace, held bool) error {
 		}
 		limit = x.R.ReadSize(limit)
 		if limit < chunkSize {
-			x.in.Shrink(x.R.Loop) // the next write may have to wait, with this buffer
+			x.receiver.in.Shrink(x.R.Loop) // the next write may have to wait, with this buffer
 		}
 		return x.fill(limit)
 	}
 	r := x.R
-	for x.progress = r.Loop.Now(); x.left > 0 && r.CanSplice(); {
-		n, err := x.conn.SpliceIn(r.ReadSize(int(min(x.left, loop.PipeSize))))
+	for x.progress = r.Loop.Now(); x.receiver.left > 0 && r.CanSplice(); {
+		n, err := x.conn.SpliceIn(r.ReadSize(int(min(x.receiver.left, loop.PipeSize))))
 		if err == loop.ErrAgain {
 			if held && r.Write(nil, httpd.Flush) != nil {
 				return session.ErrClientGone
@@ -236,10 +236,10 @@ func (x *Exchange) advance(pace *readPace, held bool) error {
 		if err != nil {
 			return err
 		}
-		if a := x.current(); n > 0 {
-			x.left -= int64(n)
-			a.length += int64(n)
-			a.received += int64(n)
+		if a := x.attempts.Current(); n > 0 {
+			x.receiver.left -= int64(n)
+			a.Length += int64(n)
+			a.Received += int64(n)
 			held = false
 			if r.Splice(n) != nil {
 				return session.ErrClientGone
@@ -263,10 +263,10 @@ func (p *readPace) allowance(x *Exchange) (int, error) {
 		return chunkSize, nil
 	}
 	step := min(p.rate/20+1, chunkSize)
-	if x.left > 0 {
-		step = min(step, x.left)
+	if x.receiver.left > 0 {
+		step = min(step, x.receiver.left)
 	}
-	seconds := float64(x.current().received+step)/float64(p.rate) - 1
+	seconds := float64(x.attempts.Current().Received+step)/float64(p.rate) - 1
 	if x.R.Delay(p.began+time.Duration(seconds*float64(time.Second)), httpd.Next) != httpd.Next {
 		return 0, session.ErrClientGone
 	}

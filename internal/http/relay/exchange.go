@@ -3,14 +3,12 @@ package relay
 import (
 	"cmp"
 	"fmt"
-	"time"
 
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 	"warmline/internal/session"
 	"warmline/internal/shared/upstreams"
-	"warmline/internal/upstream"
 	"warmline/internal/upstream/pool"
 	"warmline/internal/wire/header"
 )
@@ -74,7 +72,7 @@ type Upload struct {
 	Personal bool
 }
 
-// An Exchange is one request's dealings with its backends.
+// An Exchange is one request's dealings with its backends. The exported fields are for codecs and interceptors.
 type Exchange struct {
 	R        *httpd.Request
 	Relay    *Relay
@@ -94,28 +92,21 @@ type Exchange struct {
 	Failure Condition
 
 	codec    Codec
-	group    *upstream.Group
-	block    *upstreams.Block
-	member   *upstream.Member
+	to       destination
+	attempts upstreams.Attempts
+	// conn is the current attempt's connection, or nil.
 	conn     *pool.Conn
-	in       loop.Buffer
 	sender   sender
-	head     []byte
-	attempts []attempt
-	pick     upstream.Pick
-	report   report
+	receiver receiver
 	tally    attemptTally
-	tunnel   *tunnel
 	// progress is when the backend or the client last moved.
 	progress loop.Instant
-	// nextPathCheck is when to see whether the request has been acknowledged, or 0.
-	nextPathCheck loop.Instant
-	// left is how much of a body with a length is still to come, or -1.
-	left  int64
-	ended bool
-	// delivered tells that some backend may have received the request.
-	delivered bool
-	queued    time.Duration
+}
+
+// A destination is where a request goes.
+type destination struct {
+	// Target is empty until an address from variables has been located.
+	upstreams.Target
 	// address and defaultPort are what Locate was given.
 	address     string
 	defaultPort uint16
@@ -128,10 +119,10 @@ var exchanges = httpd.NewSlot[Exchange]()
 // Of returns a request's latest exchange, or nil.
 func Of(r *httpd.Request) *Exchange { return exchanges.Peek(r) }
 
-// begin keeps the attempts of an earlier exchange, which logs show too.
-func (x *Exchange) begin(rl *Relay, r *httpd.Request) {
+// begin starts an exchange, and gets its codec. It keeps the attempts of an earlier one, which logs show too.
+func (x *Exchange) begin(rl *Relay, r *httpd.Request) (res httpd.Result) {
 	if x.R != nil {
-		x.clear(x.attempts)
+		x.clear()
 	}
 	x.R = r
 	x.Relay = rl
@@ -145,11 +136,12 @@ func (x *Exchange) begin(rl *Relay, r *httpd.Request) {
 	x.Want.Handshake = rl.Handshake
 	x.Want.Reuse = rl.Reuse
 	x.Want.Cancel = x
-	x.block = rl.Block
-	if x.block != nil {
-		x.group = &x.block.Group
+	if rl.Block != nil {
+		x.to.Target = rl.Block.Target()
 	}
 	r.LogContext = x
+	x.codec, res = rl.Protocol.Begin(x)
+	return res
 }
 
 // Unreplayable tells the methods that are not sent again without non_idempotent.
@@ -158,17 +150,19 @@ func Unreplayable(method string) bool {
 }
 
 // Reset implements [session.State].
-func (x *Exchange) Reset() { x.clear(x.attempts[:0]) }
+func (x *Exchange) Reset() {
+	x.clear()
+	x.attempts.Reset()
+}
 
-func (x *Exchange) clear(attempts []attempt) {
-	x.Hangup()
-	x.pick.Reset()
-	fields, trailer, pick := x.Response.Header[:0], x.Response.Trailer[:0], x.pick
+// clear empties all but the attempts, and keeps the memory of the lists.
+func (x *Exchange) clear() {
+	x.Close()
+	fields, trailer, attempts := x.Response.Header[:0], x.Response.Trailer[:0], x.attempts
 	*x = Exchange{}
 	x.Response.Header = fields
 	x.Response.Trailer = trailer
 	x.attempts = attempts
-	x.pick = pick
 }
 
 // Locate takes the address that the variables of a *_pass directive gave.
@@ -176,8 +170,8 @@ func (x *Exchange) Locate(address string, defaultPort uint16) httpd.Result {
 	if x.R.Failed() {
 		return httpd.StatusInternalServerError
 	}
-	x.address = address
-	x.defaultPort = defaultPort
+	x.to.address = address
+	x.to.defaultPort = defaultPort
 	if x.Relay.Interceptor != nil {
 		return httpd.Next // a cache answers without waiting for a name to resolve
 	}
@@ -186,7 +180,7 @@ func (x *Exchange) Locate(address string, defaultPort uint16) httpd.Result {
 
 func (x *Exchange) locate() httpd.Result {
 	var err error
-	x.group, x.block, err = x.Relay.hub.Upstreams.Locate(x.R, x.address, x.defaultPort, x)
+	x.to.Target, err = x.Relay.hub.Upstreams.Locate(&x.R.Session, x.R.Loc.Scope, x.to.address, x.to.defaultPort, x)
 	switch err {
 	case nil:
 		return httpd.Next
@@ -196,15 +190,15 @@ func (x *Exchange) locate() httpd.Result {
 		x.Failure = OnError
 		return httpd.StatusBadGateway
 	}
-	x.R.Logf(logging.Error, `%v in upstream "%s"`, err, x.address)
+	x.R.Logf(logging.Error, `%v in upstream "%s"`, err, x.to.address)
 	return httpd.StatusInternalServerError
 }
 
 // Conn returns the connection of the current attempt, or nil.
 func (x *Exchange) Conn() *pool.Conn { return x.conn }
 
-// Member returns the server of the current attempt, or nil.
-func (x *Exchange) Member() *upstream.Member { return x.member }
+// InBlock tells that the destination is a written upstream block.
+func (x *Exchange) InBlock() bool { return x.to.Block != nil && x.to.Block.Written() }
 
 // Cancelled tells whether to stop waiting for the backend.
 func (x *Exchange) Cancelled() error {
@@ -220,29 +214,26 @@ func (x *Exchange) Cancelled() error {
 
 // AppendLogContext implements [httpd.LogContext].
 func (x *Exchange) AppendLogContext(dst []byte) []byte {
-	if x.head == nil || len(x.attempts) == 0 {
+	if x.sender.head == nil || len(x.attempts.Record) == 0 {
 		return dst
 	}
-	return fmt.Appendf(dst, `, upstream: "%s%s%s"`, cmp.Or(x.tlsScheme, x.Relay.Scheme), x.current().address, x.URI)
+	return fmt.Appendf(dst, `, upstream: "%s%s%s"`, cmp.Or(x.to.tlsScheme, x.Relay.Scheme), x.attempts.Current().Address, x.URI)
 }
 
-// Hangup ends the exchange, closing a connection whose response was not read to its end.
-func (x *Exchange) Hangup() {
+// Close ends the exchange, closing a connection whose response was not read to its end.
+func (x *Exchange) Close() {
 	if x.R != nil {
 		x.endAttempt(pool.ClosedIncomplete)
-		x.in.Release(x.R.Loop)
+		x.receiver.in.Release(x.R.Loop)
 	}
 }
 
 // endAttempt lets go of the connection and the server.
 func (x *Exchange) endAttempt(reason pool.CloseReason) {
 	x.closeConn(reason)
-	if x.member != nil {
-		x.current().end(x.R.Loop.Now())
-		x.reportEnded()
+	if x.attempts.Server() != nil {
 		x.tallyEnd()
-		x.member.Release()
-		x.member = nil
+		x.attempts.End(x.receiver.state == ended)
 	}
 }
 
@@ -258,14 +249,14 @@ func (x *Exchange) closeConn(reason pool.CloseReason) {
 // last byte, so that the client's next request finds the connection in the pool.
 func (x *Exchange) complete(stray int) {
 	resp := &x.Response
-	x.ended = true
+	x.receiver.state = ended
 	x.conn.Residue = x.residue()
 	if stray > 0 {
 		x.conn.SawStrayBytes()
 		x.R.Logf(logging.Warn, "upstream sent more data than its response called for")
 		resp.Spoil(pool.ClosedStray)
 	}
-	if !x.sender.done || x.sender.err != nil || x.conn.Flush() != nil || x.bodyWasRefused() {
+	if x.sender.state != sentAll || x.conn.Flush() != nil || x.bodyWasRefused() {
 		resp.Spoil(pool.ClosedUnsafe)
 	}
 	if !resp.Spoiled && x.claimForClient() {

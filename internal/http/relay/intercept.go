@@ -27,29 +27,36 @@ func (x *Exchange) URL() string {
 
 // FinishTee reads the body for Tee alone, if that is set, when the client is to have none of it.
 func (x *Exchange) FinishTee() {
-	for x.Tee != nil {
+	if x.Tee != nil {
+		x.readBodyInto(x.Tee)
+	}
+	x.SkipBody()
+}
+
+// readBodyInto reads the body to its end, or until it or w fails. w reports its own failures.
+func (x *Exchange) readBodyInto(w httpd.BodyWriter) {
+	for {
 		payload, err := x.decode()
-		if err == nil && x.ended {
-			_ = x.Tee.Write(payload, httpd.Last) // its failures are its own to report
-			break
+		if err == nil && x.receiver.state == ended {
+			_ = w.Write(payload, httpd.Last)
+			return
 		}
-		if err == nil && x.Tee.Write(payload, httpd.More) != nil {
-			break
-		}
-		x.R.Task.Spend(len(payload))
 		if err == nil {
+			if refused := w.Write(payload, httpd.More); refused != nil {
+				return
+			}
+			x.R.Task.Spend(len(payload))
 			err = x.fill(chunkSize)
 		}
 		if x.closedAtEnd(err) {
 			x.Response.Spoil(pool.ClosedByResponse)
 			x.complete(0)
-			_ = x.Tee.Write(nil, httpd.Last)
-			break
+			_ = w.Write(nil, httpd.Last)
+			return
 		}
 		if err != nil {
 			x.bodyFailure(err)
-			break
+			return
 		}
 	}
-	x.SkipBody()
 }

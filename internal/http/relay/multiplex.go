@@ -18,28 +18,24 @@ const (
 )
 
 // CountReceived is for a codec that gets part of a response without the relay reading it.
-func (x *Exchange) CountReceived(n int) { x.current().received += int64(n) }
+func (x *Exchange) CountReceived(n int) { x.attempts.Current().Received += int64(n) }
 
-// try asks the chosen server, and asks again while it leaves the request
-// unprocessed. That is safe for any method, and is no failure of the server's.
-func (x *Exchange) try(fresh bool) failure {
+// askUntilProcessed asks the chosen server, and asks again while it leaves the
+// request unprocessed. That is safe for any method, and is no failure of the server's.
+func (x *Exchange) askUntilProcessed() failure {
+	deliveredBefore := x.sender.delivered
 	for refusals := 0; ; refusals++ {
-		delivered := x.delivered
-		f := x.tryOnce(fresh)
-		if !f.unprocessed {
+		f := x.ask()
+		if f.kind != unprocessed {
 			return f
 		}
-		x.delivered = delivered
+		x.sender.delivered = deliveredBefore
 		if refusals == mostRefusals || x.sender.consumedStream {
-			x.R.Logf(logging.Error, "%v while reading response header from upstream", ErrUnprocessed)
+			x.R.Logf(logging.Error, "%v %s", ErrUnprocessed, whileReadingHeader)
 			return f
 		}
 		x.closeConn(pool.ClosedIncomplete)
-		a := x.current()
-		a.retryReason = "unprocessed"
-		a.sent = 0
-		a.received = 0
-		x.account().Retries[pool.FaultStale]++
+		x.attempts.Repeat(pool.FaultStale, "unprocessed")
 	}
 }
 
@@ -51,6 +47,3 @@ func (x *Exchange) keepForReplay(part []byte) bool {
 	x.R.KeepBody(part)
 	return true
 }
-
-// InBlock tells that the destination is a written upstream block.
-func (x *Exchange) InBlock() bool { return x.block != nil && x.block.Scope != nil }

@@ -23,23 +23,23 @@ func (x *Exchange) tallyBegin() {
 	keepsClientWaiting := !x.R.Body.Streaming() && !x.R.InBackground()
 	x.tally = attemptTally{outcome: metric.Uncounted, waiting: keepsClientWaiting}
 	if x.tally.waiting {
-		x.account().Tally.BeginWait(x.R.Loop.Now())
+		x.attempts.Counters().Tally.BeginWait(x.R.Loop.Now())
 	}
 }
 
 // tallyHeader is called when the header has come, or will not.
 func (x *Exchange) tallyHeader(f failure) {
-	tally := &x.account().Tally
+	tally := &x.attempts.Counters().Tally
 	now := x.R.Loop.Now()
 	x.endWait(tally)
-	switch a := x.current(); {
-	case f.verdict == httpd.StatusClientClosed && now-a.began >= metric.Patience:
+	switch a := x.attempts.Current(); {
+	case f.kind == abandoned && f.status == httpd.StatusClientClosed && now-a.Began >= metric.Patience:
 		x.tally.outcome = metric.GaveUp
-	case f.verdict != httpd.Next, f.stale, f.local: // none of these is the server's doing
-	case f.condition == 0:
+	case f.kind == abandoned, f.kind == stale, f.kind == ofProxy: // none of these is the server's doing
+	case f.kind == noFailure:
 		tally.Answered(now)
 		x.tally.outcome = metric.OutcomeOfStatus(x.Response.Status)
-	case a.connected < 0:
+	case a.Connected < 0:
 		x.tally.outcome = metric.Unreachable
 	default:
 		x.tally.outcome = metric.NoAnswer
@@ -56,7 +56,7 @@ func (x *Exchange) endWait(tally *metric.Tally) {
 // tallyShortBody is called when a body ends early, because of the client or else the backend.
 func (x *Exchange) tallyShortBody(byClient bool) {
 	// A stream of events may pause for long, but a body with a length has no reason to.
-	stalled := x.left > 0 && x.R.Loop.Now()-x.progress >= 2*metric.Patience
+	stalled := x.receiver.left > 0 && x.R.Loop.Now()-x.progress >= 2*metric.Patience
 	switch {
 	case !byClient:
 		x.tally.outcome = metric.Cut
@@ -67,9 +67,9 @@ func (x *Exchange) tallyShortBody(byClient bool) {
 }
 
 func (x *Exchange) tallyEnd() {
-	tally := &x.account().Tally
+	tally := &x.attempts.Counters().Tally
 	x.endWait(tally)
-	if reader, ok := x.Relay.Protocol.(FailureReader); ok && x.ended && reader.ReportsFailure(&x.Response) {
+	if reader, ok := x.Relay.Protocol.(FailureReader); ok && x.receiver.state == ended && reader.ReportsFailure(&x.Response) {
 		x.tally.outcome = metric.ServerError
 		x.R.CountAs(metric.ServerError)
 	}

@@ -19,10 +19,10 @@ func AuthenticatesConnection(credentials string) bool {
 
 // owners has, for each loop, the backend connections that clients own.
 type owners struct {
-	loops []map[*engine.Client][]possession
+	loops []map[*engine.Client][]ownedConn
 }
 
-type possession struct {
+type ownedConn struct {
 	peer *upstream.Peer
 	key  pool.Key
 }
@@ -30,14 +30,14 @@ type possession struct {
 func newOwners(loops int) *owners {
 	o := &owners{}
 	for range loops {
-		o.loops = append(o.loops, map[*engine.Client][]possession{})
+		o.loops = append(o.loops, map[*engine.Client][]ownedConn{})
 	}
 	return o
 }
 
 func (*owners) Close() {}
 
-func (x *Exchange) possessions() []possession {
+func (x *Exchange) ownedConns() []ownedConn {
 	if owned := x.Relay.hub.owners.loops[x.R.Loop.ID]; len(owned) > 0 {
 		return owned[x.R.Client]
 	}
@@ -46,16 +46,16 @@ func (x *Exchange) possessions() []possession {
 
 // returnToOwnServer applies the ntlm directive.
 func (x *Exchange) returnToOwnServer() {
-	for _, p := range x.possessions() {
-		if x.block != nil && x.block.NTLM && p.peer.Dest.Pool == x.group.State.Pool {
-			x.pick.Preferred = p.peer
+	for _, p := range x.ownedConns() {
+		if x.to.Block.NTLM && p.peer.Dest.Pool == x.to.Group.State.Pool {
+			x.attempts.Prefer(p.peer)
 		}
 	}
 }
 
 // ownerAt returns the client's ID if it owns a connection to the address, or else 0.
 func (x *Exchange) ownerAt(dest *pool.Dest) uint64 {
-	for _, p := range x.possessions() {
+	for _, p := range x.ownedConns() {
 		if p.peer.Dest == dest {
 			return x.R.Client.ID
 		}
@@ -75,7 +75,7 @@ func (x *Exchange) claimForClient() bool {
 	}
 	x.conn.Own(client.ID)
 	x.conn.OnLost = client.CloseIfIdle
-	owned, mine := x.Relay.hub.owners.loops[l.ID], possession{x.member.Peer, x.conn.Key()}
+	owned, mine := x.Relay.hub.owners.loops[l.ID], ownedConn{x.attempts.Server().Peer, x.conn.Key()}
 	if owned[client] == nil {
 		client.OnClose(func() {
 			for _, p := range owned[client] {

@@ -22,32 +22,60 @@ var errTimedOut = errors.New("timed out")
 // maxInterim limits the 1xx responses before the real one.
 const maxInterim = 32
 
+// A receiver is the state of reading one response.
+type receiver struct {
+	in loop.Buffer
+	// left is how much of a body with a length is still to come, or -1.
+	left int64
+	// nextPathCheck is when to see whether the request has been acknowledged, or 0.
+	nextPathCheck loop.Instant
+	state         receiveState
+	// acknowledged tells that [Exchange.acknowledge] has done its work.
+	acknowledged bool
+}
+
+type receiveState uint8
+
+const (
+	reading    receiveState = iota
+	ended                   // the response was read to its exact end
+	tunnelling              // a tunnel has taken the connection over
+)
+
+func (rc *receiver) rewind(c *pool.Conn) {
+	rc.in.Release(c.Loop)
+	*rc = receiver{}
+	if !c.Fresh {
+		rc.nextPathCheck = c.Loop.After(pathCheckInterval)
+	}
+}
+
 // wait parks until something may have changed. It keeps the request moving meanwhile.
 func (x *Exchange) wait() error {
 	r, s := x.R, &x.sender
 	if err := x.Cancelled(); err != nil {
 		return err
 	}
-	x.in.Shrink(r.Loop)
+	x.receiver.in.Shrink(r.Loop)
 	deadline := x.progress + x.Relay.ReadTimeout
-	if s.awaitsClient {
+	if s.state == awaitingClient {
 		deadline = x.progress + r.Core().BodyTimeout
-	} else if !s.done {
+	} else if s.busy() {
 		deadline = x.progress + x.Relay.SendTimeout
 	}
 	wake := deadline
-	if x.current().received > 0 {
+	if x.attempts.Current().Received > 0 {
 		x.acknowledge()
-	} else if x.nextPathCheck != 0 {
-		if r.Loop.Now() >= x.nextPathCheck {
+	} else if x.receiver.nextPathCheck != 0 {
+		if r.Loop.Now() >= x.receiver.nextPathCheck {
 			if err := x.checkPath(); err != nil {
 				return err
 			}
 		}
-		wake = min(wake, cmp.Or(x.nextPathCheck, wake))
+		wake = min(wake, cmp.Or(x.receiver.nextPathCheck, wake))
 	}
 	before := x.progress
-	if !s.done {
+	if s.busy() {
 		// The request may have been able to go on while the task waited for something else.
 		if err := x.push(); err != nil || x.progress != before || x.conn.Readable() {
 			return err
@@ -57,7 +85,7 @@ func (x *Exchange) wait() error {
 	if err := x.push(); err != nil || x.progress != before || r.Loop.Now() < deadline || x.conn.Readable() {
 		return err
 	}
-	if s.awaitsClient {
+	if s.state == awaitingClient {
 		return clientError{r.BodyFailure(loop.ErrTimeout)}
 	}
 	return errTimedOut
@@ -65,8 +93,8 @@ func (x *Exchange) wait() error {
 
 // acknowledge is called before waiting for the rest of a response, which the backend may be holding back.
 func (x *Exchange) acknowledge() {
-	if !x.sender.acknowledged {
-		x.sender.acknowledged = true
+	if !x.receiver.acknowledged {
+		x.receiver.acknowledged = true
 		x.conn.Acknowledge()
 	}
 }
@@ -88,9 +116,9 @@ func (x *Exchange) tryFill(limit int) error {
 	if !x.conn.Readable() {
 		return loop.ErrAgain
 	}
-	n, err := x.conn.TryRead(x.in.Room(x.R.Loop, limit)[:limit])
-	x.in.Grew(n)
-	x.current().received += int64(n)
+	n, err := x.conn.TryRead(x.receiver.in.Room(x.R.Loop, limit)[:limit])
+	x.receiver.in.Grew(n)
+	x.attempts.Current().Received += int64(n)
 	return err
 }
 
@@ -105,7 +133,7 @@ func (x *Exchange) firstRead() int {
 
 // readHead sends the request and reads up to the end of the final response's header.
 func (x *Exchange) readHead() error {
-	if x.Relay.Raw {
+	if x.Relay.ConnectOnly {
 		x.conn.Answered()
 		x.Response.Status = httpd.StatusOK
 		return nil
@@ -115,16 +143,16 @@ func (x *Exchange) readHead() error {
 	}
 	resp := &x.Response
 	for limit := x.firstRead(); ; limit = min(2*limit, chunkSize) {
-		silent := x.current().received == 0
+		silent := x.attempts.Current().Received == 0
 		if err := x.fill(limit); err != nil {
 			return err
 		}
 		if silent {
 			x.conn.Answered()
 		}
-		for x.in.Len() > 0 || x.conn.Shared() {
-			consumed, done, err := x.codec.ParseHead(x.in.Bytes())
-			x.in.Consume(consumed)
+		for x.receiver.in.Len() > 0 || x.conn.Shared() {
+			consumed, done, err := x.codec.ParseHead(x.receiver.in.Bytes())
+			x.receiver.in.Consume(consumed)
 			if err != nil {
 				return err
 			}
@@ -163,13 +191,12 @@ func (x *Exchange) beginBody() error {
 			return err
 		}
 	}
-	x.left = resp.Length
+	x.receiver.left = resp.Length
 	if resp.Framing == UntilClose {
 		resp.Spoil(pool.ClosedByResponse)
 	}
-	if resp.Status >= 300 && !x.sender.done {
-		x.sender.done = true
-		x.sender.err = io.ErrShortWrite // the rest of the body is not wanted
+	if resp.Status >= 300 && x.sender.busy() {
+		x.sender.state = sentPart // the rest of the body is not wanted
 	}
 	return nil
 }
@@ -181,44 +208,44 @@ func (x *Exchange) decode() (payload []byte, err error) {
 	switch resp.Framing {
 	case Bodiless:
 	case Decoded:
-		payload, consumed, done, err = x.codec.Decode(x.in.Bytes())
+		payload, consumed, done, err = x.codec.Decode(x.receiver.in.Bytes())
 		if err != nil {
 			return nil, err
 		}
-		if x.left >= 0 && int64(len(payload)) > x.left {
+		if x.receiver.left >= 0 && int64(len(payload)) > x.receiver.left {
 			x.R.Logf(logging.Warn, `upstream sent more data than specified in "Content-Length" header`)
 			resp.Spoil(pool.ClosedStray)
-			payload = payload[:x.left]
+			payload = payload[:x.receiver.left]
 			done = true
 		}
 	default:
-		payload = x.in.Bytes()
-		if x.left >= 0 {
-			payload = payload[:min(x.left, int64(len(payload)))]
+		payload = x.receiver.in.Bytes()
+		if x.receiver.left >= 0 {
+			payload = payload[:min(x.receiver.left, int64(len(payload)))]
 		}
 		consumed = len(payload)
-		done = int64(len(payload)) == x.left
+		done = int64(len(payload)) == x.receiver.left
 	}
-	x.in.Consume(consumed)
-	x.current().length += int64(len(payload))
-	if x.left >= 0 {
-		x.left -= int64(len(payload))
+	x.receiver.in.Consume(consumed)
+	x.attempts.Current().Length += int64(len(payload))
+	if x.receiver.left >= 0 {
+		x.receiver.left -= int64(len(payload))
 	}
-	if done && x.left > 0 && resp.Framing == Decoded {
+	if done && x.receiver.left > 0 && resp.Framing == Decoded {
 		return payload, io.ErrUnexpectedEOF
 	}
 	if done {
-		x.complete(x.in.Len())
+		x.complete(x.receiver.in.Len())
 	}
 	return payload, nil
 }
 
 // SkipBody gives up on the response's body. If that has all arrived, the connection is still reused.
 func (x *Exchange) SkipBody() {
-	if x.conn != nil && !x.ended && x.Response.Status != httpd.StatusSwitchingProtocols {
+	if x.conn != nil && x.receiver.state != ended && x.Response.Status != httpd.StatusSwitchingProtocols {
 		_, _ = x.decode() // whatever is wrong with it no longer matters
 	}
-	x.Hangup()
+	x.Close()
 }
 
 // A body that nobody wants is read to its end within these bounds, so that its connection can be kept.
@@ -230,15 +257,15 @@ const (
 // drainBody is SkipBody, but waits a little for the rest of a small body.
 func (x *Exchange) drainBody() {
 	worthwhile := x.conn != nil && x.conn.Keepable() && !x.conn.Shared() && !x.Response.Spoiled &&
-		!x.Upload.HasBody && x.left <= drainSize
+		!x.Upload.HasBody && x.receiver.left <= drainSize
 	if !worthwhile {
 		x.SkipBody()
 		return
 	}
-	defer x.Hangup()
+	defer x.Close()
 	deadline := x.R.Loop.After(drainTime)
-	for x.current().received <= drainSize+x.Relay.BufferSize {
-		if _, err := x.decode(); err != nil || x.ended {
+	for x.attempts.Current().Received <= drainSize+x.Relay.BufferSize {
+		if _, err := x.decode(); err != nil || x.receiver.state == ended {
 			return
 		}
 		err := x.tryFill(chunkSize)
@@ -258,7 +285,7 @@ func (x *Exchange) closedAtEnd(err error) bool {
 	if err != io.EOF {
 		return false
 	}
-	return x.Response.Framing == UntilClose && x.left < 0 || x.Response.MayClose && x.left <= 0
+	return x.Response.Framing == UntilClose && x.receiver.left < 0 || x.Response.MayClose && x.receiver.left <= 0
 }
 
 // bodyFailure logs why a body ended early.

@@ -1,6 +1,9 @@
-// Package relay passes requests to backends, whatever they speak. It owns
-// retries, timeouts, buffering, tunnels and the $upstream_* variables; a
-// protocol only encodes a request and decodes a response, as a [Codec].
+// Package relay passes HTTP requests to backends, whatever those speak. It owns
+// the connection of each attempt: timeouts, what may be sent twice, buffering and
+// tunnels. An [Exchange] is one request's state, and belongs to that request's loop.
+//
+// A protocol only encodes a request and decodes a response, as a [Codec]. Which
+// server is tried, and whether another follows, is left to [upstreams.Attempts].
 package relay
 
 import (
@@ -66,8 +69,8 @@ type Relay struct {
 	Handshake pool.Handshaker
 	// Reuse is the most that the protocol and its settings allow.
 	Reuse pool.Reuse
-	// Raw is set where nothing is sent or awaited: being connected is the answer.
-	Raw bool
+	// ConnectOnly is set where nothing is sent or awaited: being connected is the answer.
+	ConnectOnly bool
 	// Scheme begins the upstream's URL in error logs.
 	Scheme      string
 	Interceptor Interceptor
@@ -78,11 +81,11 @@ type Relay struct {
 	// tlsHost is set if the TLS name or certificate must be settled for each request.
 	tlsHost string
 	hidden  header.Set
-	// ceded has Date and Server where *_pass_header leaves them to the backend.
-	ceded      header.Mask
-	readAhead  httpd.ReadAhead
-	earlyHints []*session.Template
-	location   string
+	// leftToBackend has Date and Server where *_pass_header leaves them to the backend.
+	leftToBackend header.Mask
+	readAhead     httpd.ReadAhead
+	earlyHints    []*session.Template
+	location      string
 	// lastWasLarge predicts that the next body is worth splicing.
 	lastWasLarge atomic.Bool
 }
@@ -158,7 +161,7 @@ func (f *Family) New(b *httpd.Builder, loc *httpd.Location, protocol Protocol, b
 	}
 	for _, id := range []header.ID{header.Date, header.Server} {
 		if own := (header.Field{ID: id}); f.usuallyHidden.Has(&own) && !rl.hidden.Has(&own) {
-			rl.ceded |= header.MaskOf(id)
+			rl.leftToBackend |= header.MaskOf(id)
 		}
 	}
 	rl.Key.Dial.KeepAlive = s.SocketKeepalive
@@ -188,9 +191,7 @@ func (f *Family) New(b *httpd.Builder, loc *httpd.Location, protocol Protocol, b
 // Serve is the location's content handler.
 func (rl *Relay) Serve(r *httpd.Request) httpd.Result {
 	x := exchanges.Get(r)
-	x.begin(rl, r)
-	var res httpd.Result
-	x.codec, res = rl.Protocol.Begin(x)
+	res := x.begin(rl, r)
 	if res != httpd.Next {
 		return res
 	}
@@ -199,8 +200,8 @@ func (rl *Relay) Serve(r *httpd.Request) httpd.Result {
 	} else {
 		res = x.Pass()
 	}
-	if x.tunnel == nil {
-		x.Hangup()
+	if x.receiver.state != tunnelling {
+		x.Close()
 	}
 	return res
 }

@@ -17,7 +17,7 @@ func (u *Upload) plain() bool {
 
 // chooseReuse tells the pool how far the request may reuse connections.
 func (x *Exchange) chooseReuse() {
-	cases := x.Relay.NextUpstream
+	cases := x.Relay.NextUpstream.On
 	x.Want.Replayable = cases&Off == 0 && !x.R.Body.Streaming() && (!x.Upload.Unreplayable || cases&NonIdempotent != 0)
 	if x.InBlock() || x.Want.Reuse != pool.ReuseFreely {
 		return
@@ -92,7 +92,7 @@ func (x *Exchange) wasStale(err error) bool {
 	return err == errDeadPath || x.conn.CrossedRequest() || x.Upload.plain() && x.conn.WasReset(err)
 }
 
-func (x *Exchange) mayResendStale() bool { return x.Relay.NextUpstream&Off == 0 && x.mayResend() }
+func (x *Exchange) mayResendStale() bool { return !x.Relay.NextUpstream.IsOff() && x.mayResend() }
 
 var errDeadPath = errors.New("the network has stopped carrying the connection")
 
@@ -110,9 +110,9 @@ func (x *Exchange) checkPath() error {
 	if retransmissions >= deadAfterUnreplayable || retransmissions >= deadAfter && x.mayResendStale() {
 		return errDeadPath
 	}
-	x.nextPathCheck = 0
-	if pending || !x.sender.done {
-		x.nextPathCheck = x.R.Loop.After(pathCheckInterval)
+	x.receiver.nextPathCheck = 0
+	if pending || x.sender.busy() {
+		x.receiver.nextPathCheck = x.R.Loop.After(pathCheckInterval)
 	}
 	return nil
 }

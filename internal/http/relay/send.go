@@ -24,18 +24,33 @@ type sender struct {
 	streaming  bool
 	// closing tells that the codec has still to mark the body's end.
 	closing bool
-	done    bool
-	// awaitsClient tells that it waits for more of the body, not for the backend.
-	awaitsClient bool
+	state   sendState
 	// consumedStream tells that part of the body is gone, so the request cannot be sent again.
 	consumedStream bool
-	// acknowledged tells that [Exchange.acknowledge] has done its work for this sending.
-	acknowledged bool
-	err          error
+
+	// What follows stays from one sending of the request to the next.
+
+	// head is all that precedes the body.
+	head []byte
+	// delivered tells that some backend may have received the request.
+	delivered bool
 }
 
+type sendState uint8
+
+const (
+	awaitingBackend sendState = iota // for room to write
+	awaitingClient                   // for more of the body
+	sentAll
+	// sentPart follows a failure to write, or an answer that made the rest unwanted.
+	sentPart
+)
+
+// busy tells that more is to be sent.
+func (s *sender) busy() bool { return s.state < sentAll }
+
 func (s *sender) rewind(x *Exchange) {
-	*s = sender{first: x.head, closing: x.Upload.Framed}
+	*s = sender{first: s.head, closing: x.Upload.Framed, head: s.head, delivered: s.delivered}
 	if body := &x.R.Body; !x.Upload.Omit {
 		s.streaming = body.Streaming()
 		if body.File.IsOpen() {
@@ -50,16 +65,17 @@ func (s *sender) rewind(x *Exchange) {
 	}
 }
 
-// push sends what it can. A failure to write is left in s.err, since the backend may have answered first.
+// push sends what it can. A failure to write is no error here, since the backend may have answered first.
 func (x *Exchange) push() error {
 	s, l := &x.sender, x.R.Loop
-	for s.awaitsClient = false; !s.done; {
+	for s.busy() {
+		s.state = awaitingBackend
 		var n int
 		var err error
 		if len(s.second) == 0 && s.queue.Len() == 0 && (s.closing || len(s.first) == 0) {
 			err = x.refill()
 			if err == loop.ErrAgain && len(s.first) == 0 {
-				s.awaitsClient = true
+				s.state = awaitingClient
 				return nil
 			} else if err != nil && err != loop.ErrAgain {
 				return err
@@ -81,15 +97,17 @@ func (x *Exchange) push() error {
 		}
 		s.first = s.first[min(n, len(s.first)):]
 		if n > 0 {
-			x.delivered = true
+			s.delivered = true
 			x.progress = l.Now()
-			x.current().sent += int64(n)
+			x.attempts.Current().Sent += int64(n)
 		}
-		if err != nil && err != loop.ErrAgain {
-			s.err = err
-			s.done = true
+		switch {
+		case err != nil && err != loop.ErrAgain:
+			s.state = sentPart
 			x.conn.Poll()
-		} else if s.done = s.exhausted(); !s.done {
+		case s.exhausted():
+			s.state = sentAll
+		default:
 			x.conn.SetNoDelay() // or the last part would wait for an acknowledgement
 			x.R.Task.Spend(n)
 		}

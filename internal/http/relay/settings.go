@@ -11,15 +11,14 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/netaddr"
 	"warmline/internal/session"
+	"warmline/internal/shared/upstreams"
 	"warmline/internal/wire/header"
 )
 
 // Settings are the directives that every protocol has, under its own prefix.
 type Settings struct {
 	ConnectTimeout, SendTimeout, ReadTimeout time.Duration
-	NextUpstream                             Condition
-	NextTries                                int
-	NextTimeout                              time.Duration
+	NextUpstream                             upstreams.RetryPolicy
 	Bind                                     *session.Template
 	Transparent, SocketKeepalive             bool
 
@@ -36,13 +35,18 @@ type Settings struct {
 }
 
 // A Condition is a way for an attempt to fail, or a set of them.
-type Condition uint16
+type Condition = upstreams.Condition
 
-// The cases of *_next_upstream.
+// The cases of *_next_upstream that every protocol has.
 const (
-	OnError Condition = 1 << iota
-	OnTimeout
-	OnInvalidHeader
+	OnError   = upstreams.OnError
+	OnTimeout = upstreams.OnTimeout
+	Off       = upstreams.Off
+)
+
+// The cases that HTTP adds.
+const (
+	OnInvalidHeader = upstreams.FirstOwnCondition << iota
 	On500
 	On502
 	On503
@@ -51,7 +55,6 @@ const (
 	On404
 	On429
 	NonIdempotent
-	Off
 )
 
 // Conditions has the name of each case that is a failure.
@@ -59,6 +62,15 @@ var Conditions = map[string]Condition{
 	"error": OnError, "timeout": OnTimeout, "invalid_header": OnInvalidHeader,
 	"http_500": On500, "http_502": On502, "http_503": On503, "http_504": On504,
 	"http_403": On403, "http_404": On404, "http_429": On429,
+}
+
+func nameOf(c Condition) string {
+	for name, condition := range Conditions {
+		if condition == c {
+			return name
+		}
+	}
+	return ""
 }
 
 // ConditionOf returns the case that a response's status is, or 0.
@@ -107,15 +119,15 @@ func connectionDirectives(b *httpd.Builder) []directive {
 		Doc: "Longest silence between two reads from the backend.",
 	}, {
 		Name: "next_upstream", Default: "error timeout",
-		Set: conf.Bits(func(s *Settings) *Condition { return &s.NextUpstream }, cases),
+		Set: conf.Bits(func(s *Settings) *Condition { return &s.NextUpstream.On }, cases),
 		Doc: "When to try another server. A POST, PATCH or LOCK that was sent needs `non_idempotent`.",
 	}, {
 		Name: "next_upstream_tries", Default: "0",
-		Set: conf.Number(func(s *Settings) *int { return &s.NextTries }),
+		Set: conf.Number(func(s *Settings) *int { return &s.NextUpstream.Tries }),
 		Doc: "Most servers tried; 0 is all.",
 	}, {
 		Name: "next_upstream_timeout", Default: "0",
-		Set: conf.Duration(func(s *Settings) *time.Duration { return &s.NextTimeout }),
+		Set: conf.Duration(func(s *Settings) *time.Duration { return &s.NextUpstream.Timeout }),
 		Doc: "Time after which no further server is tried; 0 is no limit.",
 	}, {
 		Name: "bind",

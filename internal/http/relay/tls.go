@@ -33,13 +33,13 @@ func (f *Family) RequireTLS(rl *Relay, host string, protocols ...string) error {
 // UseTLS, called from [Protocol.Begin], makes this request's connection TLS.
 // scheme is for error logs, and host is the default for *_ssl_name.
 func (x *Exchange) UseTLS(scheme, host string) {
-	x.tlsScheme = scheme
-	x.tlsHost = host
+	x.to.tlsScheme = scheme
+	x.to.tlsHost = host
 }
 
 // secure settles the TLS name and certificate that depend on the request.
 func (x *Exchange) secure() {
-	if host := cmp.Or(x.tlsHost, x.Relay.tlsHost); (host != "" || x.tlsScheme != "") && !x.Relay.connector.Secure(&x.R.Session, &x.Want, host) {
+	if host := cmp.Or(x.to.tlsHost, x.Relay.tlsHost); (host != "" || x.to.tlsScheme != "") && !x.Relay.connector.Secure(&x.R.Session, &x.Want, host) {
 		x.R.Fail()
 	}
 }

@@ -60,10 +60,10 @@ func (x *Exchange) Tunnel() httpd.Result {
 	client := r.BeginTunnel(t, &t.up.pending)
 	t.up.from = client
 	t.up.to = &x.conn.Conn
-	t.down = flow{from: &x.conn.Conn, to: client, pending: x.in}
+	t.down = flow{from: &x.conn.Conn, to: client, pending: x.receiver.in}
 	t.timer.Init(r.Loop, t)
-	x.in = loop.Buffer{}
-	x.tunnel = t
+	x.receiver.in = loop.Buffer{}
+	x.receiver.state = tunnelling
 	x.conn.Handler = t
 	x.conn.SetNoDelay()
 	return httpd.Done
@@ -142,9 +142,9 @@ func (t *tunnel) end() {
 	t.timer.Cancel()
 	t.up.pending.Release(l)
 	t.down.pending.Release(l)
-	a := x.current()
-	a.sent += t.up.moved
-	a.received += t.down.moved
+	a := x.attempts.Current()
+	a.Sent += t.up.moved
+	a.Received += t.down.moved
 	x.endAttempt(pool.ClosedUpgraded)
 	x.R.EndTunnel(t.down.moved, t.up.moved)
 }

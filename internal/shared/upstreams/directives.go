@@ -23,8 +23,8 @@ func (s *Set) declareDirectives() {
 	method := func(m upstream.Method) conf.Setter[none] {
 		return in(conf.Each("", 0, 0, func(block *Block, c *conf.Call) error { return block.SetMethod(c, m) }))
 	}
-	conf.Declare(s.b.Schema, Module, []conf.Directive[none]{{
-		Name: "upstream", In: conf.HTTP,
+	conf.Declare(s.b.Schema, s.b.Kind.Module("upstream"), []conf.Directive[none]{{
+		Name: "upstream", In: s.b.Kind.Top,
 		Set: conf.Each("name", 1, 1, s.openBlock).Block(),
 		Doc: "A group of servers with one pool of connections.",
 	}, {
@@ -54,10 +54,6 @@ func (s *Set) declareDirectives() {
 		Name: "least_time", In: conf.Upstream,
 		Set: in(conf.Each("header | last_byte [inflight]", 1, 2, setLeastTime)),
 		Doc: "Chooses the server with the least response time and requests for its weight.",
-	}, {
-		Name: "sticky", In: conf.Upstream,
-		Set: in(conf.Func("cookie name [parameter ...] | route $variable ... | learn parameter ...", 2, conf.Many, s.setSticky)),
-		Doc: "Sends a client back to the same server; see [upstreams](upstreams.md).",
 	}, {
 		Name: "ip_hash", In: conf.Upstream, Set: method(upstream.IPHash),
 		Doc: "Chooses by the client's address.",

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 	"warmline/internal/netaddr"
@@ -20,12 +19,12 @@ type dnsSettings struct {
 }
 
 func (s *Set) declareResolver() {
-	s.dns = conf.Declare(s.b.Schema, httpd.CoreModule, []conf.Directive[dnsSettings]{{
-		Name: "resolver", In: conf.AnyLevel | conf.Upstream,
+	s.dns = conf.Declare(s.b.Schema, s.b.Kind.Module("core"), []conf.Directive[dnsSettings]{{
+		Name: "resolver", In: s.b.Kind.AnyLevel | conf.Upstream,
 		Set: conf.Func("address ... [valid=time] [ipv4=on|off] [ipv6=on|off]", 1, conf.Many, s.setResolver),
 		Doc: "Name servers for names from variables, and for servers with `resolve`. `valid=` replaces the TTLs.",
 	}, {
-		Name: "resolver_timeout", In: conf.AnyLevel | conf.Upstream, Default: "30s",
+		Name: "resolver_timeout", In: s.b.Kind.AnyLevel | conf.Upstream, Default: "30s",
 		Set: conf.Duration(func(d *dnsSettings) *time.Duration { return &d.timeout }),
 		Doc: "Longest wait for a name.",
 	}})
@@ -71,32 +70,31 @@ func (s *Set) setResolver(d *dnsSettings, c *conf.Call) error {
 	return nil
 }
 
-// resolved is the memory for a request's addresses.
+// resolved is the memory for a session's addresses.
 type resolved struct{ addrs []netaddr.Addr }
 
-var resolveds = httpd.NewSlot[resolved]()
+var resolveds = session.NewSlot[resolved]()
 
 // Reset implements [session.State].
 func (*resolved) Reset() {}
 
-// resolve returns the addresses of a name from variables. It may park the request, and logs a failure.
-func (s *Set) resolve(r *httpd.Request, e netaddr.Endpoint, cancel loop.Canceller) ([]netaddr.Addr, error) {
-	d := s.dns.At(r.Loc.Scope)
+// addresses resolves a name from variables. It may park the session, and logs a failure.
+func (d *dnsSettings) addresses(s *session.Session, e netaddr.Endpoint, cancel loop.Canceller) ([]netaddr.Addr, error) {
 	if d.resolver == nil {
-		r.Logf(logging.Error, "no resolver defined to resolve %s", e.Host)
+		s.Logf(logging.Error, "no resolver defined to resolve %s", e.Host)
 		return nil, ErrUnresolved
 	}
-	answer := d.resolver.Cached(resolve.Name{Text: e.Host}, r.Loop.Now())
+	answer := d.resolver.Cached(resolve.Name{Text: e.Host}, s.Loop.Now())
 	if answer == nil {
-		answer = d.await(r, e.Host, cancel)
+		answer = d.await(s, e.Host, cancel)
 	}
 	if answer.Err == session.ErrClientGone {
 		return nil, answer.Err
 	} else if answer.Err != nil {
-		r.Logf(logging.Error, "%s could not be resolved (%v)", e.Host, answer.Err)
+		s.Logf(logging.Error, "%s could not be resolved (%v)", e.Host, answer.Err)
 		return nil, ErrUnresolved
 	}
-	scratch := resolveds.Get(r)
+	scratch := resolveds.Get(s)
 	scratch.addrs = scratch.addrs[:0]
 	for _, ip := range answer.Targets[0].Addrs {
 		scratch.addrs = append(scratch.addrs, addrOf(ip, e.Port))
@@ -104,10 +102,10 @@ func (s *Set) resolve(r *httpd.Request, e netaddr.Endpoint, cancel loop.Cancelle
 	return scratch.addrs, nil
 }
 
-func (d *dnsSettings) await(r *httpd.Request, host string, cancel loop.Canceller) *resolve.Answer {
+func (d *dnsSettings) await(s *session.Session, host string, cancel loop.Canceller) *resolve.Answer {
 	// The lookup's own end comes first, since its error says more.
 	const slack = 100 * time.Millisecond
-	t, deadline := r.Task, r.Loop.After(d.timeout)
+	t, deadline := s.Task, s.Loop.After(d.timeout)
 	for {
 		var answer *resolve.Answer
 		d.resolver.Lookup(resolve.Name{Text: host}, deadline-loop.Clock(), func(a *resolve.Answer) {

@@ -1,5 +1,9 @@
-// Package upstreams is the upstream block and its directives. It turns them,
-// and the addresses that *_pass directives name, into [upstream.Group]s.
+// Package upstreams is the upstream block, as the configuration and the relays
+// see it. It turns the directives, and the addresses that *_pass directives
+// name, into groups of servers, and [Attempts] takes a session through them.
+//
+// It knows no protocol. Choosing among a group's servers is left to package
+// balance, connections to package pool, and DNS to package resolve.
 package upstreams
 
 import (
@@ -11,16 +15,13 @@ import (
 	"warmline/internal/carry"
 	"warmline/internal/conf"
 	"warmline/internal/engine"
-	"warmline/internal/http/httpd"
 	"warmline/internal/loop"
 	"warmline/internal/netaddr"
 	"warmline/internal/session"
+	"warmline/internal/shared/block"
 	"warmline/internal/upstream"
 	"warmline/internal/upstream/pool"
 )
-
-// Module is the name under which nginx's manual lists the directives.
-const Module = "ngx_http_upstream_module"
 
 // A Block is an upstream block, or the group made for an address written in a *_pass directive.
 type Block struct {
@@ -34,14 +35,27 @@ type Block struct {
 	HashKey *session.Template
 	// NTLM sends a client that has authenticated a connection back to its server.
 	NTLM bool
-	// Sticky is nil without the sticky directive.
-	Sticky Sticky
+	// Route, if set, returns the route of the server that a session is bound to, or "". It needs Routed.
+	Route func(*session.Session) string
 
+	observers  []Observer
 	followed   []*followed
 	published  published
 	methodName string
 	serverLine int // how many server directives there were, valid or not
 }
+
+// Target returns the block as the destination of a session.
+func (b *Block) Target() Target { return Target{Group: &b.Group, Block: b} }
+
+// Written tells an upstream block from the group that was made for an address.
+func (b *Block) Written() bool { return b.Scope != nil }
+
+// MethodName returns the directive that chose the balancing method, or "" for round robin.
+func (b *Block) MethodName() string { return b.methodName }
+
+// Observe has the attempts at the block's servers watched. Call it while the configuration loads.
+func (b *Block) Observe(o Observer) { b.observers = append(b.observers, o) }
 
 // A Set is the groups of one configuration.
 type Set struct {
@@ -51,30 +65,32 @@ type Set struct {
 	// Carried, if set before the load, keeps addresses and drains for the next worker.
 	Carried *carry.Store
 
-	b           *httpd.Builder
-	pools       *pool.Manager
-	byScope     map[*conf.Scope]*Block
-	byName      map[netaddr.Endpoint]*Block
-	dns         *conf.Section[dnsSettings]
-	stickyZones map[string]*Block
+	b       *block.Builder
+	pools   *pool.Manager
+	byScope map[*conf.Scope]*Block
+	byName  map[netaddr.Endpoint]*Block
+	dns     *conf.Section[dnsSettings]
+	// fromVariables has the settings for the groups of AdHoc.
+	fromVariables Block
 }
 
-type shared struct {
+// keptPools is what all configurations share.
+type keptPools struct {
 	pools *pool.Manager
 	adHoc *upstream.AdHoc
 }
 
-func (*shared) Close() {}
+func (*keptPools) Close() {}
 
 // Declare adds the module to a load.
-func Declare(b *httpd.Builder) *Set {
+func Declare(b *block.Builder) *Set {
 	rt := b.Runtime
-	kept := engine.Keep(b, "upstream pools", func() *shared {
+	kept := engine.Keep(b, b.Kind.Name, func() *keptPools {
 		pools := pool.NewManager(rt.Loops, rt.ErrorLog)
-		return &shared{pools, upstream.NewAdHoc(pools, len(rt.Loops))}
+		return &keptPools{pools, upstream.NewAdHoc(pools, len(rt.Loops))}
 	})
 	s := &Set{b: b, pools: kept.pools, AdHoc: kept.adHoc,
-		byScope: map[*conf.Scope]*Block{}, byName: map[netaddr.Endpoint]*Block{}, stickyZones: map[string]*Block{}}
+		byScope: map[*conf.Scope]*Block{}, byName: map[netaddr.Endpoint]*Block{}}
 	s.declareDirectives()
 	s.declareResolver()
 	life, stop := context.WithCancel(context.Background())
@@ -100,16 +116,32 @@ func Declare(b *httpd.Builder) *Set {
 	return s
 }
 
+// Observe has every attempt watched, wherever it goes. Call it before the configuration is finished.
+func (s *Set) Observe(o Observer) {
+	s.fromVariables.Observe(o)
+	s.b.Finish(func() error {
+		for _, each := range s.Blocks {
+			each.Observe(o)
+		}
+		return nil
+	})
+}
+
+// NewPool returns a pool for connections that are no block's, such as those of health checks.
+func (s *Set) NewPool(name string) *pool.Pool { return s.pools.NewPool(name) }
+
 // In returns the block that a directive in the upstream context stands in.
 func (s *Set) In(scope *conf.Scope) *Block { return s.byScope[scope] }
 
 func (s *Set) add(name string, key netaddr.Endpoint, at conf.Pos) *Block {
 	block := &Block{Policy: pool.DefaultPolicy()}
-	block.Name, block.Policy.Where = name, at.String()
-	block.State = engine.Keep(s.b, "upstream "+name, func() *upstream.State {
+	block.Name = name
+	block.Policy.Where = at.String()
+	block.State = engine.Keep(s.b, s.b.Kind.Name+" "+name, func() *upstream.State {
 		return upstream.NewState(s.pools.NewPool(name))
 	})
-	s.byName[key], s.Blocks = block, append(s.Blocks, block)
+	s.byName[key] = block
+	s.Blocks = append(s.Blocks, block)
 	return block
 }
 
@@ -159,7 +191,7 @@ func hostNotFound(at conf.Pos, address string) *conf.Error {
 func (s *Set) suggest(e *conf.Error, name string) *conf.Error {
 	near := conf.Closest(name, func(yield func(string) bool) {
 		for _, block := range s.Blocks {
-			if block.Scope != nil && !yield(block.Name) {
+			if block.Written() && !yield(block.Name) {
 				return
 			}
 		}
@@ -176,13 +208,13 @@ var (
 	ErrUnresolved = errors.New("could not be resolved")
 )
 
-// Locate is Find for an address from variables. The block is nil unless the configuration names the address.
-func (s *Set) Locate(r *httpd.Request, address string, defaultPort uint16, cancel loop.Canceller) (*upstream.Group, *Block, error) {
+// Locate is Find for an address from variables. scope has the resolver to use.
+func (s *Set) Locate(sess *session.Session, scope *conf.Scope, address string, defaultPort uint16, cancel loop.Canceller) (Target, error) {
 	e, err := netaddr.ParseEndpoint(address)
 	if err != nil {
-		return nil, nil, err
+		return Target{}, err
 	}
-	e.Host = r.Arena.Lower(e.Host)
+	e.Host = sess.Arena.Lower(e.Host)
 	var block *Block
 	if e.Port == 0 { // with a port it is a host, even if a block has its name
 		block = s.named(e.Host)
@@ -190,19 +222,20 @@ func (s *Set) Locate(r *httpd.Request, address string, defaultPort uint16, cance
 	if e.Path == "" && block == nil {
 		e.Port = cmp.Or(e.Port, defaultPort)
 		if e.Port == 0 {
-			return nil, nil, ErrNoPort
+			return Target{}, ErrNoPort
 		}
 	}
 	block = cmp.Or(block, s.byName[e])
 	if block != nil {
-		return &block.Group, block, nil
+		return block.Target(), nil
 	}
 	if addr, ok := e.Literal(); ok {
-		return s.AdHoc.Group(r.Loop, address, []netaddr.Addr{addr}), nil, nil
+		return Target{s.AdHoc.Group(sess.Loop, address, []netaddr.Addr{addr}), &s.fromVariables}, nil
 	}
-	addrs, err := s.resolve(r, e, cancel)
+	addrs, err := s.dns.At(scope).addresses(sess, e, cancel)
 	if err != nil {
-		return nil, nil, err
+		return Target{}, err
 	}
-	return s.AdHoc.Group(r.Loop, r.Arena.Join(e.Host, ":", r.Arena.Int(int64(e.Port))), addrs), nil, nil
+	name := sess.Arena.Join(e.Host, ":", sess.Arena.Int(int64(e.Port)))
+	return Target{s.AdHoc.Group(sess.Loop, name, addrs), &s.fromVariables}, nil
 }

@@ -33,7 +33,7 @@ func (c *Codec) PassCancel() { c.stream.passesCancel = true }
 func (c *Codec) Reset() {
 	s := &c.stream
 	if s.session != nil {
-		s.x.Hangup()
+		s.x.Close()
 	}
 	*c = Codec{stream: stream{fields: s.fields[:0], heads: s.heads[:0]}}
 }

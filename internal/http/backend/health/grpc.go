@@ -9,6 +9,7 @@ import (
 
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
+	"warmline/internal/session"
 	"warmline/internal/wire/header"
 )
 
@@ -20,7 +21,7 @@ type grpcCheck struct {
 	status int
 }
 
-func (g grpcCheck) shape(request *httpd.OwnRequest) {
+func (g grpcCheck) fillIn(request *httpd.OwnRequest) {
 	var message []byte
 	if g.service != "" {
 		const firstFieldAsText = 0x0a
@@ -33,7 +34,7 @@ func (g grpcCheck) shape(request *httpd.OwnRequest) {
 	request.Fields.Add(header.TE, "trailers")
 }
 
-func (g grpcCheck) judge(_ *httpd.Request, resp *relay.Response, body []byte) error {
+func (g grpcCheck) test(_ *session.Session, resp *relay.Response, body []byte) error {
 	// After the frame's five bytes, the first field is the number 1.
 	const frame, serving = 5, "\x08\x01"
 	status, found := resp.Trailer.Named("grpc-status")

@@ -1,19 +1,18 @@
-// Package health is health_check and match, in NGINX Plus's syntax. A check is
-// a request made through its location's own protocol and settings, to each
-// server of the location's upstream in turn.
+// Package health is health_check and match for the http block, in NGINX Plus's
+// syntax. It says what a check asks, through its location's own protocol and
+// settings, and which responses pass. Package probe decides when, and keeps the verdicts.
 package health
 
 import (
+	"errors"
 	"fmt"
-	"math"
 	"strings"
-	"time"
 
 	"warmline/internal/conf"
-	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
-	"warmline/internal/netaddr"
+	"warmline/internal/session"
+	"warmline/internal/shared/probe"
 	"warmline/internal/upstream/pool"
 	"warmline/internal/wire/escape"
 	"warmline/internal/wire/header"
@@ -22,26 +21,17 @@ import (
 
 // A check is one health_check directive.
 type check struct {
-	interval, jitter, keepalive time.Duration
-	fails, passes               int
-	port                        uint16
-	mandatory, persistent       bool
-	uri, matchName              string
-	grpc                        grpcCheck
+	*probe.Check
+	uri, matchName string
+	grpc           grpcCheck
 
-	at      conf.Pos
-	request httpd.OwnRequest
+	request *httpd.OwnRequest
 	relay   *relay.Relay
-	judge   judge
-	// identity tells which check of a later configuration is the same one.
-	identity string
-	pool     *pool.Pool
+	test    test
 }
 
-// A judge returns what is wrong with a response, or nil.
-type judge interface {
-	judge(r *httpd.Request, resp *relay.Response, body []byte) error
-}
+// A test returns what is wrong with a response, or nil. The session has the $upstream_* variables of that response.
+type test func(s *session.Session, resp *relay.Response, body []byte) error
 
 type module struct {
 	b       *httpd.Builder
@@ -65,10 +55,6 @@ func Declare(b *httpd.Builder, hub *relay.Hub) {
 	b.Finish(m.compile)
 }
 
-func positive[T int | time.Duration](field *T, parse func(string) (T, bool)) func(string) bool {
-	return func(value string) bool { return conf.Into(field, parse)(value) && *field > 0 }
-}
-
 func parseURI(uri string) (string, bool) {
 	path, _, _ := http1.SplitTarget(uri)
 	if !strings.HasPrefix(path, "/") || escape.Line.Needed(uri) {
@@ -78,40 +64,29 @@ func parseURI(uri string) (string, bool) {
 	return uri, ok
 }
 
-func (m *module) addCheck(_ *struct{}, c *conf.Call) error {
-	k := &check{interval: 5 * time.Second, fails: 1, passes: 1, at: c.Pos}
-	err := c.Params(c.Args, conf.Params{
-		"interval=":       positive(&k.interval, conf.ParseDuration),
-		"jitter=":         conf.Into(&k.jitter, conf.ParseDuration),
-		"keepalive_time=": conf.Into(&k.keepalive, conf.ParseDuration),
-		"fails=":          positive(&k.fails, conf.ParseNumber),
-		"passes=":         positive(&k.passes, conf.ParseNumber),
-		"port=":           conf.Into(&k.port, netaddr.ParsePort),
-		"uri=":            conf.Into(&k.uri, parseURI),
-		"match=":          conf.Into(&k.matchName, conf.ParseText),
-		"mandatory":       conf.Present(&k.mandatory),
-		"persistent":      conf.Present(&k.persistent),
-		"type=":           func(value string) bool { k.grpc.on = value == "grpc"; return k.grpc.on },
-		"grpc_service=":   conf.Into(&k.grpc.service, conf.ParseText),
-		"grpc_status=":    conf.Into(&k.grpc.status, conf.ParseNumber),
+func (m *module) addCheck(_ *struct{}, c *conf.Call) (err error) {
+	k := &check{}
+	k.Check, err = probe.Parse(c, conf.Params{
+		"uri=":          conf.Into(&k.uri, parseURI),
+		"match=":        conf.Into(&k.matchName, conf.ParseText),
+		"type=":         conf.Into(&k.grpc.on, func(value string) (on, valid bool) { return true, value == "grpc" }),
+		"grpc_service=": conf.Into(&k.grpc.service, conf.ParseText),
+		"grpc_status=":  conf.Into(&k.grpc.status, conf.ParseNumber),
 	})
 	switch {
 	case err != nil:
 		return err
-	case k.persistent && !k.mandatory:
-		return c.Errorf(`"persistent" requires "mandatory"`)
 	case k.grpc.on && k.uri+k.matchName != "":
 		return c.Errorf(`"type=grpc" cannot be used with "uri" or "match"`)
 	case !k.grpc.on && k.grpc != (grpcCheck{}):
 		return c.Errorf(`"grpc_service" and "grpc_status" require "type=grpc"`)
 	}
-	loc := m.b.Location(c.Scope)
-	k.request = httpd.OwnRequest{Address: m.b.OwnAddress(loc.Server), Loc: loc, Method: "GET", Target: "/"}
+	k.request = m.b.NewOwnRequest(m.b.Location(c.Scope))
 	k.request.Fields.Add(header.UserAgent, m.b.Identity.Name+"/"+m.b.Identity.Version+" (health check)")
 	if k.uri != "" {
 		k.request.Target = k.uri
 	} else if k.grpc.on {
-		k.grpc.shape(&k.request)
+		k.grpc.fillIn(k.request)
 	}
 	m.checks = append(m.checks, k)
 	return nil
@@ -121,29 +96,17 @@ func (m *module) compile() error {
 	if len(m.checks) == 0 {
 		return nil
 	}
-	records := engine.Keep(m.b, "health", newRecords)
-	seen := map[string]int{}
+	checks := probe.NewChecks(m.b.Builder, m.hub.Upstreams)
 	for _, k := range m.checks {
 		if err := m.resolve(k); err != nil {
-			m.b.Schema.Errors.Add(k.at, err)
+			m.b.Schema.Errors.Add(k.At, err)
 			continue
 		}
 		loc := k.request.Loc
-		k.identity = fmt.Sprintf("%q %q %q %d %q %v", loc.Server.Name(), loc.Name, k.request.Target, k.port, k.matchName, k.grpc)
-		seen[k.identity]++
-		k.identity += fmt.Sprint(" ", seen[k.identity])
-
-		// A pool of its own keeps the checks out of the block's figures.
-		policy := pool.DefaultPolicy()
-		policy.Lifetime = k.keepalive
-		policy.IdleTimeout = k.keepalive
-		policy.Requests = math.MaxInt
-		k.pool = m.hub.Upstreams.NewPool(k.relay.Block.Name + " (health check)")
-		k.pool.SetPolicy(policy)
-
-		w := &watcher{check: k, records: records, runtime: m.b.Runtime}
-		k.relay.Block.Observers = append(k.relay.Block.Observers, w.follow)
-		m.b.OnReplace(w.stop)
+		k.Name = fmt.Sprintf("%q %q %q %d %q %v", loc.Server.Name(), loc.Name, k.request.Target, k.Port, k.matchName, k.grpc)
+		k.Log = loc.ErrorLog
+		k.Examine = k.examine
+		checks.Add(k.Check, k.relay.Block)
 	}
 	m.b = nil
 	return nil
@@ -152,18 +115,52 @@ func (m *module) compile() error {
 func (m *module) resolve(k *check) error {
 	k.relay = m.hub.At(k.request.Loc)
 	if k.relay == nil || k.relay.Block == nil {
-		return k.at.Errorf("health check requires an upstream").
+		return k.At.Errorf("health check requires an upstream").
 			Hint("the same location needs a directive such as proxy_pass, without variables")
 	}
 	switch named := m.matches[k.matchName]; {
 	case k.grpc.on:
-		k.judge = k.grpc
+		k.test = k.grpc.test
 	case k.matchName == "":
-		k.judge = &match{tests: []test{statusTest(false, []statusRange{{200, 399}})}}
+		k.test = statusTest(false, []statusRange{{200, 399}})
 	case named == nil:
-		return k.at.Errorf(`match "%s" not found`, k.matchName).Hint("define it in http: match %s { status 200; }", k.matchName)
+		return k.At.Errorf(`match "%s" not found`, k.matchName).Hint("define it in http: match %s { status 200; }", k.matchName)
 	default:
-		k.judge = named
+		k.test = named.testAll
 	}
 	return nil
+}
+
+// mostBody is how much of a response's body is examined.
+const mostBody = 256 << 10
+
+var errEnough = errors.New("the rest of the body is not examined")
+
+// A bodyStart collects the first mostBody bytes of a body.
+type bodyStart []byte
+
+func (b *bodyStart) Write(part []byte, _ httpd.Mode) error {
+	*b = append(*b, part[:min(len(part), mostBody-len(*b))]...)
+	if len(*b) == mostBody {
+		return errEnough
+	}
+	return nil
+}
+
+func (k *check) examine(round *probe.Round) error {
+	r := k.request.Begin(round.Client, round.Task, round)
+	defer r.Release()
+	reuse := pool.ReuseNever
+	if k.KeepAlive > 0 {
+		reuse = pool.ReuseFreely
+	}
+	var body bodyStart
+	resp, whole := k.relay.Ask(r, round.Target, reuse, &body)
+	switch {
+	case resp == nil:
+		return errors.New("it gave no valid response")
+	case !whole && len(body) < mostBody:
+		return errors.New("its response was cut short")
+	}
+	return k.test(&r.Session, resp, body)
 }

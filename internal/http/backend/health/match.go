@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"warmline/internal/conf"
-	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
 	"warmline/internal/loop"
 	"warmline/internal/regex"
@@ -15,14 +14,12 @@ import (
 	"warmline/internal/wire/header"
 )
 
-// A test is one line of a match block. It returns what is wrong, or nil.
-type test func(r *httpd.Request, resp *relay.Response, body []byte) error
-
+// A match is a match block, with a test for each line.
 type match struct{ tests []test }
 
-func (m *match) judge(r *httpd.Request, resp *relay.Response, body []byte) error {
+func (m *match) testAll(s *session.Session, resp *relay.Response, body []byte) error {
 	for _, test := range m.tests {
-		if err := test(r, resp, body); err != nil {
+		if err := test(s, resp, body); err != nil {
 			return err
 		}
 	}
@@ -78,8 +75,8 @@ func parseStatus(line *conf.Node) (test, error) {
 }
 
 func statusTest(negated bool, ranges []statusRange) test {
-	return func(_ *httpd.Request, resp *relay.Response, _ []byte) error {
-		if slices.ContainsFunc(ranges, func(s statusRange) bool { return s.low <= resp.Status && resp.Status <= s.high }) == negated {
+	return func(_ *session.Session, resp *relay.Response, _ []byte) error {
+		if slices.ContainsFunc(ranges, func(r statusRange) bool { return r.low <= resp.Status && resp.Status <= r.high }) == negated {
 			return fmt.Errorf("its status is %d", resp.Status)
 		}
 		return nil
@@ -110,11 +107,11 @@ func (m *module) parseComparison(line *conf.Node, operator, operand string) (c c
 }
 
 // holds is false for a pattern that runs out of time, whichever way it was meant.
-func (c comparison) holds(r *httpd.Request, subject string) bool {
+func (c comparison) holds(s *session.Session, subject string) bool {
 	matched := subject == c.text
 	var err error
 	if c.pattern != nil {
-		_, matched, err = session.MatchOffLoop(r.Task, c.pattern, subject)
+		_, matched, err = session.MatchOffLoop(s.Task, c.pattern, subject)
 	}
 	return err == nil && matched != c.negated
 }
@@ -133,9 +130,9 @@ func (m *module) parseHeader(line *conf.Node) (_ test, err error) {
 		err = line.Errorf(`invalid number of arguments in "header" directive`).Hint("write NAME, ! NAME, or NAME, an operator and a value")
 	}
 	failure := fmt.Errorf("it fails the test: header %s", strings.Join(line.Args, " "))
-	return func(r *httpd.Request, resp *relay.Response, _ []byte) error {
+	return func(s *session.Session, resp *relay.Response, _ []byte) error {
 		found := slices.ContainsFunc(resp.Header, func(f header.Field) bool {
-			return header.EqualFold(f.Name, args[0]) && (compare == nil || compare.holds(r, f.Value))
+			return header.EqualFold(f.Name, args[0]) && (compare == nil || compare.holds(s, f.Value))
 		})
 		if found != wanted {
 			return failure
@@ -150,8 +147,8 @@ func (m *module) parseBody(line *conf.Node) (test, error) {
 	}
 	compare, err := m.parseComparison(line, line.Args[0], line.Args[1])
 	failure := errors.New("it fails the test: body " + strings.Join(line.Args, " "))
-	return func(r *httpd.Request, _ *relay.Response, body []byte) error {
-		if !compare.holds(r, loop.View(body)) {
+	return func(s *session.Session, _ *relay.Response, body []byte) error {
+		if !compare.holds(s, loop.View(body)) {
 			return failure
 		}
 		return nil
@@ -167,9 +164,9 @@ func (m *module) parseRequire(line *conf.Node) (test, error) {
 		}
 		variables = append(variables, m.b.Use(line.Pos, name))
 	}
-	return func(r *httpd.Request, _ *relay.Response, _ []byte) error {
+	return func(s *session.Session, _ *relay.Response, _ []byte) error {
 		for _, v := range variables {
-			if text, _ := r.Value(v); !session.Truthy(text) {
+			if text, _ := s.Value(v); !session.Truthy(text) {
 				return fmt.Errorf("it fails the test: require $%s", v.Name)
 			}
 		}

@@ -46,7 +46,7 @@ func sharedDirectives(b *httpd.Builder) []conf.Directive[relay.Settings] {
 	})
 	return append(table, conf.Directive[relay.Settings]{
 		Name: "memcached_next_upstream", In: conf.AnyLevel, Default: "error timeout",
-		Set: conf.Bits(func(s *relay.Settings) *relay.Condition { return &s.NextUpstream }, map[string]relay.Condition{
+		Set: conf.Bits(func(s *relay.Settings) *relay.Condition { return &s.NextUpstream.On }, map[string]relay.Condition{
 			"error": relay.OnError, "timeout": relay.OnTimeout, "invalid_response": relay.OnInvalidHeader,
 			"not_found": relay.On404, "off": relay.Off,
 		}),

@@ -36,7 +36,7 @@ func sharedDirectives(b *httpd.Builder) []conf.Directive[relay.Settings] {
 	})
 	return append(table, conf.Directive[relay.Settings]{
 		Name: "tunnel_next_upstream", In: conf.AnyLevel, Default: "error timeout",
-		Set: conf.Bits(func(s *relay.Settings) *relay.Condition { return &s.NextUpstream },
+		Set: conf.Bits(func(s *relay.Settings) *relay.Condition { return &s.NextUpstream.On },
 			map[string]relay.Condition{"error": relay.OnError, "timeout": relay.OnTimeout, "off": relay.Off}),
 		Doc: "When to try another server.",
 	})
@@ -64,7 +64,7 @@ func pass(b *httpd.Builder, hub *relay.Hub, family *relay.Family, c *conf.Call) 
 		rl, err := family.New(b, loc, rt, block)
 		rl.Interceptor = rt
 		rl.Reuse = pool.ReuseNever
-		rl.Raw = true
+		rl.ConnectOnly = true
 		rl.Scheme = ""
 		loc.AutoRedirect = false
 		return rl.Serve, err

@@ -1,4 +1,4 @@
-package upstreams
+package sticky
 
 import (
 	"strconv"
@@ -9,7 +9,7 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/session"
-	"warmline/internal/upstream"
+	"warmline/internal/shared/upstreams"
 	"warmline/internal/wire/header"
 )
 
@@ -38,10 +38,10 @@ func sameSite(text string) (value string, known bool) {
 // fitsCookie tells whether text can be a part of a cookie without adding attributes or fields.
 func fitsCookie(text string) bool { return header.SafeValue(text) && !strings.Contains(text, ";") }
 
-func (s *Set) parseStickyCookie(c *conf.Call) (Sticky, error) {
+func (m *module) useCookie(block *upstreams.Block, c *conf.Call) error {
 	cookie := &stickyCookie{name: c.Args[1], lifetime: -1}
-	if cookie.name == "" || isParameter(cookie.name) || !fitsCookie(cookie.name) {
-		return nil, c.Errorf(`invalid cookie name "%s"`, cookie.name).Hint("write: sticky cookie NAME [parameter ...];")
+	if cookie.name == "" || strings.Contains(cookie.name, "=") || !fitsCookie(cookie.name) {
+		return c.Errorf(`invalid cookie name "%s"`, cookie.name).Hint("write: sticky cookie NAME [parameter ...];")
 	}
 	var domain, site string
 	var httpOnly, secure bool
@@ -67,21 +67,24 @@ func (s *Set) parseStickyCookie(c *conf.Call) (Sticky, error) {
 		cookie.flags += "; secure"
 	}
 	if err == nil {
-		cookie.domain, err = s.b.Template(c, domain)
+		cookie.domain, err = m.b.Template(c, domain)
 	}
 	if err == nil {
-		cookie.sameSite, err = s.b.Template(c, site)
+		cookie.sameSite, err = m.b.Template(c, site)
 	}
-	return cookie, err
+	block.Route = cookie.route
+	block.Observe(cookie)
+	return err
 }
 
-func (c *stickyCookie) Route(r *httpd.Request) string {
-	route, _ := r.In.Cookie(header.Cookie, c.name)
+func (c *stickyCookie) route(s *session.Session) string {
+	route, _ := s.Fields().Cookie(header.Cookie, c.name)
 	return route
 }
 
-// Answered adds the cookie to the client's response and not to the backend's, which a cache may keep.
-func (c *stickyCookie) Answered(r *httpd.Request, server *upstream.Member) {
+// Accepted adds the cookie to the client's response and not to the backend's, which a cache may keep.
+func (c *stickyCookie) Accepted(a *upstreams.Attempts) {
+	r, server := httpd.RequestOf(a.Session), a.Server()
 	domain, site := r.Expand(c.domain), r.Expand(c.sameSite)
 	text := append(append(append(r.Arena.Begin(256), c.name...), '='), server.Route...)
 	if c.forever {
@@ -105,4 +108,5 @@ func (c *stickyCookie) Answered(r *httpd.Request, server *upstream.Member) {
 	r.Out.Header.Add(header.SetCookie, r.Arena.End(append(text, c.path...)))
 }
 
-func (*stickyCookie) Ended(*httpd.Request, *upstream.Member) {}
+// Ended implements [upstreams.Observer].
+func (*stickyCookie) Ended(*upstreams.Attempts) {}

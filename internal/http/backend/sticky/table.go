@@ -1,4 +1,4 @@
-package upstream
+package sticky
 
 import (
 	"hash/maphash"
@@ -9,58 +9,58 @@ import (
 	"warmline/internal/lru"
 )
 
-const sessionShards = 16
+const tableShards = 16
 
-// Sessions maps an application's session IDs to routes, for all loops. When it
+// A table maps an application's session IDs to routes, for all loops. When it
 // is full, those that were used longest ago are forgotten.
-type Sessions struct {
+type table struct {
 	seeds  [2]maphash.Seed
-	shards [sessionShards]sessionShard
+	shards [tableShards]tableShard
 }
 
 // A sessionKey stands for an ID, whose length is the client's choice.
 type sessionKey [2]uint64
 
-type sessionShard struct {
+type tableShard struct {
 	sync.Mutex
-	sessions lru.Map[sessionKey, session]
+	sessions lru.Map[sessionKey, binding]
 	capacity int
 	_        [64]byte
 }
 
-type session struct {
+type binding struct {
 	route   string
 	expires loop.Instant
 }
 
-// NewSessions returns a table that holds nothing until [Sessions.Resize].
-func NewSessions() *Sessions {
-	return &Sessions{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
+// newTable returns a table that holds nothing until [table.Resize].
+func newTable() *table {
+	return &table{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
 }
 
 // Close does nothing: the table is only memory.
-func (s *Sessions) Close() {}
+func (t *table) Close() {}
 
 // Resize sets about how many sessions are kept.
-func (s *Sessions) Resize(capacity int) {
-	for i := range s.shards {
-		shard := &s.shards[i]
+func (t *table) Resize(capacity int) {
+	for i := range t.shards {
+		shard := &t.shards[i]
 		shard.Lock()
-		shard.capacity = capacity / sessionShards
+		shard.capacity = capacity / tableShards
 		shard.Unlock()
 	}
 }
 
-func (s *Sessions) lock(id string) (*sessionShard, sessionKey) {
-	key := sessionKey{maphash.String(s.seeds[0], id), maphash.String(s.seeds[1], id)}
-	shard := &s.shards[key[0]%sessionShards]
+func (t *table) lock(id string) (*tableShard, sessionKey) {
+	key := sessionKey{maphash.String(t.seeds[0], id), maphash.String(t.seeds[1], id)}
+	shard := &t.shards[key[0]%tableShards]
 	shard.Lock()
 	return shard, key
 }
 
 // Route returns a session's route, or "".
-func (s *Sessions) Route(id string, now loop.Instant) string {
-	shard, key := s.lock(id)
+func (t *table) Route(id string, now loop.Instant) string {
+	shard, key := t.lock(id)
 	defer shard.Unlock()
 	if entry := shard.sessions.Peek(key); entry != nil && now < entry.expires {
 		return entry.route
@@ -69,8 +69,8 @@ func (s *Sessions) Route(id string, now loop.Instant) string {
 }
 
 // Create binds a session to a route, which it keeps.
-func (s *Sessions) Create(id, route string, now loop.Instant, timeout time.Duration) {
-	shard, key := s.lock(id)
+func (t *table) Create(id, route string, now loop.Instant, timeout time.Duration) {
+	shard, key := t.lock(id)
 	defer shard.Unlock()
 	if shard.sessions.Peek(key) == nil {
 		if shard.capacity == 0 {
@@ -78,20 +78,20 @@ func (s *Sessions) Create(id, route string, now loop.Instant, timeout time.Durat
 		}
 		shard.makeRoom(now)
 	}
-	shard.sessions.Add(key, session{route, now + timeout})
+	shard.sessions.Add(key, binding{route, now + timeout})
 }
 
 // Prolong is Create for a session only if it is known.
-func (s *Sessions) Prolong(id, route string, now loop.Instant, timeout time.Duration) {
-	shard, key := s.lock(id)
+func (t *table) Prolong(id, route string, now loop.Instant, timeout time.Duration) {
+	shard, key := t.lock(id)
 	defer shard.Unlock()
 	if entry := shard.sessions.Peek(key); entry != nil && now < entry.expires {
-		shard.sessions.Add(key, session{route, now + timeout})
+		shard.sessions.Add(key, binding{route, now + timeout})
 	}
 }
 
 // makeRoom frees at most two entries, so that the table shrinks without a pause.
-func (shard *sessionShard) makeRoom(now loop.Instant) {
+func (shard *tableShard) makeRoom(now loop.Instant) {
 	for range 2 {
 		if _, oldest := shard.sessions.Oldest(); oldest != nil && (oldest.expires <= now || shard.sessions.Len() >= shard.capacity) {
 			shard.sessions.RemoveOldest()

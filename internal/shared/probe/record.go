@@ -1,4 +1,4 @@
-package health
+package probe
 
 import (
 	"sync"
@@ -27,20 +27,20 @@ func newRecords() *records { return &records{byPeer: map[*upstream.Peer]map[stri
 func (*records) Close() {}
 
 // acquire returns the record, and holds a new server back if the check is mandatory.
-func (rs *records) acquire(peer *upstream.Peer, k *check) *record {
+func (rs *records) acquire(peer *upstream.Peer, k *Check) *record {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if rs.byPeer[peer] == nil {
 		rs.byPeer[peer] = map[string]*record{}
 	}
-	rec := rs.byPeer[peer][k.identity]
+	rec := rs.byPeer[peer][k.Name]
 	if rec == nil {
 		proven := false
 		for _, other := range rs.byPeer[peer] {
 			proven = proven || other.probed && peer.Healthy()
 		}
 		rec = &record{failing: k.mandatory && (!k.persistent || !proven)}
-		rs.byPeer[peer][k.identity] = rec
+		rs.byPeer[peer][k.Name] = rec
 		if rec.failing {
 			peer.ReportHealth(false, loop.Clock())
 		}
@@ -50,10 +50,10 @@ func (rs *records) acquire(peer *upstream.Peer, k *check) *record {
 }
 
 // release withdraws the verdict once no configuration has the check.
-func (rs *records) release(peer *upstream.Peer, k *check) {
+func (rs *records) release(peer *upstream.Peer, k *Check) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	rec := rs.byPeer[peer][k.identity]
+	rec := rs.byPeer[peer][k.Name]
 	rec.users--
 	if rec.users > 0 {
 		return
@@ -61,14 +61,14 @@ func (rs *records) release(peer *upstream.Peer, k *check) {
 	if rec.failing {
 		peer.ReportHealth(true, loop.Clock())
 	}
-	delete(rs.byPeer[peer], k.identity)
+	delete(rs.byPeer[peer], k.Name)
 	if len(rs.byPeer[peer]) == 0 {
 		delete(rs.byPeer, peer)
 	}
 }
 
 // note adds a result, and tells whether that is news.
-func (rs *records) note(peer *upstream.Peer, k *check, rec *record, passed bool) (news bool) {
+func (rs *records) note(peer *upstream.Peer, k *Check, rec *record, passed bool) (news bool) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	needed, checking := k.fails, rec.failing && !rec.probed
