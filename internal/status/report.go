@@ -116,6 +116,8 @@ type Server struct {
 	// IdleLimit and Capacity are 0 until they are learned.
 	IdleLimit Seconds `json:"idle_limit_seconds"`
 	Capacity  int     `json:"capacity"`
+	// Quirks names the ways in which it was seen to make reuse unsafe.
+	Quirks []string `json:"quirks,omitempty"`
 	// Ports is nil for a Unix socket, and if the kernel does not tell.
 	Ports *Ports `json:"ports,omitempty"`
 

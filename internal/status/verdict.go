@@ -32,6 +32,7 @@ const (
 	WorkerCrashed       Kind = "worker_crashed"
 	SupervisorGone      Kind = "supervisor_gone"
 	PoolTooSmall        Kind = "pool_too_small"
+	NoUpstream          Kind = "no_upstream"
 	PoolOff             Kind = "pool_off"
 	RequestClose        Kind = "request_close"
 	RetiredEarly        Kind = "retired_early"
@@ -72,7 +73,7 @@ type serverRule func(*Report, *Server) *Verdict
 
 var (
 	reportRules   = []reportRule{requestsFailing, workerCrashed, supervisorGone, reloadRefused, descriptorsLow}
-	upstreamRules = []upstreamRule{noServers, requestClose, poolOff, poolTooSmall, retiredEarly, unevenLoad}
+	upstreamRules = []upstreamRule{noServers, requestClose, poolOff, noUpstream, poolTooSmall, retiredEarly, unevenLoad}
 	serverRules   = []serverRule{serverFailing, portsLow, staleConnections, strayBytes, pinnedWorkers,
 		backendCloses, backendRequestLimit, backendIdleTimeout}
 )

@@ -104,6 +104,6 @@ func pinnedWorkers(_ *Report, s *Server) *Verdict {
 		Evidence: fmt.Sprintf("New connections got no answer until others were closed; %s waited in the proxy for one.",
 			count(s.InWindow.Queued, "request")),
 		Fix: "Give it more workers (php-fpm: `pm.max_children`; Tomcat: `maxThreads` and `maxConnections`). " +
-			fmt.Sprintf("Or write `max_conns=%d` on the server, with a `queue`.", s.Capacity),
+			fmt.Sprintf("Or write `max_conns=%d` on the server, with a `zone` and a `queue`.", s.Capacity),
 	}
 }

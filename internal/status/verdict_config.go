@@ -61,6 +61,27 @@ func poolOff(_ *Report, u *Upstream) []Verdict {
 	return []Verdict{v}
 }
 
+func noUpstream(r *Report, u *Upstream) []Verdict {
+	// Fewer dials than this cost nothing that anyone would notice.
+	const leastPerSecond = 1
+	c := &u.InWindow
+	dials := c.Dials[pool.DialedNoUpstream]
+	if !matters(dials, c.Requests) || float64(dials) < leastPerSecond*float64(r.Window) {
+		return nil
+	}
+	v := Verdict{
+		Kind: NoUpstream, Severity: Notice, Where: u.Where,
+		Summary: fmt.Sprintf("An `upstream` block would save many connections to \"%s\".", u.Name),
+		Evidence: fmt.Sprintf("%d of %s had a connection of their own. Without a block, only a GET or OPTIONS without a body reuses one, and FastCGI never does.",
+			dials, count(c.Requests, "request")),
+		Fix: fmt.Sprintf("Write `upstream NAME { server %s; }`, and pass to that name. `Host` then has that name, unless `proxy_set_header` sets it.", u.Name),
+	}
+	if u.Where == "" { // addresses from variables have no line of their own
+		v.Fix = "Write an `upstream` block for each backend, and make the variable give its name."
+	}
+	return []Verdict{v}
+}
+
 func requestClose(_ *Report, u *Upstream) (verdicts []Verdict) {
 	c := &u.InWindow
 	closes := c.Closes[pool.ClosedAsked]

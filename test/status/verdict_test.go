@@ -110,6 +110,26 @@ func TestConfigurationIsBlamedByLine(t *testing.T) {
 	}
 }
 
+func TestAMissingBlockIsNamedWhereItWouldSaveDials(t *testing.T) {
+	begin(t)
+	config := "upstream app { server {{.Addr}}; }" + strings.Replace(site, "http://app", "http://{{.Addr}}", 1)
+	p := scenario.Start(t, config, scenario.Serve(t, answerOK))
+	get(p, "/", 30)
+	wantAllWell(t, p)
+	c := p.Dial()
+	v := provoke(t, p, status.NoUpstream, "`upstream NAME { server 127.0.0.1:", func() { c.Post("/", "order").WantStatus(200) })
+	wantLine(t, p, v, "proxy_pass")
+}
+
+func TestAQuirkIsShown(t *testing.T) {
+	begin(t)
+	p := scenario.Start(t, `upstream app { server {{.Addr}}; }`+site, scenario.Listen(t, "", always(scenario.Answer(200, "ok"), true)))
+	p.Dial().Do("HEAD", "/", "").WantStatus(200)
+	if quirks := report(t, p).Upstreams[0].Servers[0].Quirks; fmt.Sprint(quirks) != "[body_after_head]" {
+		t.Fatalf("the quirks are %q", quirks)
+	}
+}
+
 func always(raw string, keepOpen bool) func(*scenario.Peer) {
 	return func(p *scenario.Peer) {
 		for p.ReadRequest() != nil && p.Send(raw) && keepOpen {

@@ -125,7 +125,7 @@ func (s *sender) exhausted() bool {
 // partSize returns how much of a streaming body to read. What the backend cannot take has to wait in memory.
 func (x *Exchange) partSize() int {
 	const least = 16 << 10
-	if x.current().sent > longBody {
+	if x.attempts.Current().Sent > longBody {
 		x.R.Client.BoundReceiveBuffer()
 	}
 	if x.conn.Shared() {

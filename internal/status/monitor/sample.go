@@ -246,6 +246,9 @@ func (s *serverSample) since(earlier *sample) status.Server {
 		IdleLimit:      status.InSeconds(s.learned.Announced),
 		ClosedWhenIdle: s.learned.IdleLimit > 0 || s.learned.Announced > 0,
 	}
+	for _, quirk := range s.learned.Quirks {
+		server.Quirks = append(server.Quirks, quirk.String())
+	}
 	if s.learned.IdleLimitRecurs {
 		server.IdleLimit = status.InSeconds(s.learned.IdleLimit)
 	}
