@@ -85,8 +85,8 @@ type Upstream struct {
 	// Peak is the most requests that one loop has lately had in flight.
 	Peak int `json:"-"`
 	// Waiting counts the requests that have no server yet, under the queue directive.
-	Waiting  int            `json:"-"`
-	Culprits []pool.Culprit `json:"-"`
+	Waiting     int               `json:"-"`
+	CloseCauses []pool.CloseCause `json:"-"`
 }
 
 // A State is the last thing known about a server.

@@ -94,12 +94,12 @@ func requestClose(_ *Report, u *Upstream) (verdicts []Verdict) {
 		Evidence: fmt.Sprintf("%d of %s ended their connection this way.", closes, count(c.Requests, "request")),
 		Fix:      "Run `warmline check` to find the line.",
 	}
-	if len(u.Culprits) == 0 {
+	if len(u.CloseCauses) == 0 {
 		return []Verdict{v}
 	}
-	for _, culprit := range u.Culprits {
-		v.Where = Printable(culprit.Where)
-		v.Fix = Printable(culprit.Remedy)
+	for _, cause := range u.CloseCauses {
+		v.Where = Printable(cause.Where)
+		v.Fix = Printable(cause.Remedy)
 		verdicts = append(verdicts, v)
 	}
 	return verdicts

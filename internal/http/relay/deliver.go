@@ -169,7 +169,7 @@ func (x *Exchange) SendBody() httpd.Result {
 			err = x.advance(&pace, mode == httpd.More && len(payload) > 0)
 		}
 		if x.closedAtEnd(err) {
-			x.Response.Spoil(pool.ClosedByResponse)
+			x.Response.CloseAfter(pool.ClosedByResponse)
 			x.complete(0)
 			return x.sendLast(nil)
 		}

@@ -41,15 +41,15 @@ type Response struct {
 	Framing Framing
 	// MayClose tells that a Decoded body is whole, so that a close in place of the protocol's last words is no fault.
 	MayClose bool
-	// Spoiled keeps the connection out of the pool, for the Reason. Decode may set it too.
-	Spoiled bool
-	Reason  pool.CloseReason
+	// Closes keeps the connection out of the pool, for the Reason. Decode may set it too.
+	Closes bool
+	Reason pool.CloseReason
 }
 
-// Spoil keeps the connection out of the pool. The first reason stands.
-func (resp *Response) Spoil(reason pool.CloseReason) {
-	if !resp.Spoiled {
-		resp.Spoiled = true
+// CloseAfter keeps the connection out of the pool. The first reason stands.
+func (resp *Response) CloseAfter(reason pool.CloseReason) {
+	if !resp.Closes {
+		resp.Closes = true
 		resp.Reason = reason
 	}
 }
@@ -254,12 +254,12 @@ func (x *Exchange) complete(stray int) {
 	if stray > 0 {
 		x.conn.SawStrayBytes()
 		x.R.Logf(logging.Warn, "upstream sent more data than its response called for")
-		resp.Spoil(pool.ClosedStray)
+		resp.CloseAfter(pool.ClosedStray)
 	}
 	if x.sender.state != sentAll || x.conn.Flush() != nil || x.bodyWasRefused() {
-		resp.Spoil(pool.ClosedUnsafe)
+		resp.CloseAfter(pool.ClosedUnsafe)
 	}
-	if !resp.Spoiled && x.claimForClient() {
+	if !resp.Closes && x.claimForClient() {
 		x.conn.Return()
 		x.conn = nil
 	}

@@ -49,7 +49,7 @@ func (x *Exchange) readBodyInto(w httpd.BodyWriter) {
 			err = x.fill(chunkSize)
 		}
 		if x.closedAtEnd(err) {
-			x.Response.Spoil(pool.ClosedByResponse)
+			x.Response.CloseAfter(pool.ClosedByResponse)
 			x.complete(0)
 			_ = w.Write(nil, httpd.Last)
 			return

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"warmline/internal/engine"
-	"warmline/internal/upstream"
+	"warmline/internal/upstream/balance"
 	"warmline/internal/upstream/pool"
 	"warmline/internal/wire/header"
 )
@@ -23,7 +23,7 @@ type owners struct {
 }
 
 type ownedConn struct {
-	peer *upstream.Peer
+	peer *balance.Peer
 	key  pool.Key
 }
 
@@ -70,7 +70,7 @@ func (x *Exchange) claimForClient() bool {
 	}
 	client, l := x.R.Client, x.R.Loop
 	if client.Closed() {
-		x.Response.Spoil(pool.ClosedRetired)
+		x.Response.CloseAfter(pool.ClosedRetired)
 		return false
 	}
 	x.conn.Own(client.ID)

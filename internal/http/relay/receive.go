@@ -193,7 +193,7 @@ func (x *Exchange) beginBody() error {
 	}
 	x.receiver.left = resp.Length
 	if resp.Framing == UntilClose {
-		resp.Spoil(pool.ClosedByResponse)
+		resp.CloseAfter(pool.ClosedByResponse)
 	}
 	if resp.Status >= 300 && x.sender.busy() {
 		x.sender.state = sentPart // the rest of the body is not wanted
@@ -214,7 +214,7 @@ func (x *Exchange) decode() (payload []byte, err error) {
 		}
 		if x.receiver.left >= 0 && int64(len(payload)) > x.receiver.left {
 			x.R.Logf(logging.Warn, `upstream sent more data than specified in "Content-Length" header`)
-			resp.Spoil(pool.ClosedStray)
+			resp.CloseAfter(pool.ClosedStray)
 			payload = payload[:x.receiver.left]
 			done = true
 		}
@@ -256,7 +256,7 @@ const (
 
 // drainBody is SkipBody, but waits a little for the rest of a small body.
 func (x *Exchange) drainBody() {
-	worthwhile := x.conn != nil && x.conn.Keepable() && !x.conn.Shared() && !x.Response.Spoiled &&
+	worthwhile := x.conn != nil && x.conn.Keepable() && !x.conn.Shared() && !x.Response.Closes &&
 		!x.Upload.HasBody && x.receiver.left <= drainSize
 	if !worthwhile {
 		x.SkipBody()

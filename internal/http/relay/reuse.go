@@ -67,7 +67,7 @@ func (x *Exchange) checkAnswer() error {
 		return nil
 	}
 	// A server that cannot parse a request says so, often quoting it, and closes.
-	closes := resp.Spoiled && resp.Reason != pool.ClosedUnsafe
+	closes := resp.Closes && resp.Reason != pool.ClosedUnsafe
 	dest := x.conn.Dest()
 	switch {
 	case !closes || !refusesUnrun(resp.Status) && resp.Status != httpd.StatusBadRequest && resp.Status != httpd.StatusNotAllowed:

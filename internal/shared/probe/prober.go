@@ -9,7 +9,7 @@ import (
 	"warmline/internal/loop"
 	"warmline/internal/session"
 	"warmline/internal/shared/upstreams"
-	"warmline/internal/upstream"
+	"warmline/internal/upstream/balance"
 )
 
 // A Round is one check of one server. It has what [session.Common.Begin] and [upstreams.Attempts.Begin] need.
@@ -34,7 +34,7 @@ func (r *Round) Cancelled() error {
 // A prober checks one server. It belongs to one loop, and has a task only during a check.
 type prober struct {
 	watcher *watcher
-	peer    *upstream.Peer
+	peer    *balance.Peer
 	record  *record
 	shard   *engine.Shard
 	server  upstreams.Block

@@ -4,13 +4,13 @@ import (
 	"sync"
 
 	"warmline/internal/loop"
-	"warmline/internal/upstream"
+	"warmline/internal/upstream/balance"
 )
 
 // records has what the checks have found of each server. It survives reloads.
 type records struct {
 	mu     sync.Mutex
-	byPeer map[*upstream.Peer]map[string]*record
+	byPeer map[*balance.Peer]map[string]*record
 }
 
 // A record is one check's findings of one server.
@@ -22,12 +22,12 @@ type record struct {
 	probed bool
 }
 
-func newRecords() *records { return &records{byPeer: map[*upstream.Peer]map[string]*record{}} }
+func newRecords() *records { return &records{byPeer: map[*balance.Peer]map[string]*record{}} }
 
 func (*records) Close() {}
 
 // acquire returns the record, and holds a new server back if the check is mandatory.
-func (rs *records) acquire(peer *upstream.Peer, k *Check) *record {
+func (rs *records) acquire(peer *balance.Peer, k *Check) *record {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if rs.byPeer[peer] == nil {
@@ -50,7 +50,7 @@ func (rs *records) acquire(peer *upstream.Peer, k *Check) *record {
 }
 
 // release withdraws the verdict once no configuration has the check.
-func (rs *records) release(peer *upstream.Peer, k *Check) {
+func (rs *records) release(peer *balance.Peer, k *Check) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	rec := rs.byPeer[peer][k.Name]
@@ -68,7 +68,7 @@ func (rs *records) release(peer *upstream.Peer, k *Check) {
 }
 
 // note adds a result, and tells whether that is news.
-func (rs *records) note(peer *upstream.Peer, k *Check, rec *record, passed bool) (news bool) {
+func (rs *records) note(peer *balance.Peer, k *Check, rec *record, passed bool) (news bool) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	needed, checking := k.fails, rec.failing && !rec.probed

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"warmline/internal/engine"
-	"warmline/internal/upstream"
+	"warmline/internal/upstream/balance"
 	"warmline/internal/upstream/pool"
 )
 
@@ -20,15 +20,15 @@ type watcher struct {
 	shards   []*engine.Shard
 
 	mu      sync.Mutex
-	probers map[*upstream.Peer]*prober
+	probers map[*balance.Peer]*prober
 	stopped bool
 }
 
-func (w *watcher) follow(members []*upstream.Member) {
+func (w *watcher) follow(members []*balance.Member) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	earlier := w.probers
-	w.probers = map[*upstream.Peer]*prober{}
+	w.probers = map[*balance.Peer]*prober{}
 	for _, m := range members {
 		if p := earlier[m.Peer]; p != nil && !m.Down {
 			w.probers[m.Peer] = p
@@ -50,15 +50,15 @@ func (w *watcher) stop() {
 	w.follow(nil)
 }
 
-func (w *watcher) start(m *upstream.Member) *prober {
+func (w *watcher) start(m *balance.Member) *prober {
 	p := &prober{watcher: w, peer: m.Peer, record: w.records.acquire(m.Peer, w.check), shard: w.shards[rand.IntN(len(w.shards))]}
-	server := upstream.DefaultServer(m.Name, m.Addr)
+	server := balance.DefaultServer(m.Name, m.Addr)
 	if w.check.Port != 0 && !m.Addr.IsUnix() {
 		server.Addr.IP = netip.AddrPortFrom(m.Addr.IP.Addr(), w.check.Port)
 	}
 	p.server.Name = w.upstream
-	p.server.State = upstream.NewState(w.pool)
-	p.server.SetServers([]upstream.Server{server})
+	p.server.State = balance.NewState(w.pool)
+	p.server.SetServers([]balance.Server{server})
 	p.shard.Post(func() {
 		p.timer.Init(p.shard.Loop, p)
 		p.created = p.shard.Now()

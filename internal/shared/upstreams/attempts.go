@@ -6,14 +6,14 @@ import (
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 	"warmline/internal/session"
-	"warmline/internal/upstream"
+	"warmline/internal/upstream/balance"
 	"warmline/internal/upstream/pool"
 )
 
 // A Target is where a session is passed.
 type Target struct {
 	// Group has the servers. It is the Block's own, unless the address came from variables.
-	Group *upstream.Group
+	Group *balance.Group
 	// Block has the settings. All addresses from variables share one.
 	Block *Block
 }
@@ -72,10 +72,10 @@ type Attempts struct {
 	Queued time.Duration
 
 	policy *RetryPolicy
-	pick   upstream.Pick
+	pick   balance.Pick
 	began  loop.Instant
 	// server is nil between attempts.
-	server *upstream.Member
+	server *balance.Member
 	// accepted tells that the current server's answer goes to the client.
 	accepted bool
 }
@@ -106,7 +106,7 @@ func (a *Attempts) Begin(s *session.Session, target Target, policy *RetryPolicy)
 }
 
 // Prefer has a server tried first, if it is available.
-func (a *Attempts) Prefer(peer *upstream.Peer) { a.pick.Preferred = peer }
+func (a *Attempts) Prefer(peer *balance.Peer) { a.pick.Preferred = peer }
 
 // First begins the first attempt, waiting in the block's queue if it has one.
 // It returns cancel's error, or else one that it has logged.
@@ -130,14 +130,14 @@ func (a *Attempts) First(cancel loop.Canceller) error {
 func (a *Attempts) Next() (err error) {
 	server := a.pick.Next(a.Session.Loop.Now())
 	if server == nil {
-		err = upstream.ErrNoLiveServers
+		err = balance.ErrNoLiveServers
 	}
 	a.start(server, err)
 	return err
 }
 
 // start records an attempt at a server, or that there was none and why.
-func (a *Attempts) start(server *upstream.Member, whyNone error) {
+func (a *Attempts) start(server *balance.Member, whyNone error) {
 	now := a.Session.Loop.Now()
 	a.Record = append(a.Record, Attempt{Began: now, Connected: -1, Answered: -1, Ended: -1})
 	attempt := a.Current()
@@ -150,13 +150,13 @@ func (a *Attempts) start(server *upstream.Member, whyNone error) {
 	}
 	attempt.Address = server.Label
 	a.server = server
-	if a.Target.Group.Timing.Until != upstream.Untimed {
+	if a.Target.Group.Timing.Until != balance.Untimed {
 		server.StartTiming(now)
 	}
 }
 
 // Server returns the server of the attempt that is under way, or nil.
-func (a *Attempts) Server() *upstream.Member { return a.server }
+func (a *Attempts) Server() *balance.Member { return a.server }
 
 // Current returns the latest attempt. There must be one.
 func (a *Attempts) Current() *Attempt { return &a.Record[len(a.Record)-1] }
@@ -194,7 +194,7 @@ func (a *Attempts) Repeat(fault pool.Fault, reason string) {
 
 func (a *Attempts) accept() {
 	a.accepted = true
-	if a.Target.Group.Timing.Until == upstream.Header {
+	if a.Target.Group.Timing.Until == balance.Header {
 		a.server.StopTiming(a.Current().Began, a.Session.Loop.Now(), true)
 	}
 	for _, o := range a.Target.Block.observers {
@@ -209,7 +209,7 @@ func (a *Attempts) End(whole bool) {
 	}
 	attempt, now := a.Current(), a.Session.Loop.Now()
 	attempt.Ended = now - attempt.Began
-	if until := a.Target.Group.Timing.Until; until == upstream.LastByte || until == upstream.Header && !a.accepted {
+	if until := a.Target.Group.Timing.Until; until == balance.LastByte || until == balance.Header && !a.accepted {
 		// An answer that was passed over says nothing of the time that a good one takes.
 		a.server.StopTiming(attempt.Began, now, whole && a.accepted)
 	}

@@ -10,7 +10,7 @@ import (
 	"warmline/internal/loop"
 	"warmline/internal/netaddr"
 	"warmline/internal/session"
-	"warmline/internal/upstream"
+	"warmline/internal/upstream/balance"
 	"warmline/internal/upstream/pool"
 )
 
@@ -96,10 +96,10 @@ func TestAttemptsServeASessionOfAnyProtocol(t *testing.T) {
 // threeServers returns a block whose servers are on ports 1 to 3. Nothing connects to them.
 func threeServers(l *loop.Loop) *Block {
 	block := &Block{}
-	block.State = upstream.NewState(pool.NewManager([]*loop.Loop{l}, nil).NewPool("test"))
-	var servers []upstream.Server
+	block.State = balance.NewState(pool.NewManager([]*loop.Loop{l}, nil).NewPool("test"))
+	var servers []balance.Server
 	for port := range uint16(3) {
-		servers = append(servers, upstream.DefaultServer("", netaddr.Addr{IP: netip.AddrPortFrom(netip.IPv6Loopback(), port+1)}))
+		servers = append(servers, balance.DefaultServer("", netaddr.Addr{IP: netip.AddrPortFrom(netip.IPv6Loopback(), port+1)}))
 	}
 	block.SetServers(servers)
 	return block

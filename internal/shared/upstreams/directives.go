@@ -7,7 +7,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/netaddr"
-	"warmline/internal/upstream"
+	"warmline/internal/upstream/balance"
 )
 
 // none stands in for settings: nothing here is inherited.
@@ -20,7 +20,7 @@ func (s *Set) declareDirectives() {
 			return setter.Apply(s.In(c.Scope), c)
 		}}
 	}
-	method := func(m upstream.Method) conf.Setter[none] {
+	method := func(m balance.Method) conf.Setter[none] {
 		return in(conf.Each("", 0, 0, func(block *Block, c *conf.Call) error { return block.SetMethod(c, m) }))
 	}
 	conf.Declare(s.b.Schema, s.b.Kind.Module("upstream"), []conf.Directive[none]{{
@@ -48,14 +48,14 @@ func (s *Set) declareDirectives() {
 		Set: in(conf.Duration(func(b *Block) *time.Duration { return &b.Policy.Lifetime })),
 		Doc: "Age at which a connection is no longer returned to the pool (1h), less up to a tenth.",
 	}, {
-		Name: "least_conn", In: conf.Upstream, Set: method(upstream.LeastConn),
+		Name: "least_conn", In: conf.Upstream, Set: method(balance.LeastConn),
 		Doc: "Chooses the server with the fewest requests for its weight.",
 	}, {
 		Name: "least_time", In: conf.Upstream,
 		Set: in(conf.Each("header | last_byte [inflight]", 1, 2, setLeastTime)),
 		Doc: "Chooses the server with the least response time and requests for its weight.",
 	}, {
-		Name: "ip_hash", In: conf.Upstream, Set: method(upstream.IPHash),
+		Name: "ip_hash", In: conf.Upstream, Set: method(balance.IPHash),
 		Doc: "Chooses by the client's address.",
 	}, {
 		Name: "hash", In: conf.Upstream,
@@ -98,7 +98,7 @@ func (b *Block) check() error {
 	if b.serverLine == 0 {
 		return at.Errorf("no servers are inside upstream").Hint("add: server ADDRESS;")
 	}
-	if len(b.followed) == 0 && len(b.Servers) == b.serverLine && !slices.ContainsFunc(b.Servers, func(s upstream.Server) bool { return !s.Backup }) {
+	if len(b.followed) == 0 && len(b.Servers) == b.serverLine && !slices.ContainsFunc(b.Servers, func(s balance.Server) bool { return !s.Backup }) {
 		return at.Errorf(`no servers in upstream "%s"`, b.Name).Hint("at least one server must not be a backup")
 	}
 	return nil
@@ -127,14 +127,14 @@ func setKeepalive(b *Block, c *conf.Call) error {
 }
 
 // SetMethod is for a directive that names the balancing method.
-func (b *Block) SetMethod(c *conf.Call, m upstream.Method) error {
+func (b *Block) SetMethod(c *conf.Call, m balance.Method) error {
 	if b.methodName != "" {
 		c.Warn(c.Errorf("load balancing method redefined").Hint("the earlier %s has no effect", b.methodName))
 	}
 	b.Method = m
 	b.methodName = c.Name
 	b.HashKey = nil
-	b.Timing = upstream.Timing{}
+	b.Timing = balance.Timing{}
 	return nil
 }
 
@@ -143,9 +143,9 @@ func (s *Set) setHash(b *Block, c *conf.Call) error {
 	if err := c.Params(c.Args[1:], conf.Params{"consistent": conf.Present(&consistent)}); err != nil {
 		return err
 	}
-	method := upstream.Method(upstream.Hash)
+	method := balance.Method(balance.Hash)
 	if consistent {
-		method = upstream.ConsistentHash
+		method = balance.ConsistentHash
 	}
 	err := b.SetMethod(c, method)
 	if err == nil {
@@ -157,11 +157,11 @@ func (s *Set) setHash(b *Block, c *conf.Call) error {
 func setRandom(b *Block, c *conf.Call) error {
 	switch args := strings.Join(c.Args, " "); args {
 	case "":
-		return b.SetMethod(c, upstream.Random)
+		return b.SetMethod(c, balance.Random)
 	case "two", "two least_conn":
-		return b.SetMethod(c, upstream.RandomTwo)
+		return b.SetMethod(c, balance.RandomTwo)
 	case "two least_time=header", "two least_time=last_byte":
-		err := b.SetMethod(c, upstream.RandomTwoByTime)
+		err := b.SetMethod(c, balance.RandomTwoByTime)
 		b.Timing.Until = milestones[strings.TrimPrefix(args, "two least_time=")]
 		return err
 	default:
@@ -169,10 +169,10 @@ func setRandom(b *Block, c *conf.Call) error {
 	}
 }
 
-var milestones = map[string]upstream.Milestone{"header": upstream.Header, "last_byte": upstream.LastByte}
+var milestones = map[string]balance.Milestone{"header": balance.Header, "last_byte": balance.LastByte}
 
 func setLeastTime(b *Block, c *conf.Call) (err error) {
-	err = b.SetMethod(c, upstream.LeastTime)
+	err = b.SetMethod(c, balance.LeastTime)
 	if err == nil {
 		b.Timing.Until, err = conf.Word(c, c.Args[0], milestones)
 	}

@@ -13,7 +13,7 @@ import (
 	"warmline/internal/engine"
 	"warmline/internal/logging"
 	"warmline/internal/netaddr"
-	"warmline/internal/upstream"
+	"warmline/internal/upstream/balance"
 	"warmline/internal/upstream/resolve"
 )
 
@@ -22,7 +22,7 @@ const firstAnswerWait = time.Second
 
 // A followed is a server directive with the resolve parameter.
 type followed struct {
-	template upstream.Server
+	template balance.Server
 	name     resolve.Name
 	port     uint16
 	// weighted tells that weight= is written, and overrides that of SRV records.
@@ -120,7 +120,7 @@ func (f *followed) targets() []resolve.Target {
 	return nil
 }
 
-func (f *followed) appendServers(servers []upstream.Server) []upstream.Server {
+func (f *followed) appendServers(servers []balance.Server) []balance.Server {
 	targets := f.targets()
 	for _, t := range targets {
 		server, port := f.template, f.port
@@ -150,7 +150,7 @@ func addrOf(ip netip.Addr, port uint16) netaddr.Addr {
 // published is the list that a block's group has.
 type published struct {
 	sync.Mutex
-	servers []upstream.Server
+	servers []balance.Server
 	once    bool
 }
 
@@ -158,7 +158,7 @@ type published struct {
 func (b *Block) publish() {
 	b.published.Lock()
 	defer b.published.Unlock()
-	var servers []upstream.Server
+	var servers []balance.Server
 	fixed := 0
 	for _, f := range b.followed {
 		servers = f.appendServers(append(servers, b.Servers[fixed:f.before]...))

@@ -7,7 +7,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/netaddr"
-	"warmline/internal/upstream"
+	"warmline/internal/upstream/balance"
 )
 
 const (
@@ -20,7 +20,7 @@ func isParameter(arg string) bool { return strings.Contains(arg, "=") }
 
 func (s *Set) addServer(block *Block, c *conf.Call) error {
 	block.serverLine++
-	f := &followed{template: upstream.DefaultServer(c.Args[0], netaddr.Addr{}), at: c.Pos}
+	f := &followed{template: balance.DefaultServer(c.Args[0], netaddr.Addr{}), at: c.Pos}
 	server := &f.template
 	var follows bool
 	var service string

@@ -19,17 +19,17 @@ import (
 	"warmline/internal/netaddr"
 	"warmline/internal/session"
 	"warmline/internal/shared/block"
-	"warmline/internal/upstream"
+	"warmline/internal/upstream/balance"
 	"warmline/internal/upstream/pool"
 )
 
 // A Block is an upstream block, or the group made for an address written in a *_pass directive.
 type Block struct {
-	upstream.Group
+	balance.Group
 	// Scope is nil for a group without a block.
 	Scope *conf.Scope
-	// Servers leaves out those that follow DNS, which [upstream.Group.Members] has.
-	Servers []upstream.Server
+	// Servers leaves out those that follow DNS, which [balance.Group.Members] has.
+	Servers []balance.Server
 	Policy  pool.Policy
 	// HashKey is the argument of the hash directive, or nil.
 	HashKey *session.Template
@@ -61,7 +61,7 @@ func (b *Block) Observe(o Observer) { b.observers = append(b.observers, o) }
 type Set struct {
 	// Blocks lists the groups in the order they were first named.
 	Blocks []*Block
-	AdHoc  *upstream.AdHoc
+	AdHoc  *balance.AdHoc
 	// Carried, if set before the load, keeps addresses and drains for the next worker.
 	Carried *carry.Store
 
@@ -77,7 +77,7 @@ type Set struct {
 // keptPools is what all configurations share.
 type keptPools struct {
 	pools *pool.Manager
-	adHoc *upstream.AdHoc
+	adHoc *balance.AdHoc
 }
 
 func (*keptPools) Close() {}
@@ -87,7 +87,7 @@ func Declare(b *block.Builder) *Set {
 	rt := b.Runtime
 	kept := engine.Keep(b, b.Kind.Name, func() *keptPools {
 		pools := pool.NewManager(rt.Loops, rt.ErrorLog)
-		return &keptPools{pools, upstream.NewAdHoc(pools, len(rt.Loops))}
+		return &keptPools{pools, balance.NewAdHoc(pools, len(rt.Loops))}
 	})
 	s := &Set{b: b, pools: kept.pools, AdHoc: kept.adHoc,
 		byScope: map[*conf.Scope]*Block{}, byName: map[netaddr.Endpoint]*Block{}}
@@ -137,8 +137,8 @@ func (s *Set) add(name string, key netaddr.Endpoint, at conf.Pos) *Block {
 	block := &Block{Policy: pool.DefaultPolicy()}
 	block.Name = name
 	block.Policy.Where = at.String()
-	block.State = engine.Keep(s.b, s.b.Kind.Name+" "+name, func() *upstream.State {
-		return upstream.NewState(s.pools.NewPool(name))
+	block.State = engine.Keep(s.b, s.b.Kind.Name+" "+name, func() *balance.State {
+		return balance.NewState(s.pools.NewPool(name))
 	})
 	s.byName[key] = block
 	s.Blocks = append(s.Blocks, block)
@@ -179,7 +179,7 @@ func (s *Set) Find(at conf.Pos, address string, defaultPort uint16) (*Block, err
 	block := s.add(e.String(), e, at)
 	block.Policy.Implicit = true
 	for _, addr := range addrs {
-		block.Servers = append(block.Servers, upstream.DefaultServer(address, addr))
+		block.Servers = append(block.Servers, balance.DefaultServer(address, addr))
 	}
 	return block, nil
 }

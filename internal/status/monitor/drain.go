@@ -10,7 +10,7 @@ import (
 	"warmline/internal/logging"
 	"warmline/internal/shared/upstreams"
 	"warmline/internal/status"
-	"warmline/internal/upstream"
+	"warmline/internal/upstream/balance"
 )
 
 // drainsKey is where the drains are kept for the next worker.
@@ -62,7 +62,7 @@ func names(written, address string) bool {
 	return strings.EqualFold(written, address) || err == nil && strings.EqualFold(strings.Trim(written, "[]"), host)
 }
 
-func (m *Monitor) setDrained(block *upstreams.Block, member *upstream.Member, drained bool) {
+func (m *Monitor) setDrained(block *upstreams.Block, member *balance.Member, drained bool) {
 	member.SetDrained(drained)
 	member.Dest.SetDrained(drained)
 	change := "is drained"

@@ -14,7 +14,7 @@ import (
 	"warmline/internal/netaddr"
 	"warmline/internal/shared/upstreams"
 	"warmline/internal/status"
-	"warmline/internal/upstream"
+	"warmline/internal/upstream/balance"
 	"warmline/internal/upstream/pool"
 )
 
@@ -37,14 +37,14 @@ type upstreamSample struct {
 	peak, waiting int
 	pool          *pool.Pool
 	servers       []*serverSample
-	// blame is by loop.
-	blame []blame
+	// askedCloses is by loop.
+	askedCloses []askedCloses
 }
 
-// A blame is how many requests have asked for a close, and why the last one did.
-type blame struct {
-	closes   int64
-	culprits []pool.Culprit
+// A askedCloses is how many requests have asked for a close, and why the last one did.
+type askedCloses struct {
+	closes int64
+	causes []pool.CloseCause
 }
 
 type serverSample struct {
@@ -118,7 +118,7 @@ func (s *sample) addBlock(block *upstreams.Block) {
 	}
 }
 
-func stateOf(m *upstream.Member) status.State {
+func stateOf(m *balance.Member) status.State {
 	switch {
 	case m.Down:
 		return status.Down
@@ -152,7 +152,7 @@ func service(now, earlier *metric.Summary) status.Service {
 
 // addAdHoc adds the addresses from variables as one server, since clients may choose them.
 func (s *sample) addAdHoc(p *pool.Pool) *serverSample {
-	server := &serverSample{name: upstream.AdHocName, state: status.Up, weight: 1}
+	server := &serverSample{name: balance.AdHocName, state: status.Up, weight: 1}
 	for _, dest := range p.Dests() {
 		server.learned.Needed += server.addGauges(dest).Needed
 	}
@@ -202,7 +202,7 @@ func (s *sample) addLoop(shard *engine.Shard, metrics []*metric.Counter) {
 }
 
 func (u *upstreamSample) addLoop(l *loop.Loop) {
-	here := blame{culprits: u.pool.Culprits(l)}
+	here := askedCloses{causes: u.pool.CloseCauses(l)}
 	for _, server := range u.servers {
 		var counters pool.Counters
 		if server.key == nil {
@@ -215,32 +215,32 @@ func (u *upstreamSample) addLoop(l *loop.Loop) {
 		here.closes += counters.Closes[pool.ClosedAsked]
 	}
 	u.peak = max(u.peak, u.pool.PeakPerLoop(l))
-	u.blame = append(u.blame, here)
+	u.askedCloses = append(u.askedCloses, here)
 }
 
 func (u *upstreamSample) since(earlier *sample) status.Upstream {
 	return status.Upstream{
 		Name: status.Printable(u.pool.Name), Method: u.method, Policy: *u.policy, BlockAt: status.Printable(u.opening.String()),
-		Peak: u.peak, Waiting: u.waiting, Culprits: u.culpritsSince(earlier), Servers: make([]status.Server, len(u.servers)),
+		Peak: u.peak, Waiting: u.waiting, CloseCauses: u.closeCausesSince(earlier), Servers: make([]status.Server, len(u.servers)),
 	}
 }
 
-// culpritsSince leaves out loops whose word is older, as it may name a line that has been mended.
-func (u *upstreamSample) culpritsSince(earlier *sample) (culprits []pool.Culprit) {
+// closeCausesSince leaves out loops whose word is older, as it may name a line that has been mended.
+func (u *upstreamSample) closeCausesSince(earlier *sample) (causes []pool.CloseCause) {
 	before := earlier.byPool[u.pool]
-	for i, now := range u.blame {
-		for _, culprit := range now.culprits {
-			if (before == nil || before.blame[i].closes != now.closes) && !slices.Contains(culprits, culprit) {
-				culprits = append(culprits, culprit)
+	for i, now := range u.askedCloses {
+		for _, cause := range now.causes {
+			if (before == nil || before.askedCloses[i].closes != now.closes) && !slices.Contains(causes, cause) {
+				causes = append(causes, cause)
 			}
 		}
 	}
-	return culprits
+	return causes
 }
 
 func (s *serverSample) since(earlier *sample) status.Server {
 	server := status.Server{
-		Address: upstream.AdHocName, Name: status.Printable(s.name), State: s.state, Weight: s.weight, Backup: s.backup,
+		Address: balance.AdHocName, Name: status.Printable(s.name), State: s.state, Weight: s.weight, Backup: s.backup,
 		Traffic: status.Traffic{Active: s.active, Idle: s.idle, Queued: s.queued, Total: s.total, InWindow: s.total},
 		Needed:  s.learned.Needed, Capacity: s.learned.Capacity, Unreachable: s.unreachable(),
 		IdleLimit:      status.InSeconds(s.learned.Announced),

@@ -26,8 +26,8 @@ func (f Fault) String() string {
 	return [Faults]string{"stale", "local", "error", "timeout", "invalid_header", "status"}[f]
 }
 
-// A Culprit is a directive that keeps connections from being reused.
-type Culprit struct {
+// A CloseCause is a directive that keeps connections from being reused.
+type CloseCause struct {
 	// Where is its file and line, and Remedy a sentence that says what to write there.
 	Where, Remedy string
 }
@@ -78,11 +78,11 @@ func (p *Pool) Dests() []*Dest {
 	return slices.Collect(maps.Values(p.dests))
 }
 
-// Blame names the directives that made the request ask for a close. The list must not change.
-func (c *Conn) Blame(culprits []Culprit) { c.local.shard.culprits = culprits }
+// NoteCloseCauses names the directives that made the request ask for a close. The list must not change.
+func (c *Conn) NoteCloseCauses(causes []CloseCause) { c.local.shard.causes = causes }
 
-// Culprits returns what a loop last passed to [Conn.Blame]. Call it on that loop.
-func (p *Pool) Culprits(l *loop.Loop) []Culprit { return p.shards[l.ID].culprits }
+// CloseCauses returns what a loop last passed to [Conn.NoteCloseCauses]. Call it on that loop.
+func (p *Pool) CloseCauses(l *loop.Loop) []CloseCause { return p.shards[l.ID].causes }
 
 // SetDrained closes the idle connections, and from now on each that is returned; or ends that.
 func (d *Dest) SetDrained(drained bool) {
@@ -92,6 +92,6 @@ func (d *Dest) SetDrained(drained bool) {
 	if drained {
 		d.closeIdle(everyBucket)
 	} else if w := d.warm.Load(); w != nil {
-		w.nudge()
+		w.start()
 	}
 }

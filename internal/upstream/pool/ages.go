@@ -19,8 +19,8 @@ type ages struct {
 	limit time.Duration
 	// survived is the greatest age at which a connection was still open.
 	survived time.Duration
-	// nextScout is when a connection may next be left open to test the limit.
-	nextScout loop.Instant
+	// nextTrial is when a connection may next be left open to test the limit.
+	nextTrial loop.Instant
 	// lastClose is when the backend last closed. recurs tells that it has closed near the limit on two occasions.
 	lastClose loop.Instant
 	recurs    bool
@@ -42,10 +42,10 @@ func (a *ages) safe() time.Duration {
 	return max(PresumedSafe, a.survived*6/10)
 }
 
-// closed notes that the backend ended a connection at an age. Only a scout's
-// word can raise the limit: the others are closed by us before they could tell.
-func (a *ages) closed(age time.Duration, scout bool) {
-	if age >= PresumedSafe && (a.limit == 0 || age < a.limit || scout) {
+// closed notes that the backend ended a connection at an age. Only one on
+// trial can raise the limit: the others are closed by us before they could tell.
+func (a *ages) closed(age time.Duration, onTrial bool) {
+	if age >= PresumedSafe && (a.limit == 0 || age < a.limit || onTrial) {
 		a.limit = age
 		a.survived = 0
 	}
@@ -66,22 +66,22 @@ func (a *ages) noteOccasion(age time.Duration, now loop.Instant) {
 
 // open notes that a connection was still open at an age.
 func (a *ages) open(age time.Duration) {
-	if a.limit > 0 && age >= a.scoutAge() {
+	if a.limit > 0 && age >= a.trialAge() {
 		a.limit = 0 // it has grown, or was a restart
 		a.recurs = false
 	}
 	a.survived = max(a.survived, age)
 }
 
-// scoutAge is how long a scout waits before the limit counts as gone.
-func (a *ages) scoutAge() time.Duration { return 2 * a.limit }
+// trialAge is how long a connection on trial must last before the limit counts as gone.
+func (a *ages) trialAge() time.Duration { return 2 * a.limit }
 
-// sendScout tells whether a connection that is due to retire should stay, unused, to see what happens.
-func (a *ages) sendScout(now loop.Instant) bool {
-	if a.limit == 0 || now < a.nextScout {
+// startTrial tells whether a connection that is due to retire should stay, unused, to see what happens.
+func (a *ages) startTrial(now loop.Instant) bool {
+	if a.limit == 0 || now < a.nextTrial {
 		return false
 	}
-	a.nextScout = now + a.scoutAge()
+	a.nextTrial = now + a.trialAge()
 	return true
 }
 

@@ -48,7 +48,8 @@ func (l *local) addBucket(key Key) *bucket {
 	b.inShard.Item = b
 	b.inLoop.Item = b
 	b.timer.Init(l.loop, b)
-	l.byKey[key], l.recent = b, b
+	l.byKey[key] = b
+	l.recent = b
 	l.buckets.Push(&b.inLocal)
 	l.shard.buckets.Push(&b.inShard)
 	l.loopState().buckets.Push(&b.inLoop)
@@ -57,7 +58,7 @@ func (l *local) addBucket(key Key) *bucket {
 
 func (l *local) loopState() *loopState { return &l.dest.Pool.manager.loops[l.loop.ID] }
 
-func (b *bucket) dissolve() {
+func (b *bucket) destroy() {
 	l := b.local
 	delete(l.byKey, b.key)
 	l.recent = nil
@@ -68,7 +69,7 @@ func (b *bucket) dissolve() {
 }
 
 // shared tells that the connections are for any client, and so count against the pool's size.
-func (b *bucket) shared() bool { return b.key.Owner == 0 && !b.key.scout }
+func (b *bucket) shared() bool { return b.key.Owner == 0 && !b.key.onTrial }
 
 // take returns the newest usable connection. Failing that, it tells whether
 // there was one, but not known to be safe for a request that cannot be replayed.
@@ -81,7 +82,7 @@ func (l *local) take(key *Key, replayable bool) (c *Conn, unproven bool) {
 		if !c.checkIdle() {
 			continue
 		}
-		if !replayable && key.Owner == 0 && l.dest.site.mayCloseSilently(l.loop.Now()) {
+		if !replayable && key.Owner == 0 && l.dest.server.mayCloseSilently(l.loop.Now()) {
 			return nil, true
 		}
 		if age := l.loop.Now() - c.idleSince; age > min(PresumedSafe, c.keptFor()) {
@@ -103,7 +104,7 @@ func (l *local) take(key *Key, replayable bool) (c *Conn, unproven bool) {
 }
 
 func (b *bucket) provenSafe(c *Conn, age time.Duration) bool {
-	s := c.dest.site
+	s := c.dest.server
 	if c.announced > 0 && s.retireAge.Load() == 0 {
 		return true
 	}
@@ -198,16 +199,16 @@ func closeOldest(buckets *list.List[bucket], reason CloseReason, n need) bool {
 // backendAllows returns the idle age beyond which the backend may close the connection.
 func (c *Conn) backendAllows() time.Duration {
 	const forever = time.Duration(1 << 62)
-	learned := time.Duration(c.dest.site.retireAge.Load())
-	if c.key.scout {
-		return learned * 11 / 4 // just past ages.scoutAge
+	learned := time.Duration(c.dest.server.retireAge.Load())
+	if c.key.onTrial {
+		return learned * 11 / 4 // just past ages.trialAge
 	}
 	return min(cmp.Or(learned, forever), cmp.Or(c.announced, forever))
 }
 
 // keptFor returns the idle age at which to look at the connection again.
 func (c *Conn) keptFor() time.Duration {
-	if c.key.scout {
+	if c.key.onTrial {
 		return c.backendAllows()
 	}
 	return min(c.backendAllows(), c.idleTimeout())
@@ -219,7 +220,7 @@ func (c *Conn) idleTimeout() time.Duration {
 	switch {
 	case !policy.Implicit || c.key.Owner != 0:
 		return policy.IdleTimeout
-	case c.key.Exclusive || c.dest.site.limited.Load():
+	case c.key.Exclusive || c.dest.server.limited.Load():
 		return briefIdle
 	}
 	return min(policy.IdleTimeout, c.dest.lifetime(policy))
@@ -231,10 +232,10 @@ func (b *bucket) retireIfDue(c *Conn) bool {
 	age := now - c.idleSince
 	switch {
 	case age >= c.backendAllows():
-		if !b.makeScout(c) {
+		if !b.putOnTrial(c) {
 			c.close(ClosedIdleLimit)
 		}
-	case age >= c.idleTimeout() && !b.key.scout && (d.open.Load() > d.floor.Load() || now > c.expires):
+	case age >= c.idleTimeout() && !b.key.onTrial && (d.open.Load() > d.floor.Load() || now > c.expires):
 		c.close(ClosedIdleTimeout)
 	default:
 		return false
@@ -242,15 +243,15 @@ func (b *bucket) retireIfDue(c *Conn) bool {
 	return true
 }
 
-// makeScout leaves a connection open but unused, to see whether the learned limit still holds.
-func (b *bucket) makeScout(c *Conn) bool {
-	s, l := c.dest.site, b.local
+// putOnTrial leaves a connection open but unused, to see whether the learned limit still holds.
+func (b *bucket) putOnTrial(c *Conn) bool {
+	s, l := c.dest.server, b.local
 	s.mu.Lock()
-	send := b.shared() && s.workers.capacity == 0 && s.ages.sendScout(l.loop.Now())
+	send := b.shared() && s.capacity.limit == 0 && s.ages.startTrial(l.loop.Now())
 	s.mu.Unlock()
 	if send {
 		b.remove(c)
-		c.key = Key{scout: true}
+		c.key = Key{onTrial: true}
 		l.keep(c, c.dest.Pool.Policy())
 	}
 	return send
@@ -264,20 +265,20 @@ func (b *bucket) OnEvent() {
 		if !c.checkIdle() {
 			continue
 		}
-		l.dest.site.sawOpen(now - c.idleSince)
+		l.dest.server.sawOpen(now - c.idleSince)
 		if !b.retireIfDue(c) {
 			break
 		}
 	}
 	l.enforceSize(policy)
 	if b.shared() {
-		for n := (l.surplus() + 1) / 2; policy.Auto && n > 0 && b.conns.Len() > b.spared(now); n-- {
+		for n := (l.surplus() + 1) / 2; policy.Auto && n > 0 && b.conns.Len() > b.reserved(now); n-- {
 			b.conns.Oldest().close(ClosedSurplus)
 		}
 	}
 	oldest := b.conns.Oldest()
 	if oldest == nil {
-		b.dissolve()
+		b.destroy()
 		return
 	}
 	b.startProbes(now)
@@ -291,9 +292,9 @@ func (b *bucket) OnEvent() {
 	b.timer.Set(next)
 }
 
-// spared is how many of a bucket's connections are never surplus. Demand counts
+// reserved is how many of a bucket's connections are never surplus. Demand counts
 // requests at once, but protocols or TLS names that take turns need a connection each.
-func (b *bucket) spared(now loop.Instant) int {
+func (b *bucket) reserved(now loop.Instant) int {
 	const fewKeys = 8 // more are bound to clients' addresses, and cheap to dial without TLS
 	l := b.local
 	if now < l.mixedUntil && (l.buckets.Len() <= fewKeys || b.key.TLS != "") && b.conns.Len() > 0 && now-b.conns.Newest().idleSince < peakMemory {

@@ -52,10 +52,10 @@ type Conn struct {
 	closed     bool
 	strayProbe [1]byte
 	key        Key
-	ticket     ticket
+	firstWait  firstWait
 	// These are set if the Conn stands for a stream.
-	carrier *Carrier
-	stream  Stream
+	sharedConn *SharedConn
+	stream     Stream
 }
 
 // Key returns what the connection may be reused for.
@@ -80,10 +80,10 @@ func (c *Conn) lend(t *loop.Task, l *local) {
 		c.probing = false
 		c.StopProbing()
 	}
-	if c.ticket.since == 0 && !c.answered { // opened ahead of need, and perhaps never accepted
-		s := c.dest.site
+	if c.firstWait.since == 0 && !c.answered { // opened ahead of need, and perhaps never accepted
+		s := c.dest.server
 		s.mu.Lock()
-		s.workers.await(&c.ticket, now)
+		s.capacity.await(&c.firstWait, now)
 		s.unlock()
 		l.startWatch()
 	}
@@ -92,21 +92,21 @@ func (c *Conn) lend(t *loop.Task, l *local) {
 // Answered tells the pool that a response has begun to arrive.
 func (c *Conn) Answered() {
 	if c.Shared() {
-		return // its carrier tells
+		return // its shared connection tells
 	}
 	l, now := c.local, c.Loop.Now()
 	if took := now - c.lent; l.typical == 0 {
 		l.typical = took
-	} else if c.answered || took < patience(l.typical, false) { // else it may have waited for a worker
+	} else if c.answered || took < stallTime(l.typical, false) { // else it may have waited in the accept queue
 		l.typical += (took - l.typical) / 16
 	}
 	if !c.answered {
 		c.answered = true
-		c.dest.site.answered(c, now)
+		c.dest.server.answered(c, now)
 	}
 	if !c.Fresh {
-		c.dest.site.sawOpen(c.IdleAge)
-		c.dest.site.sawReuse()
+		c.dest.server.sawOpen(c.IdleAge)
+		c.dest.server.sawReuse()
 	}
 }
 
@@ -114,8 +114,8 @@ func (c *Conn) Answered() {
 func (c *Conn) Announce(timeout time.Duration, most int) {
 	if timeout >= 0 {
 		c.announced = max(belowAnnounced(timeout), 1)
-		if c.dest.site.announced.Load() != int64(timeout) {
-			c.dest.site.announced.Store(int64(timeout))
+		if c.dest.server.announced.Load() != int64(timeout) {
+			c.dest.server.announced.Store(int64(timeout))
 		}
 	}
 	if c.Requests == 1 {
@@ -146,7 +146,7 @@ func (c *Conn) Discard(reason CloseReason) {
 
 // learnFromStale notes what a failure on reuse says about the backend.
 func (c *Conn) learnFromStale() {
-	s := c.dest.site
+	s := c.dest.server
 	if c.Requests == 2 {
 		s.sawCloseAfterOne(c.IdleAge, c.Loop.Now())
 	}
@@ -169,21 +169,21 @@ func (c *Conn) Return() {
 	c.Fresh = false
 	c.Handler = (*idleConn)(c)
 	c.idleSince = now
-	if reason, spent := c.spent(policy, now); spent {
+	if reason, reasonToClose := c.reasonToClose(policy, now); reasonToClose {
 		c.close(reason)
 		return
 	}
-	if s := c.dest.site; s.needy.Load() && s.offer(c, now) {
+	if s := c.dest.server; s.connsWanted.Load() && s.offer(c, now) {
 		return
 	}
 	l.keep(c, policy)
 }
 
-func (c *Conn) spent(policy *Policy, now loop.Instant) (CloseReason, bool) {
+func (c *Conn) reasonToClose(policy *Policy, now loop.Instant) (CloseReason, bool) {
 	if (c.unpooled || !policy.Keeps()) && c.key.Owner == 0 {
 		return ClosedUnpooled, true
 	}
-	if reason, worn := c.worn(policy, now); worn {
+	if reason, usedUp := c.usedUp(policy, now); usedUp {
 		return reason, true
 	}
 	if err := c.disturbance(); err != nil {
@@ -194,14 +194,14 @@ func (c *Conn) spent(policy *Policy, now loop.Instant) (CloseReason, bool) {
 	case c.key.Owner != 0:
 	case c.unsafeToKeep(now):
 		return ClosedUnsafe, true
-	case c.dest.site.has(ClosesSilently, now) && c.local.idle.Load() >= silentSample:
+	case c.dest.server.has(ClosesSilently, now) && c.local.idle.Load() >= silentSample:
 		return ClosedByResponse, true
 	}
 	return 0, false
 }
 
-// worn tells that the connection may take no more requests.
-func (c *Conn) worn(policy *Policy, now loop.Instant) (CloseReason, bool) {
+// usedUp tells that the connection may take no more requests.
+func (c *Conn) usedUp(policy *Policy, now loop.Instant) (CloseReason, bool) {
 	switch owned := c.key.Owner != 0; {
 	case c.dest.retired.Load(), c.generation != c.dest.generation.Load() && !owned:
 		return ClosedRetired, true
@@ -273,14 +273,14 @@ func (c *Conn) checkIdle() bool {
 
 // learnFromDisturbance notes what a close or bytes, at an idle age, say about the backend.
 func (c *Conn) learnFromDisturbance(err error, age time.Duration) {
-	s := c.dest.site
+	s := c.dest.server
 	if err == errStray && age < PresumedSafe {
 		c.SawStrayBytes()
 	} else if err != errStray && c.Requests == 1 {
 		s.sawCloseAfterOne(age, c.Loop.Now())
 	}
 	// Later bytes teach as a close does: some servers send a 408 when they time out.
-	s.sawClose(age, c.key.scout)
+	s.sawClose(age, c.key.onTrial)
 }
 
 func (c *Conn) close(reason CloseReason) {
@@ -299,15 +299,15 @@ func (c *Conn) close(reason CloseReason) {
 		l.counters.UntilLimit += int64(c.Requests)
 	}
 	if !c.unpooled {
-		d.site.pooled.Add(-1)
+		d.server.pooled.Add(-1)
 	}
 	open := d.open.Add(-1)
-	d.site.mu.Lock()
-	d.site.workers.closed(&c.ticket, l.loop.Now())
-	d.site.admitWaiters(l.loop.Now())
-	d.site.unlock()
+	d.server.mu.Lock()
+	d.server.capacity.closed(&c.firstWait, l.loop.Now())
+	d.server.admitWaiters(l.loop.Now())
+	d.server.unlock()
 	if open < d.floor.Load() {
-		d.warm.Load().nudge()
+		d.warm.Load().start()
 	}
 	if wasIdle && c.OnLost != nil {
 		c.OnLost()

@@ -87,107 +87,107 @@ func TestAnEarlyCloseTeachesNothing(t *testing.T) {
 	}
 }
 
-// A bench connects tickets to a workers, as dials would.
-type bench struct {
-	workers
+// A simulation feeds a capacityFinder, as dials would.
+type simulation struct {
+	capacityFinder
 	now time.Duration
 }
 
-func (b *bench) dial(n int) []*ticket {
-	tickets := make([]*ticket, n)
-	for i := range tickets {
-		tickets[i] = &ticket{dialed: b.reserve()}
+func (b *simulation) dial(n int) []*firstWait {
+	waits := make([]*firstWait, n)
+	for i := range waits {
+		waits[i] = &firstWait{dialed: b.reserve()}
 		b.dialing--
-		b.await(tickets[i], b.now)
+		b.await(waits[i], b.now)
 	}
-	return tickets
+	return waits
 }
 
-func (b *bench) wait(d time.Duration) {
+func (b *simulation) wait(d time.Duration) {
 	b.now += d
-	b.review(b.now, leastPatience)
+	b.review(b.now, leastStallTime)
 }
 
-func stalledBench() (b *bench, served, stalled []*ticket) {
-	b = &bench{now: time.Hour}
+func stalledSimulation() (b *simulation, served, stalled []*firstWait) {
+	b = &simulation{now: time.Hour}
 	served = b.dial(4)
 	for _, t := range served {
-		b.answered(t, b.now, leastPatience)
+		b.answered(t, b.now, leastStallTime)
 	}
 	stalled = b.dial(8)
-	b.wait(leastPatience)
+	b.wait(leastStallTime)
 	return b, served, stalled
 }
 
 func TestStallsThatClosesEndProveACapacity(t *testing.T) {
-	b, served, stalled := stalledBench()
+	b, served, stalled := stalledSimulation()
 	for i := range proofs {
-		if !b.owesClose(b.now) || b.capacity != 0 {
-			t.Fatalf("before proof %d: %+v", i, b.workers)
+		if !b.owesClose(b.now) || b.limit != 0 {
+			t.Fatalf("before proof %d: %+v", i, b.capacityFinder)
 		}
 		b.closed(served[i], b.now)
-		b.answered(stalled[i], b.now, leastPatience)
+		b.answered(stalled[i], b.now, leastStallTime)
 		b.wait(trialGap)
 	}
-	if b.owesClose(b.now) || b.capacity != 0 {
-		t.Fatalf("during the pause: %+v", b.workers)
+	if b.owesClose(b.now) || b.limit != 0 {
+		t.Fatalf("during the pause: %+v", b.capacityFinder)
 	}
-	b.wait(leastPatience)
-	if b.capacity != 4 || b.hasRoom() {
-		t.Fatalf("capacity %d, want 4", b.capacity)
+	b.wait(leastStallTime)
+	if b.limit != 4 || b.hasRoom() {
+		t.Fatalf("capacity %d, want 4", b.limit)
 	}
-	b.answered(stalled[proofs], b.now, leastPatience)
-	if b.capacity != 0 {
+	b.answered(stalled[proofs], b.now, leastStallTime)
+	if b.limit != 0 {
 		t.Fatal("a fifth served connection should refute the capacity")
 	}
 }
 
 func TestSlowRequestsCostFewClosesAndProveNothing(t *testing.T) {
-	b, _, _ := stalledBench()
+	b, _, _ := stalledSimulation()
 	closes := 0
 	for range 500 {
 		b.wait(trialGap)
 		if b.owesClose(b.now) {
 			closes++
-			b.closed(&ticket{}, b.now)
-			b.answered(b.dial(1)[0], b.now, leastPatience) // the next quick request
+			b.closed(&firstWait{}, b.now)
+			b.answered(b.dial(1)[0], b.now, leastStallTime) // the next quick request
 		}
 	}
-	if b.capacity != 0 || closes > proofs {
-		t.Fatalf("capacity %d after %d closes", b.capacity, closes)
+	if b.limit != 0 || closes > proofs {
+		t.Fatalf("capacity %d after %d closes", b.limit, closes)
 	}
 }
 
 func TestABackendThatAcceptsSlowlyIsNotSuspected(t *testing.T) {
-	b := &bench{now: time.Hour}
+	b := &simulation{now: time.Hour}
 	for i, waiting := range b.dial(100) {
-		b.answered(waiting, b.now, leastPatience)
-		b.wait(leastPatience * 4 / 5)
+		b.answered(waiting, b.now, leastStallTime)
+		b.wait(leastStallTime * 4 / 5)
 		if b.owesClose(b.now) {
-			t.Fatalf("a close is owed after %d answers: %+v", i+1, b.workers)
+			t.Fatalf("a close is owed after %d answers: %+v", i+1, b.capacityFinder)
 		}
 	}
 }
 
 func TestAHiccupOfABackendThatAcceptsSlowlyProvesNothing(t *testing.T) {
 	for _, turn := range []int{1, 3, 10} {
-		b := &bench{now: time.Hour}
+		b := &simulation{now: time.Hour}
 		for _, served := range b.dial(50) {
-			b.answered(served, b.now, leastPatience)
+			b.answered(served, b.now, leastStallTime)
 		}
 		waiting := b.dial(100)
-		b.wait(2 * leastPatience)
+		b.wait(2 * leastStallTime)
 		for tick := 1; len(waiting) > 0; tick++ {
 			if b.owesClose(b.now) {
-				b.closed(&ticket{}, b.now)
+				b.closed(&firstWait{}, b.now)
 			}
 			b.wait(trialGap)
 			if tick%turn == 0 {
-				b.answered(waiting[0], b.now, leastPatience)
+				b.answered(waiting[0], b.now, leastStallTime)
 				waiting = waiting[1:]
 			}
-			if b.capacity != 0 {
-				t.Fatalf("accepting every %v gave a capacity: %+v", time.Duration(turn)*trialGap, b.workers)
+			if b.limit != 0 {
+				t.Fatalf("accepting every %v gave a capacity: %+v", time.Duration(turn)*trialGap, b.capacityFinder)
 			}
 		}
 	}

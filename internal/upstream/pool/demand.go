@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// A connection beyond the latest peak is let go for every requestsPerShed
+	// A connection beyond the latest peak is let go for every requestsPerClose
 	// requests that did without it, which keeps reuse above 99%.
-	requestsPerShed = 150
+	requestsPerClose = 150
 	// A peak that does not come again within peakMemory fades by half each second.
 	peakMemory = 15 * time.Second
 )
@@ -28,7 +28,7 @@ const DemandInterval = time.Second
 
 // Update takes the most requests in flight at once, and the number of requests, since the last call.
 func (d *Demand) Update(now loop.Instant, peak int, requests int64) {
-	d.level -= float64(requests) / requestsPerShed
+	d.level -= float64(requests) / requestsPerClose
 	if faded := min(now-d.reached-peakMemory, now-d.updated); faded > 0 {
 		d.level = float64(peak) + (d.level-float64(peak))*math.Exp2(-faded.Seconds())
 	}

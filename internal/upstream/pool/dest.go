@@ -14,7 +14,7 @@ type Dest struct {
 	Addr netaddr.Addr
 	Pool *Pool
 
-	site    *site
+	server  *server
 	locals  []atomic.Pointer[local]
 	retired atomic.Bool
 	// generation rises when the open connections are to be replaced.
@@ -24,10 +24,10 @@ type Dest struct {
 	open         atomic.Int32
 	// floor is its share of min=.
 	floor atomic.Int32
-	warm  atomic.Pointer[warmer]
+	warm  atomic.Pointer[prewarmer]
 
 	users int // under Pool.mu
-	// These are under site.mu.
+	// These are under server.mu.
 	demand   Demand
 	requests int64
 }
@@ -55,8 +55,8 @@ type local struct {
 	// mixedUntil remembers that keys take turns, as one whose connections are all busy has no bucket.
 	mixedUntil loop.Instant
 
-	carriers     []*Carrier // those open to more streams, oldest first
-	spareCarrier *Carrier
+	sharedConns []*SharedConn // those open to more streams, oldest first
+	spareShared *SharedConn
 }
 
 // Dest returns the pool's part for an address. Each call needs a [Dest.Release].
@@ -150,9 +150,10 @@ func (d *Dest) notePeak(n int32) {
 // surplus returns how many connections are open beyond what demand calls for.
 func (l *local) surplus() int {
 	d, now := l.dest, l.loop.Now()
-	d.site.mu.Lock()
-	defer d.site.mu.Unlock()
-	d.requests, l.reported = d.requests+l.requests-l.reported, l.requests
+	d.server.mu.Lock()
+	defer d.server.mu.Unlock()
+	d.requests += l.requests - l.reported
+	l.reported = l.requests
 	if now-d.demand.updated >= DemandInterval {
 		d.demand.Update(now, int(d.peak.Swap(d.active.Load())), d.requests)
 		d.requests = 0

@@ -21,7 +21,7 @@ type Handshaker interface {
 // Reuse says how far a request may share connections with others.
 type Reuse uint8
 
-// The degrees of reuse.
+// The degrees of reuse, from the most to the least.
 const (
 	// ReuseFreely takes an idle connection, and leaves its own for the next request.
 	ReuseFreely Reuse = iota
@@ -97,7 +97,7 @@ func (l *local) release() {
 // reuseFor returns how far a request may reuse connections at this moment.
 // ReuseIfPortsShort then means that they are not short.
 func (l *local) reuseFor(want *Want) Reuse {
-	s, policy, now := l.dest.site, l.dest.Pool.Policy(), l.loop.Now()
+	s, policy, now := l.dest.server, l.dest.Pool.Policy(), l.loop.Now()
 	reuse := want.Reuse
 	if reuse == ReuseFreely && policy.Implicit && s.has(SendsExtraBytes, now) {
 		reuse = ReuseIfPortsShort
@@ -152,7 +152,7 @@ func (l *local) find(t *loop.Task, want *Want) (*Conn, error) {
 		}
 		c, err = l.dial(t, want, g.dialed, reason)
 		if err == unix.EADDRNOTAVAIL && reason == DialedNoUpstream {
-			l.dest.site.notePortsShort(l.loop.Now())
+			l.dest.server.notePortsShort(l.loop.Now())
 			continue
 		}
 		if err == nil || !l.relieveShortage(err) {
@@ -183,32 +183,32 @@ func (l *local) dial(t *loop.Task, want *Want, dialed uint64, reason DialReason)
 	d, policy := l.dest, l.dest.Pool.Policy()
 	c := &Conn{dest: d, local: l, key: want.Key, unpooled: reason.unpooled(), generation: d.generation.Load()}
 	c.link.Item = c
-	c.ticket.dialed = dialed
+	c.firstWait.dialed = dialed
 	c.key.TLSName = strings.Clone(want.Key.TLSName)
 	if !c.unpooled {
-		d.site.pooled.Add(1)
+		d.server.pooled.Add(1)
 	}
 	began := l.loop.Now()
 	err := c.Dial(t, d.Addr, want.Key.Dial, want.Deadline, want.Cancel)
 	now := l.loop.Now()
-	d.site.mu.Lock()
-	d.site.workers.dialing--
+	d.server.mu.Lock()
+	d.server.capacity.dialing--
 	switch {
 	case err != nil:
-		d.site.workers.open--
-		d.site.admitWaiters(now)
-	case d.site.pooled.Load() == 0: // no connection is kept, so none can be in this one's way
+		d.server.capacity.open--
+		d.server.admitWaiters(now)
+	case d.server.pooled.Load() == 0: // no connection is kept, so none can be in this one's way
 	case want.Handshake != nil:
-		d.site.workers.await(&c.ticket, now+l.handshakeAllowance())
+		d.server.capacity.await(&c.firstWait, now+l.handshakeAllowance())
 	case reason != DialedWarm:
-		d.site.workers.await(&c.ticket, now)
+		d.server.capacity.await(&c.firstWait, now)
 	}
 	if err == nil && reason == DialedNoUpstream {
-		d.site.spendPort(now)
+		d.server.spendPort(now)
 	}
-	d.site.unlock()
+	d.server.unlock()
 	if err != nil && !c.unpooled {
-		d.site.pooled.Add(-1)
+		d.server.pooled.Add(-1)
 	}
 	if err != nil {
 		l.counters.FailedDials++
@@ -224,7 +224,7 @@ func (l *local) dial(t *loop.Task, want *Want, dialed uint64, reason DialReason)
 	c.expires = now + lifetime - rand.N(lifetime/10+1)
 	c.Fresh = reason != DialedWarm
 	c.idleSince = now
-	if c.ticket.since != 0 {
+	if c.firstWait.since != 0 {
 		l.startWatch()
 	}
 	if l.shard.churn.dialed(now) && policy.Size > 0 && l.shard.churn.needed() > policy.Size {
@@ -243,7 +243,7 @@ func (l *local) dial(t *loop.Task, want *Want, dialed uint64, reason DialReason)
 
 func (l *local) startWatch() {
 	if l.watch.Due() == loop.Never {
-		l.watch.Set(l.loop.After(leastPatience))
+		l.watch.Set(l.loop.After(leastStallTime))
 	}
 }
 
@@ -254,7 +254,7 @@ func (l *local) relieveShortage(err error) bool {
 	case unix.EADDRNOTAVAIL:
 		l.counters.PortFaults++
 		remedy = "widen net.ipv4.ip_local_port_range, set net.ipv4.tcp_tw_reuse=1, or let connections be reused"
-		l.dest.site.closeIdleWhile(l.loop, ClosedShortage, proven, func() bool { return true })
+		l.dest.server.closeIdleWhile(l.loop, ClosedShortage, proven, func() bool { return true })
 	case unix.EMFILE, unix.ENFILE, unix.ENOBUFS, unix.ENOMEM:
 		remedy = "raise worker_rlimit_nofile"
 		for i := range l.dest.Pool.manager.loops {
@@ -267,7 +267,7 @@ func (l *local) relieveShortage(err error) bool {
 		return false
 	}
 	l.counters.LocalFaults++
-	s, now := l.dest.site, l.loop.Now()
+	s, now := l.dest.server, l.loop.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if now-s.lastFaultLog >= 10*time.Second {

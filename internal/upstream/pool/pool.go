@@ -4,10 +4,13 @@
 // it. Idle connections belong to one loop; Get takes the one used last, so that
 // the surplus ages out, and borrows from another loop before it dials. What is
 // learned about an address (how long it keeps idle connections, how many
-// workers it has) is shared by every block that names it.
+// it serves at once) is shared by every block that names it.
+//
+// Where nginx would keep nothing, the pool is [Policy.Implicit]. quirks.go has
+// what is learned of backends that make reuse unsafe.
 //
 // The decisions are plain functions of counters and a clock, in demand.go,
-// ages.go and workers.go. A peer may still close an idle connection at any
+// ages.go and capacity.go. A peer may still close an idle connection at any
 // moment; whether to retry then is the caller's decision.
 package pool
 
@@ -65,7 +68,7 @@ type Key struct {
 	// Owner is the client connection whose identity the connection carries, or 0.
 	Owner uint64
 
-	scout bool
+	onTrial bool
 }
 
 // A Manager ties the pools of a process to its loops.
@@ -74,8 +77,8 @@ type Manager struct {
 	log       func() logging.ErrorLog
 	portRules atomic.Pointer[portRules]
 
-	mu    sync.Mutex
-	sites map[netaddr.Addr]*site
+	mu      sync.Mutex
+	servers map[netaddr.Addr]*server
 }
 
 type loopState struct {
@@ -86,7 +89,7 @@ type loopState struct {
 
 // NewManager returns a manager whose idle connections give way when the loops run short of sockets.
 func NewManager(loops []*loop.Loop, log func() logging.ErrorLog) *Manager {
-	m := &Manager{loops: make([]loopState, len(loops)), log: log, sites: map[netaddr.Addr]*site{}}
+	m := &Manager{loops: make([]loopState, len(loops)), log: log, servers: map[netaddr.Addr]*server{}}
 	m.ReadPortRules()
 	for i, l := range loops {
 		state := &m.loops[i]
@@ -120,11 +123,11 @@ type Pool struct {
 
 // A shard is one loop's part of a pool.
 type shard struct {
-	buckets  list.List[bucket]
-	idle     int
-	churn    churn
-	culprits []Culprit
-	_        [32]byte
+	buckets list.List[bucket]
+	idle    int
+	churn   churn
+	causes  []CloseCause
+	_       [32]byte
 }
 
 // NewPool returns an empty pool with the default policy.

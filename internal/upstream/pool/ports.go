@@ -61,18 +61,18 @@ func (u *portUse) add(now loop.Instant, span time.Duration) int {
 	return u.current + int(float64(u.previous)*overlap)
 }
 
-func (s *site) portsShort(now loop.Instant) bool { return int64(now) < s.portsShortUntil.Load() }
+func (s *server) portsShort(now loop.Instant) bool { return int64(now) < s.portsShortUntil.Load() }
 
 // spendPort counts a dial that reuse could have saved. Waiting for the kernel to
 // refuse one would be too late: no port would come free for a minute. s.mu is held.
-func (s *site) spendPort(now loop.Instant) {
+func (s *server) spendPort(now loop.Instant) {
 	rules := s.manager.portRules.Load()
 	if !s.addr.IsUnix() && s.portUse.add(now, rules.held(s.addr)) > rules.ports*3/4 {
 		s.notePortsShort(now)
 	}
 }
 
-func (s *site) notePortsShort(now loop.Instant) {
+func (s *server) notePortsShort(now loop.Instant) {
 	earlier := loop.Instant(s.portsShortUntil.Swap(int64(now + timeWait)))
 	if earlier == 0 || now-earlier > quirkMemory {
 		s.manager.log().Printf(logging.Warn, "local ports for %s are running short, so requests of every method "+

@@ -47,7 +47,7 @@ type grant struct {
 
 func (w *waiter) accepts(c *Conn, now loop.Instant) bool {
 	return w.takesUsed && w.dest == c.dest && w.want.Key == c.key &&
-		(w.want.Replayable || c.key.Owner != 0 || !c.dest.site.mayCloseSilently(now))
+		(w.want.Replayable || c.key.Owner != 0 || !c.dest.server.mayCloseSilently(now))
 }
 
 func (w *waiter) give(from *loop.Loop, g grant) {
@@ -67,19 +67,19 @@ func (w *waiter) give(from *loop.Loop, g grant) {
 }
 
 // admitWaiters lets queued requests dial while there is room. s.mu is held.
-func (s *site) admitWaiters(now loop.Instant) {
-	for w := s.waiters.Oldest(); w != nil && w.cause == forCapacity && s.workers.hasRoom(); w = s.waiters.Oldest() {
+func (s *server) admitWaiters(now loop.Instant) {
+	for w := s.waiters.Oldest(); w != nil && w.cause == forCapacity && s.capacity.hasRoom(); w = s.waiters.Oldest() {
 		s.waiters.Remove(&w.link)
 		s.moved = now
-		w.give(nil, grant{dialed: s.workers.reserve()})
+		w.give(nil, grant{dialed: s.capacity.reserve()})
 	}
 }
 
-// offer gives a returned connection to whoever needs it, or its worker. It tells whether it did.
-func (s *site) offer(c *Conn, now loop.Instant) bool {
+// offer gives a returned connection to whoever needs it, or closes it for one who needs its place. It tells whether it did.
+func (s *server) offer(c *Conn, now loop.Instant) bool {
 	s.mu.Lock()
 	w := s.waiters.Oldest()
-	mustClose := s.workers.owesClose(now) && (c.key.Owner == 0 || s.workers.need() == proven)
+	mustClose := s.capacity.owesClose(now) && (c.key.Owner == 0 || s.capacity.need() == proven)
 	if w != nil && !mustClose {
 		if w.accepts(c, now) {
 			s.waiters.Remove(&w.link)
@@ -103,13 +103,13 @@ const shortageRetry = 50 * time.Millisecond
 // reserve returns leave to dial, at once unless the backend is at its capacity or
 // resources have run out. While it waits it may be given a connection instead.
 func (l *local) reserve(t *loop.Task, want *Want, reason DialReason, cause waitCause) (grant, error) {
-	s, now := l.dest.site, l.loop.Now()
+	s, now := l.dest.server, l.loop.Now()
 	// If no connection is kept, each frees its place by itself, and the backend's own queue does as well as ours.
 	nothingKept := reason.unpooled() && s.pooled.Load() == 0
 	s.mu.Lock()
-	if cause == forCapacity && (s.workers.admit(now) || nothingKept) {
+	if cause == forCapacity && (s.capacity.admit(now) || nothingKept) {
 		defer s.unlock()
-		return grant{dialed: s.workers.reserve()}, nil
+		return grant{dialed: s.capacity.reserve()}, nil
 	}
 	if s.waiters.Len() >= maxWaiters {
 		s.unlock()
@@ -138,7 +138,7 @@ func (l *local) reserve(t *loop.Task, want *Want, reason DialReason, cause waitC
 // await gives up on a queue that has stopped moving: the capacity may be
 // wrong, and waiting in the backend's accept queue is no worse.
 func (l *local) await(w *waiter, since loop.Instant) (grant, error) {
-	s, stuckAfter := l.dest.site, 2*patience(l.typical, true)
+	s, stuckAfter := l.dest.server, 2*stallTime(l.typical, true)
 	if w.cause == forResources {
 		stuckAfter = shortageRetry
 	}
@@ -166,7 +166,7 @@ func (l *local) await(w *waiter, since loop.Instant) (grant, error) {
 		}
 		s.waiters.Remove(&w.link)
 		if err == nil {
-			w.grant.dialed = s.workers.reserve()
+			w.grant.dialed = s.capacity.reserve()
 		}
 		s.unlock()
 		return w.grant, err

@@ -72,14 +72,14 @@ type quirks struct {
 	warned [quirkKinds]atomic.Int64
 }
 
-func (s *site) has(q Quirk, now loop.Instant) bool {
+func (s *server) has(q Quirk, now loop.Instant) bool {
 	if q == ClosesSilently {
 		return s.quirks.closesInARow.Load() >= silentCloses
 	}
 	return int64(now) < s.quirks.until[q].Load()
 }
 
-func (s *site) noteQuirk(q Quirk, now loop.Instant) {
+func (s *server) noteQuirk(q Quirk, now loop.Instant) {
 	if q != ClosesSilently {
 		s.quirks.until[q].Store(int64(now + quirkMemory))
 	}
@@ -90,7 +90,7 @@ func (s *site) noteQuirk(q Quirk, now loop.Instant) {
 }
 
 // sawCloseAfterOne notes that a connection ended, at an idle age, without having served a second request.
-func (s *site) sawCloseAfterOne(age time.Duration, now loop.Instant) {
+func (s *server) sawCloseAfterOne(age time.Duration, now loop.Instant) {
 	known := s.has(ClosesSilently, now)
 	switch {
 	case known && age < silentTrial:
@@ -104,7 +104,7 @@ func (s *site) sawCloseAfterOne(age time.Duration, now loop.Instant) {
 }
 
 // sawReuse notes that a used connection has answered.
-func (s *site) sawReuse() {
+func (s *server) sawReuse() {
 	if s.quirks.closesInARow.Load() != 0 {
 		s.quirks.closesInARow.Store(0)
 	}
@@ -113,7 +113,7 @@ func (s *site) sawReuse() {
 // mayCloseSilently is asked for each request that could not be sent again. It
 // drops the quirk once such requests have gone without reuse for silentTrial,
 // and no connection was closed meanwhile.
-func (s *site) mayCloseSilently(now loop.Instant) bool {
+func (s *server) mayCloseSilently(now loop.Instant) bool {
 	if !s.has(ClosesSilently, now) {
 		return false
 	}
@@ -127,7 +127,7 @@ func (s *site) mayCloseSilently(now loop.Instant) bool {
 
 // unsafeToKeep tells that the backend's quirks rule out another request on the connection.
 func (c *Conn) unsafeToKeep(now loop.Instant) bool {
-	s := c.dest.site
+	s := c.dest.server
 	switch c.Residue {
 	case RequestBody:
 		return s.has(LeavesBodies, now)
@@ -147,21 +147,21 @@ func (c *Conn) SawStrayBytes() {
 	case ResponseBody:
 		quirk = BodyAfterHead
 	}
-	c.dest.site.noteQuirk(quirk, c.Loop.Now())
+	c.dest.server.noteQuirk(quirk, c.Loop.Now())
 }
 
 // ReadsBodies tells that the backend has understood a request that followed a body on its connection.
-func (d *Dest) ReadsBodies() bool { return d.site.quirks.readsBodies.Load() }
+func (d *Dest) ReadsBodies() bool { return d.server.quirks.readsBodies.Load() }
 
 // SawBodyRead is called when the backend has understood such a request.
 func (d *Dest) SawBodyRead() {
 	if !d.ReadsBodies() {
-		d.site.quirks.readsBodies.Store(true)
+		d.server.quirks.readsBodies.Store(true)
 	}
 }
 
 // SawBodyLeft is called when the backend has not.
 func (d *Dest) SawBodyLeft(now loop.Instant) {
-	d.site.quirks.readsBodies.Store(false)
-	d.site.noteQuirk(LeavesBodies, now)
+	d.server.quirks.readsBodies.Store(false)
+	d.server.noteQuirk(LeavesBodies, now)
 }

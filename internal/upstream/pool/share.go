@@ -10,17 +10,17 @@ import (
 // Get lends it as a [Conn] without a socket, which is used like any other.
 type Stream interface {
 	loop.Layer
-	// Face returns the memory for that Conn.
-	Face() *Conn
-	// Carry puts a connection that has just been dialled, or was idle, in the hands of its protocol.
-	Carry(k *Carrier) Multiplexer
+	// AsConn returns the memory for that Conn.
+	AsConn() *Conn
+	// Adopt puts a connection that has just been dialled, or was idle, in the hands of its protocol.
+	Adopt(k *SharedConn) Multiplexer
 	// Open begins the stream. Its events wake t.
 	Open(m Multiplexer, t *loop.Task)
 	// Close ends the stream, whatever its state.
 	Close()
 }
 
-// A Multiplexer runs a [Carrier]. When no stream is left it calls [Carrier.Release].
+// A Multiplexer runs a [SharedConn]. When no stream is left it calls [SharedConn.Release].
 type Multiplexer interface {
 	// Capacity returns how many streams the connection takes at once. Until the backend has said, it is not final.
 	Capacity() (streams int, final bool)
@@ -30,17 +30,17 @@ type Multiplexer interface {
 	Abandon()
 }
 
-// A Carrier is a connection while streams share it. It belongs to one loop. For
+// A SharedConn is a connection while streams share it. It belongs to one loop. For
 // the rest of the pool it is one lent connection, and between uses an idle one.
-type Carrier struct {
+type SharedConn struct {
 	// Conn is nil while it is being dialled.
 	Conn *Conn
 
-	local   *local
-	key     Key
-	mux     Multiplexer
-	streams int
-	waiters []*loop.Task
+	local       *local
+	key         Key
+	multiplexer Multiplexer
+	streams     int
+	waiters     []*loop.Task
 	// proven tells that a stream has been completed, so that a failure no longer counts as a new connection's.
 	proven  bool
 	retired bool
@@ -51,9 +51,9 @@ type Carrier struct {
 func (l *local) share(t *loop.Task, want *Want) (*Conn, error) {
 	want.Key.Owner = 0 // a request that authenticates its connection shares none
 	for {
-		k, ready := l.carrierFor(want)
+		k, ready := l.sharedConnFor(want)
 		if k == nil {
-			return l.carry(t, want)
+			return l.openShared(t, want)
 		}
 		if ready {
 			k.Conn.Requests++
@@ -72,18 +72,18 @@ func (l *local) mayShare(want *Want) bool {
 	return reuse == ReuseFreely || reuse == ReuseWhileBusy
 }
 
-// carrierFor returns the oldest carrier with room, or failing that one that may soon have some.
-func (l *local) carrierFor(want *Want) (pending *Carrier, ready bool) {
+// sharedConnFor returns the oldest shared connection with room, or failing that one that may soon have some.
+func (l *local) sharedConnFor(want *Want) (pending *SharedConn, ready bool) {
 	if !l.mayShare(want) {
 		return nil, false
 	}
-	for _, k := range l.carriers {
+	for _, k := range l.sharedConns {
 		if k.key != want.Key {
 			continue
 		}
 		if k.Conn == nil {
 			pending = k
-		} else if capacity, final := k.mux.Capacity(); !k.suits(want) {
+		} else if capacity, final := k.multiplexer.Capacity(); !k.suits(want) {
 			continue
 		} else if k.streams < capacity {
 			return k, true
@@ -95,21 +95,21 @@ func (l *local) carrierFor(want *Want) (pending *Carrier, ready bool) {
 }
 
 // suits applies the rules that an idle connection is taken and returned under.
-func (k *Carrier) suits(want *Want) bool {
+func (k *SharedConn) suits(want *Want) bool {
 	c := k.Conn
-	if reason, worn := c.worn(c.dest.Pool.Policy(), c.Loop.Now()); worn {
+	if reason, usedUp := c.usedUp(c.dest.Pool.Policy(), c.Loop.Now()); usedUp {
 		k.retire(reason)
 	}
 	switch {
 	case k.retired:
 		return false
 	case want.Fresh:
-		return c.Fresh && !k.proven || c.Loop.Now()-k.mux.Heard() <= PresumedSafe
+		return c.Fresh && !k.proven || c.Loop.Now()-k.multiplexer.Heard() <= PresumedSafe
 	}
-	return want.Replayable || c.Fresh || k.mux.Heard() >= c.lent || int64(c.IdleAge) <= c.dest.site.safeAge.Load()
+	return want.Replayable || c.Fresh || k.multiplexer.Heard() >= c.lent || int64(c.IdleAge) <= c.dest.server.safeAge.Load()
 }
 
-func (k *Carrier) await(t *loop.Task, want *Want) error {
+func (k *SharedConn) await(t *loop.Task, want *Want) error {
 	if err := want.cancelled(); err != nil {
 		return err
 	}
@@ -124,8 +124,8 @@ func (k *Carrier) await(t *loop.Task, want *Want) error {
 	return nil
 }
 
-// Changed tells the requests that wait for the carrier to look at it again.
-func (k *Carrier) Changed() {
+// Changed tells the requests that wait for the connection to look at it again.
+func (k *SharedConn) Changed() {
 	for _, t := range k.waiters {
 		t.Wake()
 	}
@@ -133,20 +133,20 @@ func (k *Carrier) Changed() {
 	k.waiters = k.waiters[:0]
 }
 
-// carry takes a connection of its own for a stream, and offers it to others.
-func (l *local) carry(t *loop.Task, want *Want) (*Conn, error) {
-	k := l.spareCarrier
-	l.spareCarrier = nil
+// openShared takes a connection of its own for a stream, and offers it to others.
+func (l *local) openShared(t *loop.Task, want *Want) (*Conn, error) {
+	k := l.spareShared
+	l.spareShared = nil
 	if k == nil {
-		k = &Carrier{local: l}
+		k = &SharedConn{local: l}
 	}
 	k.key = want.Key
 	if l.mayShare(want) {
-		l.carriers = append(l.carriers, k)
+		l.sharedConns = append(l.sharedConns, k)
 	}
 	defer func() {
 		if k.Conn == nil {
-			k.dissolve()
+			k.destroy()
 		}
 	}()
 	c, err := l.lendWhole(t, want)
@@ -155,32 +155,32 @@ func (l *local) carry(t *loop.Task, want *Want) (*Conn, error) {
 	}
 	k.Conn = c
 	k.key.TLSName = c.key.TLSName // the request's string dies with it
-	k.mux = want.Stream.Carry(k)
+	k.multiplexer = want.Stream.Adopt(k)
 	k.Changed()
 	return k.lend(t, want), nil
 }
 
-func (k *Carrier) lend(t *loop.Task, want *Want) *Conn {
-	c, face := k.Conn, want.Stream.Face()
-	*face = Conn{
+func (k *SharedConn) lend(t *loop.Task, want *Want) *Conn {
+	c, asConn := k.Conn, want.Stream.AsConn()
+	*asConn = Conn{
 		Fresh: c.Fresh && !k.proven, Requests: c.Requests, dest: c.dest, local: c.local, key: c.key,
-		lent: t.Loop.Now(), carrier: k, stream: want.Stream, unpooled: c.unpooled,
+		lent: t.Loop.Now(), sharedConn: k, stream: want.Stream, unpooled: c.unpooled,
 	}
-	if !face.Fresh {
-		face.IdleAge = t.Loop.Now() - max(k.mux.Heard(), c.idleSince)
+	if !asConn.Fresh {
+		asConn.IdleAge = t.Loop.Now() - max(k.multiplexer.Heard(), c.idleSince)
 	}
-	face.Virtualize(t.Loop, want.Stream)
+	asConn.Virtualize(t.Loop, want.Stream)
 	k.streams++
-	want.Stream.Open(k.mux, t)
-	return face
+	want.Stream.Open(k.multiplexer, t)
+	return asConn
 }
 
 // Shared tells a stream from a whole connection.
-func (c *Conn) Shared() bool { return c.carrier != nil }
+func (c *Conn) Shared() bool { return c.sharedConn != nil }
 
 // endStream is Return and Discard for a stream.
 func (c *Conn) endStream(complete bool, reason CloseReason) {
-	k := c.carrier
+	k := c.sharedConn
 	c.stream.Close()
 	k.streams--
 	switch {
@@ -188,22 +188,22 @@ func (c *Conn) endStream(complete bool, reason CloseReason) {
 		k.proven = true
 	case reason == ClosedStale:
 		k.Retire(reason)
-		k.mux.Abandon()
-	case reason == ClosedFailed && k.mux.Heard() < c.lent:
+		k.multiplexer.Abandon()
+	case reason == ClosedFailed && k.multiplexer.Heard() < c.lent:
 		k.Retire(reason) // it may be dead, but its other streams may only be slow
 	}
 }
 
 // Streams counts the streams lent.
-func (k *Carrier) Streams() int { return k.streams }
+func (k *SharedConn) Streams() int { return k.streams }
 
 // Retire keeps new streams off the connection, which closes after its last. The first reason stands.
-func (k *Carrier) Retire(reason CloseReason) {
+func (k *SharedConn) Retire(reason CloseReason) {
 	k.retire(reason)
 	k.Changed()
 }
 
-func (k *Carrier) retire(reason CloseReason) {
+func (k *SharedConn) retire(reason CloseReason) {
 	if !k.retired {
 		k.retired = true
 		k.reason = reason
@@ -211,12 +211,12 @@ func (k *Carrier) retire(reason CloseReason) {
 }
 
 // Retired tells that the connection will not be kept.
-func (k *Carrier) Retired() bool { return k.retired }
+func (k *SharedConn) Retired() bool { return k.retired }
 
 // Release gives a connection without streams back to the pool, or closes it if it was retired.
-func (k *Carrier) Release() {
+func (k *SharedConn) Release() {
 	c, retired, reason := k.Conn, k.retired, k.reason
-	k.dissolve()
+	k.destroy()
 	if retired {
 		c.Discard(reason)
 	} else {
@@ -224,12 +224,12 @@ func (k *Carrier) Release() {
 	}
 }
 
-func (k *Carrier) dissolve() {
+func (k *SharedConn) destroy() {
 	l := k.local
-	if i := slices.Index(l.carriers, k); i >= 0 {
-		l.carriers = slices.Delete(l.carriers, i, i+1)
+	if i := slices.Index(l.sharedConns, k); i >= 0 {
+		l.sharedConns = slices.Delete(l.sharedConns, i, i+1)
 	}
 	k.Changed()
-	*k = Carrier{local: l, waiters: k.waiters}
-	l.spareCarrier = k
+	*k = SharedConn{local: l, waiters: k.waiters}
+	l.spareShared = k
 }

@@ -44,7 +44,7 @@ func (c *Conn) WasReset(readErr error) bool {
 // Unacknowledged tells whether sent bytes await the backend's acknowledgement, and how often in a row they were sent again.
 func (c *Conn) Unacknowledged() (pending bool, retransmissions int) {
 	if c.Shared() {
-		c = c.carrier.Conn
+		c = c.sharedConn.Conn
 	}
 	info := c.tcpInfo()
 	if info == nil {

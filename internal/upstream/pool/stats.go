@@ -50,7 +50,7 @@ const (
 	ClosedIdleLimit                       // before the backend's idle timeout
 	ClosedRequests                        // keepalive_requests
 	ClosedLifetime                        // keepalive_time
-	ClosedPinned                          // to free a backend worker
+	ClosedPinned                          // to free a process or thread of the backend
 	ClosedShortage                        // to free a descriptor or port
 	ClosedRetired                         // its server was removed, its client left, or a reload replaced it
 	CloseReasons
@@ -103,16 +103,14 @@ type Status struct {
 	IdleLimit, Announced time.Duration
 	// IdleLimitRecurs tells that the backend has closed at that age on two occasions, so that it was not just a stop.
 	IdleLimitRecurs bool
-	// SafeAge is the oldest connection that a POST may take.
-	SafeAge time.Duration
-	// Capacity is the number of workers that connections pin, or 0.
+	// Capacity is how many connections the backend serves at once, or 0.
 	Capacity int
 	Quirks   []Quirk
 }
 
 // Status may be called from any goroutine.
 func (d *Dest) Status() Status {
-	s := d.site
+	s := d.server
 	status := Status{Open: int(d.open.Load()), Active: int(d.active.Load()), Announced: time.Duration(s.announced.Load())}
 	for i := range d.locals {
 		status.Idle += d.idleOn(i)
@@ -124,8 +122,10 @@ func (d *Dest) Status() Status {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	status.Needed, status.Waiting = d.demand.Need(), s.waiters.Len()
-	status.IdleLimit, status.SafeAge, status.Capacity = s.ages.limit, s.ages.safe(), s.workers.capacity
+	status.Needed = d.demand.Need()
+	status.Waiting = s.waiters.Len()
+	status.IdleLimit = s.ages.limit
+	status.Capacity = s.capacity.limit
 	status.IdleLimitRecurs = s.ages.recurs
 	return status
 }

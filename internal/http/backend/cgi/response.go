@@ -57,7 +57,7 @@ func (u *Unframed) ParseHead(data []byte) (consumed int, done bool, err error) {
 	u.scanned = 0
 	err = ParseHead(u.X, data[:end], true)
 	resp := &u.X.Response
-	resp.Spoil(pool.ClosedUnpooled)
+	resp.CloseAfter(pool.ClosedUnpooled)
 	switch {
 	case resp.Status == httpd.StatusNoContent || resp.Status == httpd.StatusNotModified:
 		resp.Framing = relay.Bodiless

@@ -102,9 +102,9 @@ func (c *codec) addToHead(part []byte) (body int, done bool, err error) {
 	x.Response.Framing = relay.Decoded
 	x.Response.MayClose = x.Response.Length >= 0
 	if method := x.R.Method; !c.route.keepConn {
-		x.Response.Spoil(pool.ClosedUnpooled)
+		x.Response.CloseAfter(pool.ClosedUnpooled)
 	} else if method == "HEAD" || method == "GET" && x.Upload.HasBody {
-		x.Response.Spoil(pool.ClosedUnsafe)
+		x.Response.CloseAfter(pool.ClosedUnsafe)
 	}
 	return len(part) - (end - scanned), true, err
 }

@@ -45,7 +45,8 @@ func splitURI(r *httpd.Request, re *regex.Regexp) (script, pathInfo string) {
 		s.script = r.URI
 		s.pathInfo = ""
 		if s.match(r) {
-			s.script, s.pathInfo = s.group(1), s.group(2)
+			s.script = s.group(1)
+			s.pathInfo = s.group(2)
 		}
 	}
 	return s.script, s.pathInfo

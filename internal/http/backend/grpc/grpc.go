@@ -97,16 +97,24 @@ func parseTarget(url string) (t target, ok bool) {
 	return t, url != "" && !strings.ContainsAny(t.authority, "/? ") && header.SafeValue(url)
 }
 
-func (m *module) compile(c *conf.Call, url *session.Template, loc *httpd.Location) (httpd.Handler, error) {
-	rt := newRoute(m.settings.At(loc.Scope).fields)
-	var block *upstreams.Block
-	var err error
-	var ok bool
+// setDestination gives a route its address. The block is nil if that has variables.
+func (m *module) setDestination(rt *route, c *conf.Call, url *session.Template) (*upstreams.Block, error) {
 	if !url.IsConstant() {
 		rt.url = url
-	} else if rt.target, ok = parseTarget(url.Source); !ok {
+		return nil, nil
+	}
+	t, ok := parseTarget(url.Source)
+	if !ok {
 		return nil, c.Errorf(`invalid host in upstream "%s"`, url.Source).Hint("write grpc://host:port or grpcs://host:port, without a path")
-	} else if block, err = m.hub.Upstreams.Find(c.Pos, rt.target.address, 0); err != nil {
+	}
+	rt.target = t
+	return m.hub.Upstreams.Find(c.Pos, t.address, 0)
+}
+
+func (m *module) compile(c *conf.Call, url *session.Template, loc *httpd.Location) (httpd.Handler, error) {
+	rt := newRoute(m.settings.At(loc.Scope).fields)
+	block, err := m.setDestination(rt, c, url)
+	if err != nil {
 		return nil, err
 	}
 	rl, err := m.New(m.b, loc, rt, block)
@@ -115,8 +123,9 @@ func (m *module) compile(c *conf.Call, url *session.Template, loc *httpd.Locatio
 	case rt.url != nil:
 		err = m.AllowTLS(rl, h2backend.Protocol)
 	case rt.target.secure:
-		rl.Scheme, err = "grpcs://", m.RequireTLS(rl, rt.target.authority, h2backend.Protocol)
+		rl.Scheme = "grpcs://"
+		err = m.RequireTLS(rl, rt.target.authority, h2backend.Protocol)
 	}
-	h2backend.Greet(rl)
+	h2backend.SendPrefaceEarly(rl)
 	return rl.Serve, err
 }

@@ -22,7 +22,10 @@ type Codec struct {
 
 // Begin makes the exchange ask the pool for a stream.
 func (c *Codec) Begin(x *relay.Exchange, passTrailer bool) {
-	c.stream.x, c.stream.passesCancel, c.passTrailer, x.Want.Stream = x, false, passTrailer, &c.stream
+	c.stream.x = x
+	c.stream.passesCancel = false
+	c.passTrailer = passTrailer
+	x.Want.Stream = &c.stream
 }
 
 // PassCancel hands a backend's CANCEL on to an HTTP/2 client. It is how a
@@ -102,7 +105,8 @@ func (c *Codec) ParseHead([]byte) (consumed int, done bool, err error) {
 	h := s.heads[s.taken]
 	s.taken++
 	s.x.CountReceived(h.size)
-	resp.Status, resp.Header = h.status, appendEndToEnd(resp.Header, s.fields[h.from:h.to])
+	resp.Status = h.status
+	resp.Header = appendEndToEnd(resp.Header, s.fields[h.from:h.to])
 	if h.status < httpd.StatusOK {
 		return 0, true, nil
 	}

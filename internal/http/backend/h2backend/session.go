@@ -32,17 +32,17 @@ const (
 type backendConn struct {
 	h2conn.Session
 	conn *pool.Conn
-	// carrier is nil while the connection is idle.
-	carrier *pool.Carrier
-	nextID  uint32
+	// sharedConn is nil while the connection is idle.
+	sharedConn *pool.SharedConn
+	nextID     uint32
 	// answered tells that the pool knows that the backend has spoken since it lent the connection.
 	answered  bool
 	lent      loop.Instant
-	dismissed bool
+	gotGoAway bool
 	trial     trial
 }
 
-func sessionOf(c *pool.Conn) *backendConn {
+func backendConnOf(c *pool.Conn) *backendConn {
 	if c.Session == nil {
 		s := &backendConn{conn: c, nextID: 1}
 		s.Start(&c.Conn, s, h2conn.Options{StreamWindow: streamWindow, Window: http2.MaxWindow, Block: leastBlock, SendTimeout: time.Second}, nil)
@@ -51,26 +51,26 @@ func sessionOf(c *pool.Conn) *backendConn {
 	return c.Session.(*backendConn)
 }
 
-// Greet makes a relay's connections that are opened ahead of need send the preface, after any TLS handshake.
-func Greet(rl *relay.Relay) { rl.Handshake = greeter{rl.Handshake} }
+// SendPrefaceEarly makes a relay's connections that are opened ahead of need send the preface, after any TLS handshake.
+func SendPrefaceEarly(rl *relay.Relay) { rl.Handshake = prefaceSender{rl.Handshake} }
 
-type greeter struct{ tls pool.Handshaker }
+type prefaceSender struct{ tls pool.Handshaker }
 
 // Handshake implements [pool.Handshaker].
-func (g greeter) Handshake(t *loop.Task, c *pool.Conn, deadline loop.Instant) error {
+func (g prefaceSender) Handshake(t *loop.Task, c *pool.Conn, deadline loop.Instant) error {
 	if g.tls != nil {
 		if err := g.tls.Handshake(t, c, deadline); err != nil {
 			return err
 		}
 	}
-	if !c.Fresh && !sessionOf(c).Tend() {
+	if !c.Fresh && !backendConnOf(c).Tend() {
 		return io.ErrUnexpectedEOF
 	}
 	return nil
 }
 
-func (s *backendConn) carry(k *pool.Carrier) {
-	s.carrier = k
+func (s *backendConn) adopt(k *pool.SharedConn) {
+	s.sharedConn = k
 	s.answered = false
 	s.lent = s.conn.Loop.Now()
 	s.conn.Handler = s
@@ -79,7 +79,7 @@ func (s *backendConn) carry(k *pool.Carrier) {
 }
 
 // Tend implements [pool.Session].
-func (s *backendConn) Tend() bool { return s.Session.Tend() && !s.dismissed }
+func (s *backendConn) Tend() bool { return s.Session.Tend() && !s.gotGoAway }
 
 // Capacity implements [pool.Multiplexer].
 func (s *backendConn) Capacity() (streams int, final bool) {
@@ -112,22 +112,22 @@ func (s *backendConn) OnHead(h h2conn.Head, block []byte) error {
 
 // OnGoAway implements [h2conn.Owner].
 func (s *backendConn) OnGoAway(last uint32, code http2.Code) {
-	s.dismissed = true
+	s.gotGoAway = true
 	s.FailAbove(last, relay.ErrUnprocessed)
 	switch {
-	case s.carrier == nil:
+	case s.sharedConn == nil:
 	case code != http2.NoError:
-		s.carrier.Retire(pool.ClosedFailed)
+		s.sharedConn.Retire(pool.ClosedFailed)
 	case s.conn.Requests > 1:
-		s.carrier.Retire(pool.ClosedBackendLimit)
+		s.sharedConn.Retire(pool.ClosedBackendLimit)
 	default:
-		s.carrier.Retire(pool.ClosedByResponse)
+		s.sharedConn.Retire(pool.ClosedByResponse)
 	}
 }
 
 // OnTurnEnd implements [h2conn.Owner].
 func (s *backendConn) OnTurnEnd() {
-	k := s.carrier
+	k := s.sharedConn
 	if !s.answered && s.Heard() >= s.lent {
 		s.answered = true
 		s.conn.Answered()
@@ -151,7 +151,7 @@ func (s *backendConn) OnTurnEnd() {
 		return
 	}
 	s.trial.timer.Cancel()
-	s.carrier = nil
+	s.sharedConn = nil
 	if k.Retired() {
 		s.Release()
 	} else {

@@ -19,7 +19,7 @@ const mostInterim = 32
 
 // A stream is a request's [pool.Stream], for one attempt after another.
 type stream struct {
-	face         pool.Conn
+	asConn       pool.Conn
 	x            *relay.Exchange
 	passesCancel bool
 	attempt
@@ -51,13 +51,13 @@ type head struct {
 	end              bool
 }
 
-// Face implements [pool.Stream].
-func (s *stream) Face() *pool.Conn { return &s.face }
+// AsConn implements [pool.Stream].
+func (s *stream) AsConn() *pool.Conn { return &s.asConn }
 
-// Carry implements [pool.Stream].
-func (s *stream) Carry(k *pool.Carrier) pool.Multiplexer {
-	conn := sessionOf(k.Conn)
-	conn.carry(k)
+// Adopt implements [pool.Stream].
+func (s *stream) Adopt(k *pool.SharedConn) pool.Multiplexer {
+	conn := backendConnOf(k.Conn)
+	conn.adopt(k)
 	if k.Conn.Readable() {
 		conn.OnEvent()
 	}
@@ -70,7 +70,7 @@ func (s *stream) Open(m pool.Multiplexer, t *loop.Task) {
 	s.attempt = attempt{session: conn, task: t}
 	s.fields = s.fields[:0]
 	s.heads = s.heads[:0]
-	conn.trial.needed = s.face.Requests == 1 && !s.x.InBlock() && s.face.Keepable()
+	conn.trial.needed = s.asConn.Requests == 1 && !s.x.InBlock() && s.asConn.Keepable()
 	conn.SendTimeout = max(conn.SendTimeout, rl.SendTimeout)
 	conn.Block = max(conn.Block, int(rl.BufferSize))
 }
@@ -90,7 +90,7 @@ func (s *stream) OnEvent() { s.task.Wake() }
 // TryWrite implements [loop.Layer].
 func (s *stream) TryWrite(a, b []byte) (n int, err error) {
 	if !s.started {
-		if s.session.dismissed || s.session.Err() != nil && !s.face.Fresh {
+		if s.session.gotGoAway || s.session.Err() != nil && !s.asConn.Fresh {
 			s.err = relay.ErrUnprocessed
 			return 0, s.err
 		}

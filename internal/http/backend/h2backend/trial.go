@@ -25,7 +25,7 @@ func (s *backendConn) awaitsTrial() bool {
 	if t := &s.trial; t.needed && !t.begun {
 		t.begun = true
 		t.timer.Init(s.conn.Loop, loop.HandlerFunc(func() {
-			s.carrier.Retire(pool.ClosedByResponse)
+			s.sharedConn.Retire(pool.ClosedByResponse)
 			s.Schedule()
 		}))
 		t.timer.Set(s.conn.Loop.After(trialTime))

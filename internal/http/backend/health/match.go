@@ -91,7 +91,8 @@ type comparison struct {
 }
 
 func (m *module) parseComparison(line *conf.Node, operator, operand string) (c comparison, err error) {
-	c.text, c.negated = operand, strings.HasPrefix(operator, "!")
+	c.text = operand
+	c.negated = strings.HasPrefix(operator, "!")
 	switch operator {
 	case "=", "!=":
 	case "~", "!~":

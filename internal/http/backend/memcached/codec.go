@@ -66,7 +66,7 @@ func (c *codec) ParseHead(data []byte) (consumed int, done bool, err error) {
 		resp.Header.Add(header.ContentEncoding, "gzip")
 	}
 	if r.Method == "HEAD" {
-		resp.Spoil(pool.ClosedUnsafe)
+		resp.CloseAfter(pool.ClosedUnsafe)
 	}
 	return n, true, nil
 }

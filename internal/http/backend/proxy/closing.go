@@ -20,19 +20,19 @@ func versionSetter() conf.Setter[settings] {
 }
 
 // closeCauses returns the directives that can make a request ask for its connection to be closed.
-func (s *settings) closeCauses() (culprits []pool.Culprit) {
+func (s *settings) closeCauses() (causes []pool.CloseCause) {
 	if s.version == http1.Version10 {
-		culprits = append(culprits, pool.Culprit{Where: s.versionAt, Remedy: "Write `proxy_http_version 1.1;`."})
+		causes = append(causes, pool.CloseCause{Where: s.versionAt, Remedy: "Write `proxy_http_version 1.1;`."})
 	}
 	for _, f := range s.fields {
 		switch {
 		case f.id != header.Connection:
 		case !f.value.IsConstant():
-			culprits = append(culprits, pool.Culprit{Where: f.at, Remedy: fmt.Sprintf(
+			causes = append(causes, pool.CloseCause{Where: f.at, Remedy: fmt.Sprintf(
 				"Where `%s` gives `close`, make it empty: in a map, change `'' close;` to `'' '';`.", f.value.Source)})
 		case header.HasToken(f.value.Source, "close"):
-			culprits = append(culprits, pool.Culprit{Where: f.at, Remedy: "Write `proxy_set_header Connection \"\";`."})
+			causes = append(causes, pool.CloseCause{Where: f.at, Remedy: "Write `proxy_set_header Connection \"\";`."})
 		}
 	}
-	return culprits
+	return causes
 }

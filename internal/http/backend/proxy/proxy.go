@@ -133,7 +133,7 @@ func (m *Module) compile(c *conf.Call, url *session.Template, owner, loc *httpd.
 	if s.version == http1.Version2 {
 		rl.Key.Protocol = h2backend.Protocol
 		alpn = []string{h2backend.Protocol}
-		defer h2backend.Greet(rl)
+		defer h2backend.SendPrefaceEarly(rl)
 	}
 	switch {
 	case err != nil:

@@ -66,7 +66,7 @@ type fieldPlan struct {
 	written header.Mask
 	// withheld are the client's fields that are not passed on.
 	withheld    header.Set
-	closeCauses []pool.Culprit
+	closeCauses []pool.CloseCause
 }
 
 func newFieldPlan(s *settings) *fieldPlan {

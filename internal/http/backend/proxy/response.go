@@ -145,14 +145,14 @@ func (c *codec) skipBody() {
 func (c *codec) decideReuse(backendKeeps bool) {
 	switch resp := &c.x.Response; {
 	case c.asksClose:
-		resp.Spoil(pool.ClosedAsked)
-		c.x.Conn().Blame(c.route.plan.closeCauses)
+		resp.CloseAfter(pool.ClosedAsked)
+		c.x.Conn().NoteCloseCauses(c.route.plan.closeCauses)
 	case !backendKeeps && c.x.Conn().Requests > 1:
-		resp.Spoil(pool.ClosedBackendLimit)
+		resp.CloseAfter(pool.ClosedBackendLimit)
 	case !backendKeeps:
-		resp.Spoil(pool.ClosedByResponse)
+		resp.CloseAfter(pool.ClosedByResponse)
 	case c.unsafe:
-		resp.Spoil(pool.ClosedUnsafe)
+		resp.CloseAfter(pool.ClosedUnsafe)
 	}
 }
 

@@ -67,7 +67,8 @@ func (m *module) pass(_ *settings, c *conf.Call) error {
 		}
 		rl.Reuse = pool.ReuseNever
 		if secure {
-			rl.Scheme, err = secureScheme, m.RequireTLS(rl, text)
+			rl.Scheme = secureScheme
+			err = m.RequireTLS(rl, text)
 		} else if !address.IsConstant() {
 			err = m.AllowTLS(rl)
 		}

@@ -1,4 +1,4 @@
-package upstream
+package balance
 
 import (
 	"math/rand/v2"
@@ -22,7 +22,7 @@ type Peer struct {
 	// unhealthy counts the health checks that it fails.
 	unhealthy atomic.Int32
 	drained   atomic.Bool
-	times     stopwatch
+	times     responseTimes
 
 	key   peerKey
 	users int // under State.mu

@@ -1,4 +1,4 @@
-package upstream
+package balance
 
 import (
 	"net/netip"
@@ -27,26 +27,26 @@ type Pick struct {
 	// Tries is how many more servers may be tried.
 	Tries int
 
-	group  *Group
-	roster *roster
-	now    loop.Instant
-	tried  []uint64
+	group      *Group
+	memberList *memberList
+	now        loop.Instant
+	tried      []uint64
 	// hash and rehashes carry a hashing balancer on from one try to the next.
 	hash     uint32
 	rehashes int
-	// eager ignores slow_start, when there is no one else.
-	eager bool
+	// ignoresSlowStart ignores slow_start, when there is no one else.
+	ignoresSlowStart bool
 }
 
 // Begin starts a request's choices.
 func (p *Pick) Begin(g *Group) {
 	*p = Pick{group: g, tried: p.tried[:0]}
-	p.loadRoster()
+	p.loadMembers()
 }
 
-func (p *Pick) loadRoster() {
-	if r := p.group.roster.Load(); r != p.roster {
-		p.roster = r
+func (p *Pick) loadMembers() {
+	if r := p.group.memberList.Load(); r != p.memberList {
+		p.memberList = r
 		p.Tries = r.tries
 		p.tried = p.tried[:0]
 		for range len(r.members)/64 + 1 {
@@ -60,7 +60,7 @@ func (p *Pick) Reset() { *p = Pick{tried: p.tried[:0]} }
 
 // Eligible tells whether a member is available and has not been tried.
 func (p *Pick) Eligible(m *Member) bool {
-	return !m.Draining && p.mayReturnTo(m) && (p.eager || !m.holdsBack(p.now))
+	return !m.Draining && p.mayReturnTo(m) && (p.ignoresSlowStart || !m.holdsBack(p.now))
 }
 
 // mayReturnTo is Eligible for a server that the client has a session on.
@@ -89,14 +89,14 @@ func (p *Pick) Next(now loop.Instant) *Member {
 func (p *Pick) choose() *Member {
 	if peer := p.Preferred; peer != nil {
 		p.Preferred = nil
-		for _, m := range p.roster.members {
+		for _, m := range p.memberList.members {
 			if m.Peer == peer && p.mayReturnTo(m) {
 				return m
 			}
 		}
 	}
-	for i := range p.roster.tiers {
-		tier := &p.roster.tiers[i]
+	for i := range p.memberList.tiers {
+		tier := &p.memberList.tiers[i]
 		if p.Route != "" {
 			for _, m := range tier.byRoute[p.Route] {
 				if p.mayReturnTo(m) {
@@ -104,7 +104,7 @@ func (p *Pick) choose() *Member {
 				}
 			}
 		}
-		for _, p.eager = range [2]bool{false, true} {
+		for _, p.ignoresSlowStart = range [2]bool{false, true} {
 			if m := tier.Choose(p); m != nil {
 				return m
 			}

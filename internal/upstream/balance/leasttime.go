@@ -1,4 +1,4 @@
-package upstream
+package balance
 
 import (
 	"math"
@@ -29,8 +29,8 @@ const (
 // sameTime is the time below which servers are equally fast, so that noise does not choose among them.
 const sameTime = 20 * time.Millisecond
 
-// A stopwatch is a server's response times. Loops that race may lose a sample, which an average can spare.
-type stopwatch struct {
+// A responseTimes is a server's response times. Loops that race may lose a sample, which an average can spare.
+type responseTimes struct {
 	average atomic.Int64
 	// started is when the latest request began.
 	started atomic.Int64

@@ -1,4 +1,4 @@
-package upstream
+package balance
 
 import (
 	"errors"
@@ -92,7 +92,7 @@ func (p *Pick) Await(t *loop.Task, cancel loop.Canceller) (*Member, error) {
 		}
 		wake := deadline
 		if q.isFirst(entry) {
-			p.loadRoster()
+			p.loadMembers()
 			p.hash = 0
 			p.rehashes = 0
 			wake = min(deadline, t.Loop.After(queuePoll))

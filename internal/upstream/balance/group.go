@@ -1,9 +1,9 @@
-// Package upstream chooses the backend for a request, and keeps track of which ones fail.
+// Package balance chooses the server for a request, and keeps track of which ones fail.
 //
 // A [Group] is an upstream block of one configuration. What it knows of its
 // servers lives in a [State], which outlives reloads and is shared by all loops
-// without locks. Connections are the pool package's business.
-package upstream
+// without locks. Connections are left to package pool, and the directives to package upstreams.
+package balance
 
 import (
 	"crypto/md5"
@@ -107,20 +107,20 @@ type Group struct {
 	// OnMembers are given each new list of members before any request is. They must not call the group.
 	OnMembers []func([]*Member)
 
-	roster atomic.Pointer[roster]
+	memberList atomic.Pointer[memberList]
 
 	mu      sync.Mutex
 	stopped bool
-	warm    *warmth
+	warm    *prewarmKind
 }
 
-type warmth struct {
+type prewarmKind struct {
 	key       pool.Key
 	handshake pool.Handshaker
 }
 
-// A roster is a group's servers at one time. It does not change.
-type roster struct {
+// A memberList is a group's servers at one time. It does not change.
+type memberList struct {
 	members []*Member
 	tiers   []tier // the primary servers, then any backups
 	// tries is how many of the members are neither down nor draining.
@@ -134,7 +134,7 @@ type tier struct {
 
 // Members returns the current servers. Any goroutine may call it.
 func (g *Group) Members() []*Member {
-	if r := g.roster.Load(); r != nil {
+	if r := g.memberList.Load(); r != nil {
 		return r.members
 	}
 	return nil
@@ -148,7 +148,7 @@ func (g *Group) SetServers(servers []Server) {
 	if g.stopped {
 		return
 	}
-	r := &roster{}
+	r := &memberList{}
 	var tiers [2][]*Member
 	seen := map[netaddr.Addr]int{}
 	for i, s := range servers {
@@ -176,8 +176,8 @@ func (g *Group) SetServers(servers []Server) {
 	for _, notify := range g.OnMembers {
 		notify(r.members)
 	}
-	g.releaseAll(g.roster.Swap(r))
-	g.spreadWarmth()
+	g.releaseAll(g.memberList.Swap(r))
+	g.divideMin()
 }
 
 func (g *Group) newTier(rotation *Rotation) tier {
@@ -194,7 +194,7 @@ func (g *Group) newTier(rotation *Rotation) tier {
 	return t
 }
 
-func (g *Group) releaseAll(r *roster) {
+func (g *Group) releaseAll(r *memberList) {
 	if r != nil {
 		for _, m := range r.members {
 			g.State.release(m.Peer)
@@ -208,19 +208,19 @@ func (g *Group) Stop() {
 	defer g.mu.Unlock()
 	if !g.stopped {
 		g.stopped = true
-		g.releaseAll(g.roster.Load())
+		g.releaseAll(g.memberList.Load())
 	}
 }
 
 // WarmWith says what kind of connection min= opens. The first caller decides, before SetServers.
 func (g *Group) WarmWith(key pool.Key, handshake pool.Handshaker) {
 	if g.warm == nil {
-		g.warm = &warmth{key, handshake}
+		g.warm = &prewarmKind{key, handshake}
 	}
 }
 
-// spreadWarmth divides min= evenly among the primary servers.
-func (g *Group) spreadWarmth() {
+// divideMin divides min= evenly among the primary servers.
+func (g *Group) divideMin() {
 	shares := map[*pool.Dest]int{}
 	var active []*Member
 	for _, m := range g.Members() {
@@ -229,7 +229,7 @@ func (g *Group) spreadWarmth() {
 			active = append(active, m)
 		}
 	}
-	warm := warmth{}
+	warm := prewarmKind{}
 	if g.warm != nil && len(active) > 0 {
 		warm = *g.warm
 		for i := range g.State.Pool.Policy().Min {

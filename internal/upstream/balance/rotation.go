@@ -1,4 +1,4 @@
-package upstream
+package balance
 
 import (
 	"slices"
@@ -58,7 +58,7 @@ func newRotation(members []*Member, turn *atomic.Uint64) *Rotation {
 	return r
 }
 
-// nextInTurn pays every server its weight, and picks the richest, who pays the total.
+// nextInTurn adds each server's weight to its credit, picks the one with the most, and takes the total from that.
 func nextInTurn(classes []*weightClass, total int) *Member {
 	var best *weightClass
 	for _, c := range classes {

@@ -12,15 +12,15 @@ import (
 	"warmline/internal/netaddr"
 )
 
-// A site is what is known of one backend address. Reusing a connection reads
+// A server is what is known of one backend address. Reusing a connection reads
 // only its atomics; the lock is for dials, closes and queueing.
-type site struct {
+type server struct {
 	addr    netaddr.Addr
 	manager *Manager
 
 	retireAge, safeAge, survived, announced atomic.Int64
-	// needy tells that requests are stalled or queued, so returned connections are wanted.
-	needy atomic.Bool
+	// connsWanted tells that requests are stalled or queued, so returned connections are wanted.
+	connsWanted atomic.Bool
 	// limited tells that the backend's capacity is known.
 	limited atomic.Bool
 	// pooled counts the open connections that may be kept.
@@ -28,63 +28,63 @@ type site struct {
 	portsShortUntil atomic.Int64
 	quirks          quirks
 
-	mu      sync.Mutex
-	ages    ages
-	portUse portUse
-	workers workers
-	waiters list.List[waiter]
+	mu       sync.Mutex
+	ages     ages
+	portUse  portUse
+	capacity capacityFinder
+	waiters  list.List[waiter]
 	// moved is when the queue last advanced.
-	moved                     loop.Instant
-	dests                     []*Dest
-	lastFaultLog, lastPinsLog loop.Instant
+	moved                         loop.Instant
+	dests                         []*Dest
+	lastFaultLog, lastCapacityLog loop.Instant
 }
 
 func (m *Manager) join(d *Dest) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := m.sites[d.Addr]
+	s := m.servers[d.Addr]
 	if s == nil {
-		s = &site{addr: d.Addr, manager: m}
+		s = &server{addr: d.Addr, manager: m}
 		s.safeAge.Store(int64(PresumedSafe))
-		m.sites[d.Addr] = s
+		m.servers[d.Addr] = s
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	d.site = s
+	d.server = s
 	s.dests = append(s.dests, d)
 }
 
 func (m *Manager) leave(d *Dest) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := d.site
+	s := d.server
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.dests = slices.DeleteFunc(s.dests, func(other *Dest) bool { return other == d })
 	if len(s.dests) == 0 {
-		delete(m.sites, d.Addr)
+		delete(m.servers, d.Addr)
 	}
 }
 
 // unlock publishes what the lock-free paths read.
-func (s *site) unlock() {
-	s.needy.Store(s.workers.stalled > 0 || s.waiters.Len() > 0)
-	if limited := s.workers.capacity > 0; limited != s.limited.Load() {
+func (s *server) unlock() {
+	s.connsWanted.Store(s.capacity.stalled > 0 || s.waiters.Len() > 0)
+	if limited := s.capacity.limit > 0; limited != s.limited.Load() {
 		s.limited.Store(limited)
 		s.warnOfCapacity()
 	}
 	s.mu.Unlock()
 }
 
-func (s *site) warnOfCapacity() {
-	if now := loop.Clock(); s.workers.capacity > 0 && now-s.lastPinsLog > capacityMemory {
-		s.lastPinsLog = now
+func (s *server) warnOfCapacity() {
+	if now := loop.Clock(); s.capacity.limit > 0 && now-s.lastCapacityLog > capacityMemory {
+		s.lastCapacityLog = now
 		s.manager.log().Printf(logging.Warn, "upstream server %s serves only %d connections at a time; "+
-			"further requests wait in the proxy", s.addr, s.workers.capacity)
+			"further requests wait in the proxy", s.addr, s.capacity.limit)
 	}
 }
 
-func (s *site) learn(update func(*ages)) {
+func (s *server) learn(update func(*ages)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	update(&s.ages)
@@ -93,13 +93,13 @@ func (s *site) learn(update func(*ages)) {
 	s.survived.Store(int64(s.ages.survived))
 }
 
-func (s *site) sawOpen(age time.Duration) {
+func (s *server) sawOpen(age time.Duration) {
 	if age > PresumedSafe && age > time.Duration(s.survived.Load()) {
 		s.learn(func(a *ages) { a.open(age) })
 	}
 }
 
-func (s *site) sawClose(age time.Duration, scout bool) {
+func (s *server) sawClose(age time.Duration, onTrial bool) {
 	if age < PresumedSafe {
 		return
 	}
@@ -107,7 +107,7 @@ func (s *site) sawClose(age time.Duration, scout bool) {
 	s.learn(func(a *ages) {
 		news = a.limit == 0
 		a.noteOccasion(age, loop.Clock())
-		a.closed(age, scout)
+		a.closed(age, onTrial)
 	})
 	if news {
 		s.manager.log().Printf(logging.Notice, "upstream server %s closed a connection that was idle for %v; "+
@@ -115,36 +115,36 @@ func (s *site) sawClose(age time.Duration, scout bool) {
 	}
 }
 
-func (s *site) answered(c *Conn, now loop.Instant) {
+func (s *server) answered(c *Conn, now loop.Instant) {
 	s.mu.Lock()
 	defer s.unlock()
-	s.workers.answered(&c.ticket, now, patience(c.local.typical, s.waiters.Len() > 0))
+	s.capacity.answered(&c.firstWait, now, stallTime(c.local.typical, s.waiters.Len() > 0))
 	s.admitWaiters(now)
 }
 
-// watch is a local's timer while new connections to the site await their first answer.
+// watch is a local's timer while new connections to the server await their first answer.
 type watch local
 
 func (w *watch) OnEvent() {
 	l := (*local)(w)
-	s, now := l.dest.site, l.loop.Now()
+	s, now := l.dest.server, l.loop.Now()
 	s.mu.Lock()
-	l.watch.Set(s.workers.review(now, patience(l.typical, s.waiters.Len() > 0)))
-	owed, n := s.workers.owesClose(now), s.workers.need()
+	l.watch.Set(s.capacity.review(now, stallTime(l.typical, s.waiters.Len() > 0)))
+	owed, n := s.capacity.owesClose(now), s.capacity.need()
 	s.unlock()
 	if owed {
 		s.closeIdleWhile(l.loop, ClosedPinned, n, s.owesClose)
 	}
 }
 
-func (s *site) owesClose() bool {
+func (s *server) owesClose() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.workers.owesClose(loop.Clock())
+	return s.capacity.owesClose(loop.Clock())
 }
 
-// closeIdleWhile closes idle connections to the site, of any pool and on any loop, while wanted says so.
-func (s *site) closeIdleWhile(here *loop.Loop, reason CloseReason, n need, wanted func() bool) {
+// closeIdleWhile closes idle connections to the server, of any pool and on any loop, while wanted says so.
+func (s *server) closeIdleWhile(here *loop.Loop, reason CloseReason, n need, wanted func() bool) {
 	s.mu.Lock()
 	dests := slices.Clone(s.dests)
 	s.mu.Unlock()
@@ -154,14 +154,14 @@ func (s *site) closeIdleWhile(here *loop.Loop, reason CloseReason, n need, wante
 				continue
 			}
 			l := d.locals[i].Load()
-			shed := func() {
+			closeSome := func() {
 				for l.idle.Load() > 0 && wanted() && closeOldest(&l.buckets, reason, n) {
 				}
 			}
 			if l.loop == here {
-				shed()
+				closeSome()
 			} else {
-				l.loop.Post(shed)
+				l.loop.Post(closeSome)
 			}
 		}
 	}
