@@ -116,6 +116,9 @@ const fairShare = 1 << 20
 // Spend accounts for work done without waiting, and gives way after too much of it.
 func (t *Task) Spend(bytes int) {
 	t.work += bytes
+	if t.work >= longWork {
+		t.Loop.replacePoller()
+	}
 	if t.work >= fairShare {
 		t.Yield()
 	}

@@ -40,8 +40,7 @@ func Page() string {
 		}
 	}
 	fmt.Fprintf(&page, "\n## Not supported\n\n| Module | Directives | What to do |\n|---|---|---|\n%s", &refusals)
-	fmt.Fprintf(&page, "\n## Variables\n\n`$%s`\n", strings.Join(b.HTTP.VariableNames(), "`, `$"))
-	fmt.Fprintf(&page, "\n## Variables in stream\n\n`$%s`\n", strings.Join(b.Stream.VariableNames(), "`, `$"))
+	writeVariables(&page, b)
 	return page.String()
 }
 

@@ -36,3 +36,17 @@ func TestEveryDirectiveIsDescribedAndDeclaredOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryVariableIsDescribed(t *testing.T) {
+	blocks := variableBlocks(process.NewBuilder(engine.NewRuntime(nil), engine.Env{}))
+	for name := range blocks {
+		if variableMeanings[name] == "" {
+			t.Errorf("$%s has no entry in variables.go", name)
+		}
+	}
+	for name := range variableMeanings {
+		if blocks[name] == nil {
+			t.Errorf("$%s is described, but does not exist", name)
+		}
+	}
+}
