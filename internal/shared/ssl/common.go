@@ -117,14 +117,14 @@ func (l *loader) variableFile(c *conf.Call) (f file, err error) {
 }
 
 func (l *loader) ciphers(c *conf.Call, text string) (*openssl.CipherList, error) {
-	list, err := openssl.ParseCiphers(text)
+	list, err := openssl.ParseCiphers(withSystemCiphers(l.b.Host, text))
 	switch {
 	case err != nil:
 		return nil, c.Errorf(`SSL_CTX_set_cipher_list("%s") failed: %v`, text, err).Hint("levels above 2 cannot be enforced")
 	case len(list.Ciphers) == 0:
 		return nil, c.Errorf(`SSL_CTX_set_cipher_list("%s") failed: no cipher match`, text).
 			Hint("the list leaves none that warmline has; add ECDHE+AESGCM, or see docs/tls.md")
-	case list.WantsDHE:
+	case list.WantsDHE && !strings.HasPrefix(text, systemProfile):
 		l.warnOnce(c, "DHE", "DHE ciphers are not available; clients use ECDHE or the others in the list")
 	}
 	return list, nil

@@ -98,6 +98,9 @@ func (hs *handshake) logFailure(err error) {
 func (hs *handshake) finish() bool {
 	c, g := hs.client, hs.greeting
 	c.LimitRecords(hs.host.recordSize)
+	if hs.host.ramp.Timeout > 0 {
+		c.RampRecords(hs.host.ramp)
+	}
 	state := c.State()
 	if state.DidResume {
 		c.offer = offer{}

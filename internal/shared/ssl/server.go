@@ -7,6 +7,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/session"
 	"warmline/internal/shared/block"
+	"warmline/internal/tls/tlsconn"
 )
 
 // A demand is ssl_verify_client.
@@ -33,6 +34,8 @@ type serverSettings struct {
 	ownOrder, reject bool
 	bufferSize       int64
 	echFiles         []file
+	ramps            bool
+	ramp             tlsconn.Ramp
 
 	sessionCache   zone
 	tickets        bool
@@ -57,7 +60,7 @@ func Declare(b *block.Builder) *Servers {
 	l := newLoader(b)
 	in := b.Kind.Top | b.Kind.Server
 	table := commonDirectives(l, "ssl_", "client", in, func(s *serverSettings) *common { return &s.common })
-	for _, group := range [][]serverDirective{handshakeDirectives(l), sessionDirectives(), clientDirectives(), staplingDirectives()} {
+	for _, group := range [][]serverDirective{handshakeDirectives(l), rampDirectives(), sessionDirectives(), clientDirectives(), staplingDirectives()} {
 		for _, d := range group {
 			d.In = in
 			table = append(table, d)

@@ -10,6 +10,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/shared/block"
 	"warmline/internal/tls/pki"
+	"warmline/internal/tls/tlsconn"
 )
 
 // A site is one server's settings for handshakes, compiled.
@@ -17,6 +18,8 @@ type site struct {
 	*common
 	ownOrder, reject bool
 	recordSize       int
+	// ramp has no timeout if it is off.
+	ramp tlsconn.Ramp
 	// own are the fixed certificates. With variables in their paths, onDemand is set instead.
 	own      []credential
 	onDemand *onDemand
@@ -78,6 +81,9 @@ func (ss *Servers) compile(settings *serverSettings) (*site, error) {
 		return nil, err
 	}
 	s := &site{common: c, ownOrder: settings.ownOrder, reject: settings.reject, recordSize: int(min(settings.bufferSize, 1<<20))}
+	if settings.ramps {
+		s.ramp = settings.ramp
+	}
 	if err := ss.loadCertificates(s, settings); err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ import (
 const (
 	// MaxRecord is the most plaintext in one record.
 	MaxRecord = 16 << 10
+	minRecord = 512
 
 	headerSize    = 5
 	maxCiphertext = MaxRecord + 2048
@@ -50,6 +51,8 @@ type Conn struct {
 	clientConfig *tls.Config
 	// renegotiation is nil unless one is under way.
 	renegotiation *renegotiation
+	// climb is nil unless records are ramped.
+	climb *climb
 	// failure is what ended the input, after the plaintext that was returned with it.
 	failure error
 	// feeding is how much of the record at the front of in crypto/tls has still to take.
@@ -73,7 +76,7 @@ func (c *Conn) Established() bool { return c.established }
 func (c *Conn) NegotiatedProtocol() string { return c.Protocol }
 
 // LimitRecords lowers the most plaintext in each record that is sent, to no less than 512 bytes.
-func (c *Conn) LimitRecords(n int) { c.recordSize = int32(min(max(n, 512), int(c.recordSize))) }
+func (c *Conn) LimitRecords(n int) { c.recordSize = int32(min(max(n, minRecord), int(c.recordSize))) }
 
 // nextRecord returns how many bytes crypto/tls may be given: a whole record,
 // so that it never holds input that [Conn.Buffered] does not know of.
@@ -193,7 +196,7 @@ func (c *Conn) TryWrite(a, b []byte) (total int, err error) {
 // seal encrypts a batch from a and then b. Where the two meet they share a record.
 func (c *Conn) seal(a, b []byte) (total int, err error) {
 	const framing = 256
-	l, size := c.socket.Loop, int(c.recordSize)
+	l := c.socket.Loop
 	c.out.Room(l, min(len(a)+len(b), batchSize)+framing)
 	for total < batchSize && len(a)+len(b) > 0 && err == nil {
 		var joined loop.Buffer
@@ -201,6 +204,7 @@ func (c *Conn) seal(a, b []byte) (total int, err error) {
 			a = b
 			b = nil
 		}
+		size := c.nextRecordSize()
 		record := a[:min(len(a), size)]
 		a = a[len(record):]
 		if len(record) < size && len(b) > 0 {
