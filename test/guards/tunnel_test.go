@@ -46,3 +46,12 @@ func TestTunnelGoesOnlyWhereItIsAllowed(t *testing.T) {
 	connect("plain", backend.Addr, 405)
 	scenario.Dial(t, p.AddrOf("fixed")).Get("/users").WantStatus(405)
 }
+
+func TestRefusedConnectEndsItsConnection(t *testing.T) {
+	t.Parallel()
+	scenario.Differs(t, "nginx does so from 1.31.3")
+	p := scenario.Start(t, `server { listen {{listen}}; deny all; tunnel_pass; }`, scenario.None)
+	c := p.Dial().Send(scenario.Request("CONNECT", p.Addr(), "") + scenario.Request("GET", "/for-the-tunnel", ""))
+	c.Receive("GET").WantStatus(403)
+	c.WantClosed()
+}

@@ -114,6 +114,9 @@ func (r *Request) EndHead(unsized bool) Result {
 	if unsized || r.Body.Declared > 0 {
 		r.Body.state = bodyUnread
 	}
+	if r.Method == "CONNECT" {
+		r.CloseAfter() // if it is refused, what was sent for the tunnel must not be taken for a request
+	}
 	switch {
 	case r.Method == "CONNECT" && r.Port == "":
 		return r.Refuse(StatusBadRequest, "client sent invalid request")

@@ -61,12 +61,14 @@ func parseShares(lines []*conf.Node) (shares []share, err error) {
 			return nil, n.Errorf("invalid number of the split_clients parameters").Hint("write: 10%% value;")
 		case n.Name == "*":
 			total = whole
-			bound = math.MaxUint32 + 1
 		case !ok:
 			return nil, n.Errorf(`invalid percent value "%s"`, n.Name).Hint(`write a share such as 0.5%% or 20%%, or "*" for the rest`)
 		default:
 			total = total + part
 			bound = bound + part*math.MaxUint32/whole
+		}
+		if total == whole {
+			bound = math.MaxUint32 + 1 // rounding must leave no hash out
 		}
 		if total > whole {
 			return nil, n.Errorf("percent total is greater than 100%%").Hint(`make the shares smaller, and put "*" last`)
