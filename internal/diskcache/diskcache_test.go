@@ -45,7 +45,7 @@ func startZone(dir string, entries int, memory int64) *Zone {
 func store(z *Zone, t *loop.Task, head *Head, life Lifetime, body string) error {
 	var w Writer
 	defer w.Close()
-	w.Begin(z, t, IDOf(head.Key), head, life)
+	w.Begin(z, t, IDOf(head.Key), head, life, loop.Clock())
 	if err := w.Write([]byte(body)); err != nil {
 		return err
 	}

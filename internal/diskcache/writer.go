@@ -28,6 +28,8 @@ type Writer struct {
 	zone    *Zone
 	task    *loop.Task
 	id      ID
+	key     string
+	asked   loop.Instant
 	prelude prelude
 	pending loop.Buffer
 	file    *os.File
@@ -35,8 +37,9 @@ type Writer struct {
 }
 
 // Begin opens the writer. Nothing changes in the zone before Commit.
-func (w *Writer) Begin(z *Zone, t *loop.Task, id ID, head *Head, life Lifetime) {
-	*w = Writer{zone: z, task: t, id: id}
+// asked is when the backend was asked for the response.
+func (w *Writer) Begin(z *Zone, t *loop.Task, id ID, head *Head, life Lifetime, asked loop.Instant) {
+	*w = Writer{zone: z, task: t, id: id, key: head.Key, asked: asked}
 	var blank [preludeSize]byte
 	start := head.appendTo(append(w.pending.Begin(t.Loop, 1024), blank[:]...))
 	w.prelude = prelude{Lifetime: life, headSize: uint32(len(start) - preludeSize), headSum: checksum(0, start[preludeSize:])}
@@ -124,6 +127,13 @@ func (w *Writer) publish() error {
 	}
 	f := w.file
 	w.file = nil
+	// In this order, a purge either finds the file or is known here.
+	z.keys.add(w.id, w.key)
+	z.trimKeys()
+	if z.keys.purgedSince(w.key, w.asked) {
+		z.discard(w.id)
+		return f.Close()
+	}
 	return z.register(w.id, f)
 }
 

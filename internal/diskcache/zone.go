@@ -56,6 +56,10 @@ type Zone struct {
 	// changing keeps a file and its record in step; reading lets one request read a file for all. Loops take neither.
 	changing, reading stripes
 
+	keys keyList
+	// purging runs one purge at a time, so that a long one holds up no other use of the disk.
+	purging loop.Threads
+
 	start      sync.Once
 	kick, stop chan struct{}
 }
@@ -78,8 +82,8 @@ type record struct {
 func New(dir string, levels []int, report func(error)) *Zone {
 	return &Zone{
 		dir: dir, levels: levels, report: report, tempMark: fmt.Sprintf(".%08x.", rand.Uint32()),
-		locks: map[ID]*lock{},
-		kick:  make(chan struct{}, 1), stop: make(chan struct{}),
+		locks: map[ID]*lock{}, purging: loop.Threads{Limit: 1},
+		kick: make(chan struct{}, 1), stop: make(chan struct{}),
 	}
 }
 

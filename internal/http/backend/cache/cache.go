@@ -15,6 +15,8 @@ type module struct {
 	b *httpd.Builder
 	// names and folders have the directive that declared each zone.
 	names, folders map[string]*conf.Call
+	allZones       map[string]*diskcache.Zone
+	replies        *conf.Section[purgeReply]
 }
 
 // A family is one protocol's cache.
@@ -25,13 +27,19 @@ type family struct {
 	zones    map[string]*diskcache.Zone
 	// named are the *_cache directives without variables.
 	named []*conf.Call
+	// purgedZones are the *_cache_purge directives that name a zone without variables.
+	purgedZones    []*conf.Call
+	purgeLocations map[*conf.Scope]purgeLocation
 }
 
 // Declare adds a cache to each protocol.
 func Declare(b *httpd.Builder, protocols ...*relay.Family) {
-	m := &module{b: b, names: map[string]*conf.Call{}, folders: map[string]*conf.Call{}}
+	m := &module{
+		b: b, names: map[string]*conf.Call{}, folders: map[string]*conf.Call{},
+		allZones: map[string]*diskcache.Zone{}, replies: declarePurgeReplies(b.Schema),
+	}
 	for _, protocol := range protocols {
-		f := &family{module: m, Family: protocol, zones: map[string]*diskcache.Zone{}}
+		f := &family{module: m, Family: protocol, zones: map[string]*diskcache.Zone{}, purgeLocations: map[*conf.Scope]purgeLocation{}}
 		f.settings = conf.Declare(b.Schema, "ngx_http_"+f.Prefix+"_module", f.directives())
 		b.Finish(f.attach)
 	}
@@ -48,6 +56,7 @@ func (f *family) attach() error {
 				Hint("declare it in the http block: %s_path /some/folder keys_zone=%s:10m;", c.Name, c.Args[0]))
 		}
 	}
+	f.attachPurgeLocations()
 	for _, rl := range f.Relays {
 		if s := f.settings.At(rl.Loc.Scope); s.zone != nil {
 			rl.Interceptor = f.newFront(s, rl)
@@ -59,7 +68,7 @@ func (f *family) attach() error {
 }
 
 func (f *family) newFront(s *settings, rl *relay.Relay) *front {
-	c := &front{settings: s, key: s.key, zones: f.zones, bare: rl.Loc.WithoutFilters()}
+	c := &front{settings: s, key: s.key, zones: f.zones, bare: rl.Loc.WithoutFilters(), reply: f.replies.At(rl.Loc.Scope)}
 	if s.zone.IsConstant() {
 		c.fixed = f.zones[s.zone.Source]
 	}

@@ -171,7 +171,7 @@ func (l *lookup) begin(life diskcache.Lifetime) {
 	if head.Variant != l.variant { // Vary has changed, so the key's own entry has to tell the new one
 		id = diskcache.IDOf(l.key)
 	}
-	l.writer.Begin(l.zone, l.r.Task, id, &head, life)
+	l.writer.Begin(l.zone, l.r.Task, id, &head, life, l.began)
 	if head.Bodiless {
 		_ = l.Write(nil, httpd.Last) // it has logged any failure
 	} else {

@@ -22,6 +22,7 @@ type front struct {
 	// bare is the location without filters, for updates that no client sees.
 	bare     *httpd.Location
 	outcomes *metric.Counter
+	reply    *purgeReply
 }
 
 // A lookup is one request's dealings with the cache.
@@ -31,6 +32,7 @@ type lookup struct {
 	r     *httpd.Request
 	zone  *diskcache.Zone
 	key   string
+	began loop.Instant
 	// id is that of the key, or of the request's variant if that is not empty.
 	id      diskcache.ID
 	variant string
@@ -81,7 +83,11 @@ func (f *front) Intercept(x *relay.Exchange) httpd.Result {
 	l.front = f
 	l.x = x
 	l.r = r
+	l.began = r.Loop.Now()
 	if !l.background {
+		if f.purge != nil && f.purge.picks(r) {
+			return l.purge()
+		}
 		if res := l.identify(); res != httpd.Next {
 			return res
 		}
@@ -108,6 +114,12 @@ func (l *lookup) identify() httpd.Result {
 			return res
 		}
 	}
+	return l.locate()
+}
+
+// locate is identify for any method.
+func (l *lookup) locate() httpd.Result {
+	f, r := l.front, l.r
 	l.zone = f.fixed
 	if l.zone == nil {
 		name := r.Expand(f.zone)

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -28,11 +29,12 @@ type settings struct {
 	revalidate       bool
 	convertHead      bool
 	updateBackground bool
+	purge            *purgeRule
 
 	stores bool
 	// storePath is nil where root or alias gives the path.
 	storePath   *session.Template
-	storeAccess uint32
+	storeAccess fs.FileMode
 	// chosenIn is the block that turned on the cache or the store, which exclude each other.
 	chosenIn *conf.Scope
 }
@@ -56,7 +58,7 @@ const whileUpdating = relay.NonIdempotent
 type directive = conf.Directive[settings]
 
 func (f *family) directives() []directive {
-	table := slices.Concat(f.lookupDirectives(), f.refreshDirectives(), f.storeDirectives())
+	table := slices.Concat(f.lookupDirectives(), f.refreshDirectives(), f.purgeDirectives(), f.storeDirectives())
 	if f.speaksHTTP() {
 		table = append(table, directive{
 			Name: "cache_convert_head", Default: "on",

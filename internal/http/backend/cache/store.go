@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,7 +26,7 @@ func (f *family) storeDirectives() []directive {
 		Doc: "Saves each 200 response as a plain file: at the path, or with `on` where `root` or `alias` would look for it.",
 	}, {
 		Name: "store_access", Default: "user:rw",
-		Set: conf.Func("users:permissions ...", 1, 3, (*settings).setAccess),
+		Set: conf.Permissions(func(s *settings) *fs.FileMode { return &s.storeAccess }),
 		Doc: "Permissions of those files, and of the folders made for them.",
 	}}
 }
@@ -53,24 +52,6 @@ func (f *family) chooseStore(s *settings, c *conf.Call) (err error) {
 	return err
 }
 
-func (s *settings) setAccess(c *conf.Call) error {
-	own, others := uint32(0o600), uint32(0)
-	for _, arg := range c.Args {
-		who, what, _ := strings.Cut(arg, ":")
-		shift, known := map[string]int{"user": 6, "group": 3, "all": 0}[who]
-		bits, valid := map[string]uint32{"rw": 6, "r": 4}[what]
-		if !known || !valid {
-			return c.Errorf(`invalid value "%s"`, arg).Hint("write user, group or all, then :r or :rw")
-		}
-		others |= bits << shift
-		if who == "user" {
-			own = 0
-		}
-	}
-	s.storeAccess = own | others
-	return nil
-}
-
 // A storer is *_store in one location.
 type storer struct {
 	*settings
@@ -90,7 +71,7 @@ type download struct {
 // Intercept implements [relay.Interceptor].
 func (m *storer) Intercept(x *relay.Exchange) httpd.Result {
 	r := x.R
-	d := &download{r: r, access: fs.FileMode(m.storeAccess)}
+	d := &download{r: r, access: m.storeAccess}
 	defer d.close()
 	x.Tee = d // from here on the client may leave
 	res := x.Fetch()

@@ -47,6 +47,7 @@ func (f *family) addZone(c *conf.Call) error {
 		return diskcache.New(dir, spec.levels, func(err error) { rt.ErrorLog().Printf(logging.Crit, "%s", describe(err)) })
 	})
 	f.names[spec.name], f.folders[dir], f.zones[spec.name] = c, c, zone
+	f.allZones[spec.name] = zone
 	b.NeedDir(dir)
 	b.OnStart(func() { zone.Start(spec.Limits) })
 	return nil
@@ -64,8 +65,10 @@ func parseZone(c *conf.Call) (*zoneSpec, error) {
 		"max_memory=": conf.Into(&z.Memory, conf.ParseSize),
 		// Either way a file is written in the zone's folder, so that its rename is atomic.
 		"use_temp_path=": conf.Into(new(bool), conf.ParseFlag),
+		// A purge deletes its files at once, so nothing is left for NGINX Plus's purger.
+		"purger=": conf.Into(new(bool), conf.ParseFlag),
 	}
-	for name, pace := range map[string]*diskcache.Pace{"manager": &z.Manager, "loader": &z.Loader} {
+	for name, pace := range map[string]*diskcache.Pace{"manager": &z.Manager, "loader": &z.Loader, "purger": {}} {
 		params[name+"_files="] = conf.Into(&pace.Files, conf.ParseNumber)
 		params[name+"_sleep="] = conf.Into(&pace.Sleep, conf.ParseDuration)
 		params[name+"_threshold="] = conf.Into(&pace.Threshold, conf.ParseDuration)
