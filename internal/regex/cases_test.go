@@ -80,6 +80,8 @@ var pcreCases = []struct{ pattern, subject, want string }{
 	{`^(?(?=a)(ab)|(c))`, "ac", "no"},
 	{`^(?(?=a)(ab)|(c))`, "c", "unset,c"},
 	{`^(?(?!(a))b|(.))`, "a", "a,a"},
+	{`(\w)(?<=\1\1)`, "abbc", "b"},
+	{`(?<n>a|bc)x(?<=(?&n)x)`, "bcx", "bc"},
 	{`(?<=(a{1,3}))b`, "aab", "aa"},
 	{`(?<=ab|c)(d)`, "cd", "d"},
 	{`"[^"]*"(*SKIP)(*F)|(\w)`, `"a" b`, "b"},

@@ -35,6 +35,7 @@ func (p *parser) group() *node {
 	case p.sees("?C"):
 		p.unsupported("a callout", "remove it")
 	case p.accept("?|"):
+		p.sharesGroups = true
 		return alternation(p.groupBranches(true))
 	case p.accept("?("):
 		return p.conditional()
@@ -148,6 +149,7 @@ func (p *parser) capture(name string) *node {
 	case !p.duplicateNames && slices.Contains(p.names, name):
 		p.fail("two named subpatterns have the same name")
 	default:
+		p.sharesGroups = p.sharesGroups || p.duplicateNames
 		p.names[group] = name
 	}
 	n := &node{kind: captureNode, group: group, children: []*node{p.groupBody()}}
@@ -163,10 +165,12 @@ func (p *parser) lookaround() *node {
 		if !slices.ContainsFunc(form.openings, p.accept) {
 			continue
 		}
-		outer := p.inLookaround
+		wasAround, wasBehind := p.inLookaround, p.inLookbehind
 		p.inLookaround = true
+		p.inLookbehind = form.behind
 		branches := p.groupBranches(false)
-		p.inLookaround = outer
+		p.inLookaround = wasAround
+		p.inLookbehind = wasBehind
 		if form.behind {
 			for i, branch := range branches {
 				branches[i] = p.startBehind(branch)
@@ -186,7 +190,7 @@ func (p *parser) startBehind(branch *node) *node {
 	}
 	least, most := branch.width()
 	if most == unbounded || least != most && most > maxLookbehind {
-		p.fail("length of lookbehind assertion is not limited (it may vary up to 255, and must not depend on a group)")
+		p.fail("length of lookbehind assertion is not limited (it may vary up to 255, and depend only on earlier groups)")
 		return branch
 	}
 	further := &node{kind: repeatNode, max: most - least, children: []*node{{kind: backNode, min: 1}}}

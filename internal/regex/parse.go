@@ -32,11 +32,16 @@ type parser struct {
 	rest string
 	err  error
 
-	depth        int
-	lastGroup    int // the number of the group that was opened last
-	references   []reference
-	inLookaround bool
-	hasCalls     bool
+	depth      int
+	lastGroup  int // the number of the group that was opened last
+	references []reference
+	// inLookaround and inLookbehind tell what encloses the position.
+	inLookaround, inLookbehind bool
+	hasCalls                   bool
+	// sharesGroups tells that a number or a name may stand for several groups.
+	sharesGroups bool
+	// measuresGroups tells that a lookbehind's length rests on that of a group.
+	measuresGroups bool
 	// lineBreaks is what \R matches beside CRLF.
 	lineBreaks charSet
 }
@@ -60,6 +65,9 @@ func parse(pattern string, caseless bool) (*syntax, error) {
 	p.resolveReferences()
 	if p.hasVerbs && p.hasCalls {
 		p.unsupported("a verb in a pattern with recursion", "use an atomic group")
+	}
+	if p.measuresGroups && (p.sharesGroups || p.hasVerbs) {
+		p.unsupported("a reference in a lookbehind beside (?|, duplicate names or verbs", "write the group's pattern in its place")
 	}
 	return &p.syntax, p.err
 }

@@ -1,6 +1,9 @@
 package regex
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
 // A reference names a group, which may come later in the pattern.
 type reference struct {
@@ -18,11 +21,12 @@ func isNumber(text string) bool {
 
 // refer makes a backreference, a call or a test. target is a name, a number, or a number relative to the last group.
 func (p *parser) refer(kind nodeKind, target string) *node {
-	n := &node{kind: kind, caseless: p.caseless}
+	n := &node{kind: kind, caseless: p.caseless, max: unbounded}
 	p.hasReferences = true
 	p.hasCalls = p.hasCalls || kind == callNode
 	if !isNumber(target) {
 		p.references = append(p.references, reference{n, target})
+		p.measure(n, slices.Index(p.names, target))
 		return n
 	}
 	number, err := strconv.ParseInt(target, 10, 32)
@@ -39,7 +43,16 @@ func (p *parser) refer(kind nodeKind, target string) *node {
 	}
 	n.groups = []int{group}
 	p.references = append(p.references, reference{from: n})
+	p.measure(n, group)
 	return n
+}
+
+// measure gives a reference in a lookbehind the width of its group, if that has ended.
+func (p *parser) measure(n *node, group int) {
+	if body := p.bodies[group]; body != nil && p.inLookbehind {
+		p.measuresGroups = true
+		n.min, n.max = body.width()
+	}
 }
 
 func (p *parser) resolveReferences() {

@@ -45,7 +45,7 @@ type node struct {
 	children []*node
 
 	set      charSet
-	min, max int
+	min, max int // of a backreference or a call, its width
 	group    int
 	groups   []int
 	anchor   anchor
@@ -92,7 +92,7 @@ func (n *node) width() (least, most int) {
 	case charNode:
 		return 1, 1
 	case backreferenceNode, callNode:
-		return 0, unbounded
+		return n.min, n.max
 	case repeatNode:
 		least, most = n.children[0].width()
 		return min(least*n.min, unbounded), min(most*n.max, unbounded)
