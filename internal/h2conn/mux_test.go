@@ -36,6 +36,7 @@ func (p *peer) TryWrite(a, _ []byte) (int, error) { return p.output.Write(a) }
 func (p *peer) Buffered() bool                    { return len(p.input) > 0 }
 func (p *peer) Flush() error                      { return nil }
 func (p *peer) CloseWrite()                       {}
+func (p *peer) Close()                            {}
 func (p *peer) OnGoAway(uint32, http2.Code)       {}
 func (p *peer) OnTurnEnd()                        {}
 

@@ -25,6 +25,8 @@ type Layer interface {
 	Buffered() bool
 	// CloseWrite says goodbye to the peer, as far as that can be done without waiting.
 	CloseWrite()
+	// Close is called when the socket closes, even a broken one.
+	Close()
 }
 
 // A Conn is a non-blocking socket on a loop. It remembers whether the socket
@@ -244,8 +246,11 @@ func (c *Conn) Close() {
 	if !c.open {
 		return
 	}
-	if c.Layer != nil && !c.broken {
-		c.Layer.CloseWrite()
+	if c.Layer != nil {
+		if !c.broken {
+			c.Layer.CloseWrite()
+		}
+		c.Layer.Close()
 	}
 	if c.listening {
 		c.Detach() // other processes hold the socket, so closing would not take it off epoll

@@ -235,8 +235,7 @@ func (c *Conn) Flush() error {
 
 // CloseWrite implements [loop.Layer].
 func (c *Conn) CloseWrite() {
-	c.Close()
-	if c.established && !c.closing {
+	if c.established && !c.closing && c.renegotiation == nil {
 		c.closing = true
 		_ = c.tls.CloseWrite() // a peer that has gone needs no goodbye
 		_ = c.Flush()

@@ -109,7 +109,7 @@ func (r *renegotiation) awaitRecord(c *Conn) error {
 	return nil
 }
 
-// Close implements [loop.Layer].
+// Close implements [loop.Layer]. It ends the coroutine of a renegotiation that the server has left unfinished.
 func (c *Conn) Close() {
 	if r := c.renegotiation; r != nil {
 		r.stop()
