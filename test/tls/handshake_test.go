@@ -59,6 +59,7 @@ func TestCostlyCurvesAreALastResortByDefault(t *testing.T) {
 	for _, c := range []struct{ addr, offered, want string }{
 		{p.Addr(), "P-384:P-256", "<prime256v1>"},
 		{p.Addr(), "P-521:X25519", "<X25519>"},
+		{p.Addr(), "X25519:P-256", "<X25519>"},
 		{p.Addr(), "P-384:P-521", "<secp384r1>"},
 		{p.AddrOf("listed"), "P-384:X25519", "<secp384r1>"},
 	} {
@@ -68,6 +69,16 @@ func TestCostlyCurvesAreALastResortByDefault(t *testing.T) {
 			t.Errorf("offering %s: %v, want %s in:\n%s", c.offered, err, c.want, output)
 		}
 	}
+}
+
+func TestSecondHelloIsAskedForTheCheapestCurve(t *testing.T) {
+	t.Parallel()
+	scenario.Differs(t, "OpenSSL asks for X25519")
+	p := start(t, own+`server { listen {{listen}} ssl; return 200 "<$ssl_curve>"; }`, nil)
+	if text := newFolder(t, nil).get(p.Addr(), "/", "-groups P-521:X25519:P-256"); !strings.Contains(text, "<prime256v1>") {
+		t.Errorf("got:\n%s", text)
+	}
+	hello{}.dial(t, p.Addr()).Get("/").Want(200, "<X25519MLKEM768>")
 }
 
 func TestProtocolsCurvesAndALPNAreEnforced(t *testing.T) {

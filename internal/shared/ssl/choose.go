@@ -37,15 +37,21 @@ func (hs *handshake) choose(hello *tls.ClientHelloInfo, version uint16, credenti
 }
 
 var (
-	autoCurves, _, _  = openssl.ParseCurves("auto")
-	cheapCurves, _, _ = openssl.ParseCurves("auto:-secp384r1:-secp521r1")
+	autoCurves, _, _     = openssl.ParseCurves("auto")
+	cheapCurves, _, _    = openssl.ParseCurves("auto:-secp384r1:-secp521r1")
+	cheapestCurves, _, _ = openssl.ParseCurves("auto:-secp384r1:-secp521r1:-X25519")
 )
 
-// avoidCostlyCurves asks a client that leads with P-384 or P-521 for a cheaper
-// key share, as OpenSSL does by default. crypto/tls would take the one it got.
+// avoidCostlyCurves asks a client that leads with P-384 or P-521 for a cheaper key share, as
+// OpenSSL does by default. crypto/tls would take the one it got. Where we have to ask anyway,
+// we ask for P-256, which Go computes faster than X25519.
 func (hs *handshake) avoidCostlyCurves(hello *tls.ClientHelloInfo) {
-	hasCheap := slices.Contains(hello.SupportedCurves, tls.X25519) || slices.Contains(hello.SupportedCurves, tls.CurveP256)
-	if hasCheap && slices.Equal(hs.host.curves, autoCurves) {
+	hasP256 := slices.Contains(hello.SupportedCurves, tls.CurveP256)
+	switch {
+	case !slices.Equal(hs.host.curves, autoCurves):
+	case hasP256 && hs.client.LacksX25519Share():
+		hs.config.CurvePreferences = cheapestCurves
+	case hasP256 || slices.Contains(hello.SupportedCurves, tls.X25519):
 		hs.config.CurvePreferences = cheapCurves
 	}
 }
@@ -64,7 +70,8 @@ func (hs *handshake) pickByScheme(hello *tls.ClientHelloInfo, version uint16, cr
 	for _, scheme := range leading {
 		i := slices.IndexFunc(credentials, func(c credential) bool { return signs(c.Leaf, scheme, version) })
 		if i >= 0 && slices.Contains(other, scheme) {
-			*chosen, hs.client.scheme = credentials[i], scheme
+			*chosen = credentials[i]
+			hs.client.scheme = scheme
 			return true
 		}
 	}

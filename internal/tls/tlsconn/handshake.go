@@ -14,16 +14,18 @@ type handshake struct {
 	queue    *Queue
 	deadline loop.Instant
 	stage    stage
+	hello    helloExtras
 }
 
 // Accept shakes hands with a client, on a socket whose events wake t. The
 // callbacks of config run on t, and may park. The caller makes c the socket's Layer.
 func (c *Conn) Accept(t *loop.Task, socket *loop.Conn, config *tls.Config, queue *Queue, deadline loop.Instant) error {
-	c.begin(socket, tls.Server((*transport)(c), config), &handshake{t, queue, deadline, unanswered})
+	c.begin(socket, tls.Server((*transport)(c), config), &handshake{task: t, queue: queue, deadline: deadline, stage: unanswered})
 	if err := c.awaitStep(); err != nil {
 		return c.finishHandshake(err)
 	}
 	hello := scanHello(c.in.Bytes()[:c.nextRecord()])
+	c.handshake.hello = hello
 	if hello.maxFragment != 0 {
 		c.recordSize = hello.maxFragment
 	}
@@ -36,7 +38,7 @@ func (c *Conn) Accept(t *loop.Task, socket *loop.Conn, config *tls.Config, queue
 
 // Connect is [Conn.Accept] for a handshake with a server.
 func (c *Conn) Connect(t *loop.Task, socket *loop.Conn, config *tls.Config, queue *Queue, deadline loop.Instant) error {
-	c.begin(socket, tls.Client((*transport)(c), config), &handshake{t, queue, deadline, begun})
+	c.begin(socket, tls.Client((*transport)(c), config), &handshake{task: t, queue: queue, deadline: deadline, stage: begun})
 	c.clientConfig = config
 	err := queue.wait(t, socket, begun, deadline)
 	if err == nil {
