@@ -95,6 +95,7 @@ const (
 	TooManyIdle    Kind = "worker_connections"
 	SharedTLS      Kind = "shared_tls"
 	MixedProtocols Kind = "mixed_protocols"
+	RSAOnly        Kind = "rsa_only"
 	Incomplete     Kind = "incomplete"
 	Unsupported    Kind = "unsupported"
 )
@@ -150,6 +151,7 @@ func Run(source conf.Source, path string, target Target) (*Report, conf.Errors) 
 		c.readHTTP()
 		c.checkSharing()
 		c.checkIdleTotal(main)
+		c.checkCertificates(source)
 	}
 	for i := 0; i < len(files.emptyMasks) && len(c.Locations) == 0; i++ {
 		c.warn(Finding{Kind: Incomplete, Summary: fmt.Sprintf("`include %s` matches no file here.", files.emptyMasks[i]), Fix: giveItAll})
