@@ -66,7 +66,7 @@ func (c *fileCache) read(path string) ([]byte, error) {
 	if text, found := c.cached(path); found {
 		return text, nil
 	}
-	f, err := os.Open(path)
+	f, err := loop.OpenBlocking(path, os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
 	}
