@@ -95,7 +95,7 @@ func handshakeDirectives(l *loader) []serverDirective {
 	return []serverDirective{{
 		Name: "ssl_prefer_server_ciphers", Default: "off",
 		Set: conf.Flag(func(s *S) *bool { return &s.ownOrder }),
-		Doc: "Chooses by the order of `ssl_ciphers`, not the client's.",
+		Doc: "Below TLS 1.3, chooses by the order of `ssl_ciphers`, not the client's.",
 	}, {
 		Name: "ssl_ecdh_curve", Default: "auto",
 		Set: conf.Func("curve:curve...", 1, 1, func(s *S, c *conf.Call) (err error) {
@@ -125,7 +125,7 @@ func handshakeDirectives(l *loader) []serverDirective {
 		}),
 		Doc: "Accepted with a warning: there are no DHE ciphers.",
 	}, {
-		Name: "ssl_early_data", Default: "off", Set: lacking("requests wait for the end of the handshake"),
+		Name: "ssl_early_data", Default: "off", Set: lacking("requests wait for the end of the handshake, and a ticket from nginx that allows early data fails it"),
 		Doc: "`on` is accepted with a warning: early data is never offered.",
 	}, {
 		Name: "ssl_certificate_compression", Default: "off", Set: lacking("certificates are sent as they are"),
