@@ -56,6 +56,9 @@ func (a *acceptor) endRest() {
 
 func (a *acceptor) listen() {
 	a.endRest()
+	if a.socket.Network == UDP { // its [Receiver] reads it
+		return
+	}
 	if err := a.Listen(a.shard.Loop, a.fd, a); err != nil {
 		a.shard.logf(logging.Alert, "epoll_ctl() on %s failed (%s)", a.socket.Addr, conf.Cause(err))
 		a.pause.Set(a.shard.After(10 * acceptPause))

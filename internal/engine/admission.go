@@ -32,6 +32,8 @@ type admission struct {
 	held int
 	// resting counts the listeners that are off the loop for a while. They keep their places.
 	resting int
+	// socketless counts the clients of UDP sockets.
+	socketless int
 	// crowdedUntil is a little after someone was last seen to have waited for long.
 	crowdedUntil loop.Instant
 	retry        loop.Timer
@@ -83,7 +85,7 @@ func (n *newcomers) remove(arrived loop.Instant) {
 	}
 }
 
-func (s *Shard) placesTaken() int { return s.Sockets() + s.admission.resting }
+func (s *Shard) placesTaken() int { return s.Sockets() + s.admission.resting + s.admission.socketless }
 
 // makeRoomForClient tells whether a new client fits, and closes idle connections if that takes it.
 // While the client can wait, it must also leave room for the backends of those who came before it.

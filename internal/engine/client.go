@@ -135,7 +135,8 @@ func (c *Client) Enter(state ClientState) {
 
 // Local returns the address that the client connected to.
 func (c *Client) Local() netaddr.Addr {
-	if bound := c.acceptor.socket.Addr; bound.IsUnix() || !bound.IP.Addr().IsUnspecified() {
+	bound := c.acceptor.socket.Addr
+	if bound.IsUnix() || !bound.IP.Addr().IsUnspecified() || c.Network() == UDP && (c.extras == nil || c.extras.local == nil) {
 		return bound
 	}
 	extras := c.needExtras()
@@ -198,6 +199,9 @@ func (c *Client) End() {
 	c.Enter(ended)
 	c.Shard.busy.Remove(&c.link)
 	c.Shard.Clients--
+	if c.Network() == UDP {
+		c.Shard.admission.socketless--
+	}
 	if c.extras != nil {
 		for _, f := range c.extras.onClose {
 			f()

@@ -22,6 +22,7 @@ type Runtime struct {
 	generations atomic.Int64
 	connections atomic.Uint64
 	live        sync.WaitGroup // configurations not yet retired
+	datagrams   map[SocketID]*DatagramSocket
 	keptMu      sync.Mutex
 	kept        map[keptKey]*keptObject
 }
@@ -73,6 +74,7 @@ func (rt *Runtime) Start(c *Config, listeners map[SocketID]int, limits Limits) {
 	for _, s := range rt.Shards {
 		s.Call(func() { s.adopt(c, listeners, limits) })
 	}
+	rt.serveDatagrams(c.Sockets, listeners)
 	previous.replaced()
 }
 
@@ -90,6 +92,7 @@ func (rt *Runtime) Drain(grace time.Duration) <-chan struct{} {
 	for _, s := range rt.Shards {
 		s.Call(func() { s.drain(grace) })
 	}
+	rt.serveDatagrams(nil, nil)
 	done := make(chan struct{})
 	go func() {
 		rt.live.Wait()

@@ -30,7 +30,8 @@ type Socket struct {
 	// Pos is the listen directive, for errors.
 	Pos conf.Pos
 	// Block is "http" or "stream". Clients follow a socket to the next configuration only if this stays the same.
-	Block   string
+	Block string
+	// Service is a [DatagramService] if the network is UDP.
 	Service Service
 	// Specific has the services of the addresses that a socket on a wildcard address also receives.
 	Specific map[netaddr.Addr]Service

@@ -31,7 +31,7 @@ func bindAll(sockets []*engine.Socket, current listeners) (listeners, conf.Error
 			errs.Add(s.Pos, listenError(s, tryOptions(s)))
 			continue
 		}
-		fd, err := bind(s)
+		fd, err := bind(s, true)
 		if err == nil {
 			next[s.SocketID] = fd
 			err = listen(fd, s)
@@ -80,21 +80,24 @@ func listenError(s *engine.Socket, err error) error {
 }
 
 func newSocket(s *engine.Socket) (int, error) {
-	protocol := 0
+	kind, protocol := unix.SOCK_STREAM, 0
+	if s.Network == engine.UDP {
+		kind = unix.SOCK_DGRAM
+	}
 	if s.Options.Multipath && !s.Addr.IsUnix() {
 		protocol = unix.IPPROTO_MPTCP
 	}
-	return unix.Socket(s.Addr.Family(), unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, protocol)
+	return unix.Socket(s.Addr.Family(), kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, protocol)
 }
 
-func bind(s *engine.Socket) (int, error) {
+func bind(s *engine.Socket, reuseAddress bool) (int, error) {
 	fd, err := newSocket(s)
 	if err != nil {
 		return -1, err
 	}
 	if s.Addr.IsUnix() {
 		removeIfStale(s.Addr)
-	} else {
+	} else if reuseAddress {
 		err = errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
 			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, oneIf(s.Options.ReusePort)))
 	}
@@ -134,6 +137,9 @@ func oneIf(on bool) int {
 }
 
 func listen(fd int, s *engine.Socket) error {
+	if s.Network == engine.UDP {
+		return setOptions(fd, s)
+	}
 	return errors.Join(setOptions(fd, s), unix.Listen(fd, cmp.Or(s.Options.Backlog, defaultBacklog)))
 }
 
@@ -148,6 +154,13 @@ func setOptions(fd int, s *engine.Socket) error {
 	}
 	set(unix.SOL_SOCKET, unix.SO_RCVBUF, int(o.ReceiveBuffer), o.ReceiveBuffer > 0)
 	set(unix.SOL_SOCKET, unix.SO_SNDBUF, int(o.SendBuffer), o.SendBuffer > 0)
+	if s.Network == engine.UDP {
+		// A reply must come from the address that the datagram was sent to.
+		ip := s.Addr.IP.Addr()
+		set(unix.IPPROTO_IP, unix.IP_PKTINFO, 1, ip.IsUnspecified() && ip.Is4())
+		set(unix.IPPROTO_IPV6, unix.IPV6_RECVPKTINFO, 1, ip.IsUnspecified() && ip.Is6())
+		return errors.Join(errs...)
+	}
 	set(unix.SOL_SOCKET, unix.SO_KEEPALIVE, oneIf(o.KeepAlive), true)
 	set(unix.IPPROTO_TCP, unix.TCP_NODELAY, 1, true)
 	set(unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, oneIf(o.Deferred), true)
@@ -185,7 +198,8 @@ func checkBindable(sockets []*engine.Socket) (errs conf.Errors) {
 		if s.Addr.IsUnix() {
 			continue
 		}
-		if fd, err := bind(s); err == nil {
+		// A UDP socket that shared the address would take datagrams from that server.
+		if fd, err := bind(s, s.Network == engine.TCP); err == nil {
 			_ = unix.Close(fd)
 		} else if !errors.Is(err, unix.EADDRINUSE) {
 			errs.Add(s.Pos, listenError(s, err))

@@ -63,7 +63,8 @@ func inheritListeners() (listeners, bool) {
 func identifyListeners(fds []int) listeners {
 	found := listeners{}
 	for _, fd := range fds {
-		if listening, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN); listening == 0 {
+		network, listens := networkOf(fd)
+		if !listens {
 			continue
 		}
 		addr := loop.BoundAddr(fd)
@@ -71,7 +72,7 @@ func identifyListeners(fds []int) listeners {
 		if local, ok := name.(*unix.SockaddrUnix); ok {
 			addr.Path = local.Name
 		}
-		id := engine.SocketID{Network: engine.TCP, Addr: addr}
+		id := engine.SocketID{Network: network, Addr: addr}
 		if _, twice := found[id]; twice { // nginx has a socket for each worker under reuseport
 			_ = unix.Close(fd)
 			continue
@@ -81,6 +82,16 @@ func identifyListeners(fds []int) listeners {
 		found[id] = fd
 	}
 	return found
+}
+
+// networkOf tells whether a descriptor waits for connections or for anybody's datagrams.
+func networkOf(fd int) (network engine.Network, listens bool) {
+	if kind, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TYPE); kind == unix.SOCK_DGRAM {
+		_, err := unix.Getpeername(fd)
+		return engine.UDP, err == unix.ENOTCONN
+	}
+	accepting, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN)
+	return engine.TCP, accepting != 0
 }
 
 // inheritCarried returns what the predecessor's worker has left for the next, or nil.

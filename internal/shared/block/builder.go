@@ -40,9 +40,11 @@ type Builder struct {
 	top         *conf.Scope
 	servers     map[*conf.Scope]*Server
 	listenFlags []string
-	addresses   map[engine.SocketID]*Address
-	addressList []*Address
-	attachers   []func(Place) error
+	// datagramFlag is the parameter of listen that asks for UDP, or "".
+	datagramFlag string
+	addresses    map[engine.SocketID]*Address
+	addressList  []*Address
+	attachers    []func(Place) error
 }
 
 // NewBuilder returns a builder that knows the block's own directive, listen and server_name.

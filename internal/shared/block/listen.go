@@ -14,11 +14,19 @@ import (
 // ListenFlag makes listen accept a parameter, such as "ssl", for [Address.Has].
 func (b *Builder) ListenFlag(flag string) { b.listenFlags = append(b.listenFlags, flag) }
 
+// DatagramFlag is [Builder.ListenFlag] for the parameter that makes an address UDP: "udp" or "quic".
+// The service for such an address must be an [engine.DatagramService].
+func (b *Builder) DatagramFlag(flag string) {
+	b.datagramFlag = flag
+	b.ListenFlag(flag)
+}
+
 // Addresses lists the addresses of all listen directives. They are complete from [Builder.Prepare] on.
 func (b *Builder) Addresses() []*Address { return b.addressList }
 
 type listenLine struct {
 	at         conf.Pos
+	network    engine.Network
 	options    engine.SocketOptions
 	hasOptions bool
 	isDefault  bool
@@ -114,7 +122,22 @@ func (b *Builder) parseListenParams(c *conf.Call) (listenLine, error) {
 			line.hasOptions = true
 		}
 	}
+	if slices.Contains(line.flags, b.datagramFlag) {
+		line.network = engine.UDP
+		return line, b.refuseTCPParams(c)
+	}
 	return line, nil
+}
+
+func (b *Builder) refuseTCPParams(c *conf.Call) error {
+	tcpOnly := append([]string{"backlog", "fastopen", "deferred", "multipath", "so_keepalive"}, b.listenFlags...)
+	for _, arg := range c.Args[1:] {
+		if name, _, _ := strings.Cut(arg, "="); name != b.datagramFlag && slices.Contains(tcpOnly, name) {
+			return c.Errorf(`"listen" directive parameter "%s" is incompatible with "%s"`, name, b.datagramFlag).
+				Hint("it is for TCP: remove it, or write a second listen directive")
+		}
+	}
+	return nil
 }
 
 func parseKeepAlive(o *engine.SocketOptions, value string) (ok bool) {
@@ -133,7 +156,7 @@ func parseKeepAlive(o *engine.SocketOptions, value string) (ok bool) {
 }
 
 func (b *Builder) listenOn(addr netaddr.Addr, s *Server, line listenLine) error {
-	id := engine.SocketID{Network: engine.TCP, Addr: addr}
+	id := engine.SocketID{Network: line.network, Addr: addr}
 	a := b.addresses[id]
 	if a == nil {
 		a = &Address{SocketID: id, Default: s, config: b.Config(), variables: b.Variables(), at: line.at, flags: map[string]bool{}}
