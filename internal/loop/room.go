@@ -95,16 +95,30 @@ func Silence(fd int) (data, anything time.Duration) {
 		time.Duration(min(info.Last_data_recv, info.Last_ack_recv)) * time.Millisecond
 }
 
-// BoundReceiveBuffer stops the kernel from growing the buffer of a connection whose peer is near, once.
-// After a few large reads it would hold megabytes for a reader that has slowed down. Only a distant peer needs that.
+// BoundReceiveBuffer stops the kernel from growing the buffer of a connection whose bytes go to someone
+// slower. After a few large reads it would hold megabytes. A distant peer needs that, and is left alone.
 func (c *Conn) BoundReceiveBuffer() {
-	const near, size = time.Millisecond, 512 << 10
+	const near, enough, lockReceive = time.Millisecond, 512 << 10, 2
 	if c.receiveBounded {
 		return
 	}
 	c.receiveBounded = true
+	locks, _ := unix.GetsockoptInt(int(c.fd), unix.SOL_SOCKET, unix.SO_BUF_LOCK) // as by listen's rcvbuf=
 	info, err := unix.GetsockoptTCPInfo(int(c.fd), unix.IPPROTO_TCP, unix.TCP_INFO)
-	if err == nil && time.Duration(info.Min_rtt)*time.Microsecond <= near {
-		_ = setOption(c.fd, unix.SOL_SOCKET, unix.SO_RCVBUF, size/2) // the kernel doubles it
+	if err != nil || locks&lockReceive != 0 || time.Duration(info.Min_rtt)*time.Microsecond > near {
+		return
+	}
+	if size, _ := unix.GetsockoptInt(int(c.fd), unix.SOL_SOCKET, unix.SO_RCVBUF); size < enough {
+		_ = setOption(c.fd, unix.SOL_SOCKET, unix.SO_RCVBUF, enough/2) // the kernel doubles it
+	} else {
+		_ = setOption(c.fd, unix.SOL_SOCKET, unix.SO_BUF_LOCK, locks|lockReceive) // shrinking it would drop what is on its way
+	}
+}
+
+// UnboundReceiveBuffer undoes BoundReceiveBuffer, from Linux 5.14 on.
+func (c *Conn) UnboundReceiveBuffer() {
+	if c.receiveBounded {
+		c.receiveBounded = false
+		_ = setOption(c.fd, unix.SOL_SOCKET, unix.SO_BUF_LOCK, 0)
 	}
 }

@@ -209,15 +209,12 @@ func (x *Exchange) maySplice(pace readPace) bool {
 
 // advance brings more of the body: into the buffer, or past it to the client. held tells that bytes await a flush.
 func (x *Exchange) advance(pace *readPace, held bool) error {
-	if x.receiver.left > longBody || x.attempts.Current().Received > longBody {
-		x.conn.BoundReceiveBuffer()
-	}
 	if !x.maySplice(*pace) {
 		limit, err := pace.allowance(x)
 		if err != nil {
 			return err
 		}
-		limit = x.R.ReadSize(limit)
+		limit = x.readSize(limit)
 		if limit < chunkSize {
 			x.receiver.in.Shrink(x.R.Loop) // the next write may have to wait, with this buffer
 		}
@@ -225,7 +222,7 @@ func (x *Exchange) advance(pace *readPace, held bool) error {
 	}
 	r := x.R
 	for x.progress = r.Loop.Now(); x.receiver.left > 0 && r.CanSplice(); {
-		n, err := x.conn.SpliceIn(r.ReadSize(int(min(x.receiver.left, loop.PipeSize))))
+		n, err := x.conn.SpliceIn(x.readSize(int(min(x.receiver.left, loop.PipeSize))))
 		if err == loop.ErrAgain {
 			if held && r.Write(nil, httpd.Flush) != nil {
 				return session.ErrClientGone
@@ -249,6 +246,15 @@ func (x *Exchange) advance(pace *readPace, held bool) error {
 		}
 	}
 	return nil
+}
+
+// readSize follows the client's speed, and makes the kernel do so too.
+func (x *Exchange) readSize(most int) int {
+	size := x.R.ReadSize(most)
+	if size < most && (x.receiver.left > longBody || x.attempts.Current().Received > longBody) {
+		x.conn.BoundReceiveBuffer()
+	}
+	return size
 }
 
 // A readPace is *_limit_rate.

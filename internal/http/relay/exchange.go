@@ -260,6 +260,7 @@ func (x *Exchange) complete(stray int) {
 		resp.CloseAfter(pool.ClosedUnsafe)
 	}
 	if !resp.Closes && x.claimForClient() {
+		x.conn.UnboundReceiveBuffer()
 		x.conn.Return()
 		x.conn = nil
 	}

@@ -125,13 +125,14 @@ func (s *sender) exhausted() bool {
 // partSize returns how much of a streaming body to read. What the backend cannot take has to wait in memory.
 func (x *Exchange) partSize() int {
 	const least = 16 << 10
-	if x.attempts.Current().Sent > longBody {
-		x.R.Client.BoundReceiveBuffer()
-	}
 	if x.conn.Shared() {
 		return least
 	}
-	return max(x.conn.SendRoom(chunkSize), least)
+	room := x.conn.SendRoom(chunkSize)
+	if room < chunkSize && x.attempts.Current().Sent > longBody {
+		x.R.Client.BoundReceiveBuffer()
+	}
+	return max(room, least)
 }
 
 // refill queues the next part of the body, unless the kernel can send that from its file.

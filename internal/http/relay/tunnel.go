@@ -79,6 +79,7 @@ func (f *flow) pump(l *loop.Loop) (more bool) {
 			f.pending.Consume(n)
 			f.moved += int64(n)
 			if err == loop.ErrAgain {
+				f.from.BoundReceiveBuffer()
 				return false
 			} else if err != nil {
 				f.pending.Release(l)
@@ -87,9 +88,6 @@ func (f *flow) pump(l *loop.Loop) (more bool) {
 		}
 		if f.ended || !f.from.Readable() || reads == readsPerTurn {
 			return reads == readsPerTurn
-		}
-		if f.moved > longBody {
-			f.from.BoundReceiveBuffer()
 		}
 		n, err := f.from.TryRead(f.pending.Room(l, chunkSize))
 		f.pending.Grew(n)
