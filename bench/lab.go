@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"text/template"
@@ -73,7 +74,9 @@ func describeSetting() string {
 type setup struct {
 	Backend, Pool, HTTP, Server, HAProxy string
 	TLS                                  bool
-	Loops                                int
+	Loops, Connections                   int
+	// Enter goes before the command.
+	Enter []string
 
 	Dir, Listen string
 }
@@ -111,7 +114,7 @@ func (l *lab) startProxy(program string, s setup) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return start(program, s.Listen, append([]string{"taskset", "-c", fmt.Sprint("0-", max(s.Loops, 1)-1)}, args...))
+	return start(program, s.Listen, slices.Concat(s.Enter, []string{"taskset", "-c", fmt.Sprint("0-", max(s.Loops, 1)-1)}, args))
 }
 
 func start(name, addr string, args []string) (*server, error) {

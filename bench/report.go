@@ -24,10 +24,13 @@ type chart struct {
 	values         [][]float64
 }
 
+var colours = []string{"#d9480f", "#868e96"}
+
 type report struct {
 	setting string
 	tables  []*table
 	charts  []*chart
+	curves  *curveChart
 }
 
 func (r *report) add(t *table, format string, args ...any) {
@@ -56,6 +59,9 @@ func (r *report) write(dir string) error {
 	for _, c := range r.charts {
 		errs = append(errs, os.WriteFile(filepath.Join(dir, c.file), []byte(c.svg()), 0o644))
 	}
+	if c := r.curves; c != nil {
+		errs = append(errs, os.WriteFile(filepath.Join(dir, c.file), []byte(c.svg()), 0o644))
+	}
 	progress("the results are in %s", dir)
 	return errors.Join(errs...)
 }
@@ -70,7 +76,6 @@ func (t *table) markdown() string {
 
 func (c *chart) svg() string {
 	const width, left, top, pitch, bar = 680, 100, 64, 30, 12
-	colours := []string{"#d9480f", "#868e96"}
 	height, unit := top+pitch*len(c.labels)+12, (width-left-50)/max(1, slices.Max(slices.Concat(c.values...)))
 	var s strings.Builder
 	fmt.Fprintf(&s, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="12">`+"\n", width, height)
