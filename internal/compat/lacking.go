@@ -98,7 +98,6 @@ var lackingByProtocol = []struct{ protocols, endings, why string }{
 	{"proxy fastcgi uwsgi scgi grpc memcached tunnel", "allow_upstream bind_dynamic", commercial + "Remove it."},
 	{"proxy fastcgi uwsgi scgi grpc", "request_dynamic", commercial + "Remove it."},
 	{"proxy uwsgi grpc", "ssl_key_log", commercial + "Remove it."},
-	{"proxy fastcgi uwsgi scgi grpc tunnel", "socket_rcvbuf socket_sndbuf", "It is newer than nginx 1.31.1. The kernel sizes these buffers."},
 }
 
 // lackingVariables lists the variables of modules that warmline does not have.

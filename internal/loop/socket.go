@@ -36,6 +36,8 @@ type DialOptions struct {
 	Transparent bool
 	// KeepAlive turns on TCP probes with the system's timings.
 	KeepAlive bool
+	// SendBuffer and ReceiveBuffer are sizes in bytes. With 0 the kernel adapts them.
+	SendBuffer, ReceiveBuffer int32
 }
 
 // ErrBudget means that the loop holds as many sockets as it may.
@@ -109,6 +111,13 @@ func (e BindError) Error() string { return "bind: " + e.Err.Error() }
 func (e BindError) Unwrap() error { return e.Err }
 
 func (o DialOptions) apply(fd int32, to netaddr.Addr) error {
+	// The kernel lowers sizes that are too large, and so refuses none.
+	if o.SendBuffer > 0 {
+		_ = setOption(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, int(o.SendBuffer))
+	}
+	if o.ReceiveBuffer > 0 {
+		_ = setOption(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, int(o.ReceiveBuffer))
+	}
 	if to.IsUnix() {
 		return nil
 	}

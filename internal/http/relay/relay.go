@@ -7,6 +7,7 @@
 package relay
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -165,6 +166,8 @@ func (f *Family) New(b *httpd.Builder, loc *httpd.Location, protocol Protocol, b
 		}
 	}
 	rl.Key.Dial.KeepAlive = s.SocketKeepalive
+	rl.Key.Dial.SendBuffer = int32(min(s.SocketSendBuffer, math.MaxInt32))
+	rl.Key.Dial.ReceiveBuffer = int32(min(s.SocketReceiveBuffer, math.MaxInt32))
 	rl.Key.Dial.Transparent = s.Transparent
 	if s.Bind != nil && s.Bind.IsConstant() {
 		rl.Key.Dial.Bind, _ = netaddr.ParseIPPort(s.Bind.Source) // checked when it was read

@@ -21,6 +21,7 @@ type Settings struct {
 	NextUpstream                             upstreams.RetryPolicy
 	Bind                                     *session.Template
 	Transparent, SocketKeepalive             bool
+	SocketSendBuffer, SocketReceiveBuffer    int64
 
 	Buffering, RequestBuffering             bool
 	BufferSize                              int64
@@ -133,6 +134,14 @@ func connectionDirectives(b *httpd.Builder) []directive {
 		Name: "bind",
 		Set:  conf.Func("address [transparent] | off", 1, 2, func(s *Settings, c *conf.Call) error { return s.setBind(b, c) }),
 		Doc:  "Local address of connections to the backend. It may hold variables.",
+	}, {
+		Name: "socket_sndbuf",
+		Set:  conf.Size(func(s *Settings) *int64 { return &s.SocketSendBuffer }),
+		Doc:  "Fixes the kernel's buffer for sending to the backend; with 0 the kernel adapts it.",
+	}, {
+		Name: "socket_rcvbuf",
+		Set:  conf.Size(func(s *Settings) *int64 { return &s.SocketReceiveBuffer }),
+		Doc:  "The same for receiving.",
 	}, {
 		Name: "socket_keepalive", Default: "off",
 		Set: conf.Flag(func(s *Settings) *bool { return &s.SocketKeepalive }),

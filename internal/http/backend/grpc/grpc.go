@@ -51,7 +51,8 @@ func Declare(b *httpd.Builder, hub *relay.Hub) *relay.Family {
 
 func sharedDirectives(b *httpd.Builder) []conf.Directive[relay.Settings] {
 	wanted := []string{"bind", "buffer_size", "connect_timeout", "send_timeout", "read_timeout", "next_upstream",
-		"next_upstream_tries", "next_upstream_timeout", "socket_keepalive", "hide_header", "pass_header",
+		"next_upstream_tries", "next_upstream_timeout", "socket_keepalive",
+		"socket_sndbuf", "socket_rcvbuf", "hide_header", "pass_header",
 		"ignore_headers", "intercept_errors"}
 	return slices.DeleteFunc(relay.Directives(b, "grpc"), func(d conf.Directive[relay.Settings]) bool {
 		return !slices.Contains(wanted, d.Name[len("grpc_"):])

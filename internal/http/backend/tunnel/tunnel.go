@@ -30,7 +30,8 @@ func Declare(b *httpd.Builder, hub *relay.Hub) {
 
 func sharedDirectives(b *httpd.Builder) []conf.Directive[relay.Settings] {
 	wanted := []string{"bind", "connect_timeout", "send_timeout", "read_timeout",
-		"next_upstream_tries", "next_upstream_timeout", "socket_keepalive"}
+		"next_upstream_tries", "next_upstream_timeout", "socket_keepalive",
+		"socket_sndbuf", "socket_rcvbuf"}
 	table := slices.DeleteFunc(relay.Directives(b, "tunnel"), func(d conf.Directive[relay.Settings]) bool {
 		return !slices.Contains(wanted, d.Name[len("tunnel_"):])
 	})
