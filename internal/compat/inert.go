@@ -25,7 +25,7 @@ var inert = []struct {
 	{"ngx_core_module", conf.Main, 1, "pcre_jit", "Patterns run on warmline's own matcher."},
 	{"ngx_core_module", conf.Main, 1, "timer_resolution", "The clock is read once for each batch of events."},
 	{"ngx_core_module", conf.Main, 1, "debug_points", "There are no debugging stops."},
-	{"ngx_core_module", conf.Main, 3, "thread_pool", "Threads are started as they are needed."},
+	{"ngx_core_module", conf.Main, 3, "thread_pool", "Each file system has up to 32 threads of its own."},
 	{httpd.CoreModule, conf.HTTP, 1, "server_names_hash_bucket_size server_names_hash_max_size " +
 		"variables_hash_bucket_size variables_hash_max_size", "Hash tables size themselves."},
 	{httpd.CoreModule, conf.AnyLevel, 1, "types_hash_bucket_size types_hash_max_size", "Hash tables size themselves."},

@@ -97,7 +97,7 @@ func (c *Client) begin() {
 	c.link.Item = c
 	c.BeginWork()
 	c.SparedUntil = c.Shard.After(time.Second) // its request is probably on the way
-	c.Patient = true
+	c.BeginsWork = true
 	c.newcomer = true
 	c.Shard.admission.newcomers.add(c.Opened)
 	c.Shard.Clients++
@@ -123,7 +123,7 @@ func (c *Client) Enter(state ClientState) {
 		to.Push(&c.link)
 	}
 	c.state = state
-	c.Patient = state <= Idle
+	c.BeginsWork = state <= Idle
 	if c.newcomer && state >= Serving {
 		c.newcomer = false
 		c.Shard.admission.newcomers.remove(c.Opened)

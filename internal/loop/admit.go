@@ -1,29 +1,29 @@
 package loop
 
-// admitPerTurn is how many patient sockets are served before the loop looks for events again.
+// admitPerTurn is how many sockets with new work are served before the loop looks for events again.
 const admitPerTurn = 32
 
-// A line holds the patient sockets that have events, oldest first.
+// A newWorkQueue holds the sockets whose events would begin new work, oldest first.
 //
 // A busy loop that took events as they came would begin every waiting request
 // before it read the first answer, and hold a task and a backend connection for
 // each. Finishing first keeps those few, and in the processor's cache. Nothing
 // is capped: every turn admits more, however many are still in flight.
-type line struct {
+type newWorkQueue struct {
 	conns []*Conn
 	next  int
 }
 
-func (q *line) empty() bool { return q.next == len(q.conns) }
+func (q *newWorkQueue) empty() bool { return q.next == len(q.conns) }
 
-func (q *line) join(c *Conn) {
-	if !c.inLine {
-		c.inLine = true
+func (q *newWorkQueue) push(c *Conn) {
+	if !c.deferred {
+		c.deferred = true
 		q.conns = append(q.conns, c)
 	}
 }
 
-func (q *line) leave() *Conn {
+func (q *newWorkQueue) pop() *Conn {
 	c := q.conns[q.next]
 	q.next++
 	if 2*q.next >= len(q.conns) {
@@ -32,13 +32,13 @@ func (q *line) leave() *Conn {
 		q.conns = q.conns[:left]
 		q.next = 0
 	}
-	c.inLine = false
+	c.deferred = false
 	return c
 }
 
 func (l *Loop) admit() {
-	for n := 0; n < admitPerTurn && !l.line.empty(); n++ {
-		if c := l.line.leave(); c.open {
+	for n := 0; n < admitPerTurn && !l.newWork.empty(); n++ {
+		if c := l.newWork.pop(); c.open {
 			l.deliver(c)
 		}
 	}

@@ -19,7 +19,7 @@ func TestBegunWorkComesBeforeTheLineWhichKeepsItsOrder(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		c := &Conn{Patient: name != begun}
+		c := &Conn{BeginsWork: name != begun}
 		t.Cleanup(func() { c.Close(); closeFD(pair[1]) })
 		if err := c.Attach(l, pair[0], HandlerFunc(func() { served = append(served, name) })); err != nil {
 			t.Fatal(err)

@@ -43,17 +43,19 @@ type Conn struct {
 	readable, writable bool
 	hungUp, broken     bool
 	open, listening    bool
-	noDelay, inLine    bool
+	noDelay, deferred  bool
 	receiveBounded     bool
-	// Patient tells that an event would begin new work, and may wait for work in progress.
-	Patient bool
+	// BeginsWork tells that an event would begin new work, and may wait for work in progress.
+	BeginsWork bool
 }
 
 const connEvents = unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET
 
 // Attach puts an accepted socket on a loop. It closes fd if that fails.
 func (c *Conn) Attach(l *Loop, fd int, handler Handler) error {
-	c.fd, c.Handler, c.writable = int32(fd), handler, true
+	c.fd = int32(fd)
+	c.Handler = handler
+	c.writable = true
 	if err := l.register(c, connEvents); err != nil {
 		closeFD(fd)
 		return err
@@ -131,7 +133,8 @@ func (c *Conn) ReadSocket(p []byte) (int, error) {
 		c.readable = false
 	}
 	if n == 0 && err == nil {
-		c.readable, c.hungUp = true, true
+		c.readable = true
+		c.hungUp = true
 		return 0, io.EOF
 	}
 	return n, err
@@ -260,8 +263,13 @@ func (c *Conn) Close() {
 		c.Loop.offerSocket()
 	}
 	// Whatever is still tried on it fails, and never reaches the descriptor's next owner.
-	c.fd, c.open, c.Handler = -1, false, nil
-	c.readable, c.writable, c.hungUp, c.broken = true, true, true, true
+	c.fd = -1
+	c.open = false
+	c.Handler = nil
+	c.readable = true
+	c.writable = true
+	c.hungUp = true
+	c.broken = true
 }
 
 // Reset closes the socket with a reset, which no peer mistakes for the end of a body.

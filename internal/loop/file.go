@@ -80,11 +80,13 @@ func (f File) Close() {
 	if f.disk.kind == remoteDisk || f.temporary || f.wasDeleted() {
 		f.closeOffLoop()
 	} else {
-		closeFile(int(f.fd))
+		closeFD(int(f.fd))
 	}
 }
 
-func (f File) closeOffLoop() { f.disk.Go(func() { closeFile(int(f.fd)) }) }
+func (f File) closeOffLoop() { f.disk.Go(func() { closeBlocking(int(f.fd)) }) }
+
+func closeBlocking(fd int) { _ = unix.Close(fd) }
 
 // wasDeleted tells whether closing may have to free the file's blocks. A file that was only just found by its name is not asked.
 func (f File) wasDeleted() bool {
@@ -106,27 +108,25 @@ func (f File) ReadAt(t *Task, p []byte, offset int64) (int, error) {
 
 // TryReadAt is ReadAt for what is in memory. For anything else it returns ErrAgain.
 func (f File) TryReadAt(l *Loop, p []byte, offset int64) (int, error) {
-	switch f.disk.kind {
-	case remoteDisk:
-		return 0, ErrAgain
-	case memoryDisk:
-		return f.ReadBlocking(p, offset)
-	}
-	n, err := readCached(int(f.fd), p, offset)
-	if n > 0 {
+	if n := f.readWithoutWaiting(l, p, offset); n > 0 {
 		return n, nil
 	}
-	if err != ErrAgain { // the file system cannot tell, as with overlayfs and ZFS
-		n = f.Resident(l, offset, len(p))
-		if n > 0 {
-			return f.ReadBlocking(p[:n], offset)
+	// Some file systems cannot tell what they have in memory, such as overlayfs and ZFS.
+	if resident := f.Resident(l, offset, len(p)); resident > 0 {
+		if n, _ := readRaw(int(f.fd), p[:resident], offset, 0); n > 0 {
+			return n, nil
 		}
 	}
-	return 0, ErrAgain
+	return 0, ErrAgain // a thread also finds the cause of any failure
+}
+
+// readTerms lets only a request's first call to a disk be refused. On a remote disk, that was the one to open the file.
+func (f File) readTerms(offset int64) terms {
+	return terms{refusable: offset == 0 && f.disk.kind == localDisk && !f.temporary}
 }
 
 func (f File) readOffLoop(t *Task, p []byte, offset int64) (n int, err error) {
-	if dropped := f.disk.run(t, func() { n, err = f.ReadBlocking(p, offset) }, terms{refusable: offset == 0}); dropped != nil {
+	if dropped := f.disk.run(t, func() { n, err = f.ReadBlocking(p, offset) }, f.readTerms(offset)); dropped != nil {
 		return 0, dropped
 	}
 	f.noteResident(t.Loop, offset, n)

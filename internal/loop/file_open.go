@@ -96,7 +96,7 @@ func (l *Loop) tryOpen(path string, flags int, resolve uint64) (File, FileInfo, 
 			return File{}, FileInfo{}, err
 		}
 		disk, info := l.describeCached(fd)
-		closeFile(fd)
+		closeFD(fd)
 		if disk.kind == remoteDisk {
 			*known = localPath{}
 			return File{}, FileInfo{}, ErrAgain
@@ -158,7 +158,7 @@ func (t *Task) openOffLoop(opener Opener, path string, flags int) (f File, info 
 			err = unix.ELOOP // O_PATH with O_NOFOLLOW opens the link itself
 		}
 		if err != nil || flags == describeFlags {
-			closeFile(fd)
+			closeBlocking(fd)
 			return
 		}
 		var stat unix.Statx_t

@@ -62,6 +62,23 @@ func (f File) noteResident(l *Loop, offset int64, n int) {
 	}
 }
 
+// readWithoutWaiting reads what a local disk has in the page cache, and returns 0 if that is nothing.
+//
+// When RWF_NOWAIT finds nothing, the kernel still starts to read ahead, and that waits if the device's queue
+// is full. So while every thread of the disk is taken, only parts that were in memory before are tried.
+func (f File) readWithoutWaiting(l *Loop, p []byte, offset int64) (n int) {
+	if f.disk.kind != localDisk {
+		return 0
+	}
+	if f.rangeAt(l, offset).file == f.id {
+		n, _ = readRaw(int(f.fd), p, offset, unix.RWF_NOWAIT)
+	} else if !f.disk.saturated() {
+		n, _ = readIfCached(int(f.fd), p, offset)
+	}
+	f.noteResident(l, offset, n)
+	return n
+}
+
 func windowEnd(offset int64) int64 { return (offset/residentWindow + 1) * residentWindow }
 
 // Load is Resident for a Sendable file that, if need be, parks t until at least one byte is in memory.
@@ -73,10 +90,9 @@ func (f File) Load(t *Task, offset int64, n int) (int, error) {
 	n = int(min(int64(n), windowEnd(offset)-offset))
 	if n <= touchByReading {
 		b := l.takeBlock(n)
-		read, _ := readCached(int(f.fd), b.bytes[:n], offset)
+		read := f.readWithoutWaiting(l, b.bytes[:n], offset)
 		l.putBlock(b)
 		if read > 0 {
-			f.noteResident(l, offset, read)
 			return read, nil
 		}
 	}
@@ -84,7 +100,7 @@ func (f File) Load(t *Task, offset int64, n int) (int, error) {
 }
 
 func (f File) loadOffLoop(t *Task, offset int64, n int) (loaded int, err error) {
-	if dropped := f.disk.run(t, func() { loaded, err = f.touch(offset, n) }, terms{refusable: offset == 0}); dropped != nil {
+	if dropped := f.disk.run(t, func() { loaded, err = f.touch(offset, n) }, f.readTerms(offset)); dropped != nil {
 		return 0, dropped
 	}
 	f.noteResident(t.Loop, offset, loaded)
@@ -94,7 +110,7 @@ func (f File) loadOffLoop(t *Task, offset int64, n int) (loaded int, err error) 
 // touch waits until pages are in memory. Sending them to /dev/null does that without copying them.
 func (f File) touch(offset int64, n int) (int, error) {
 	if null, err := openFile("/dev/null", unix.O_WRONLY, 0); err == nil {
-		defer closeFile(null)
+		defer closeBlocking(null)
 		at := offset
 		if sent, err := unix.Sendfile(null, int(f.fd), &at, n); sent > 0 {
 			return sent, nil

@@ -89,7 +89,8 @@ func (l *Loop) After(d time.Duration) Instant { return l.now + d }
 // Wall returns the time of day, read at most once a turn.
 func (l *Loop) Wall() time.Time {
 	if l.wallRead != l.now {
-		l.wall, l.wallRead = time.Now(), l.now
+		l.wall = time.Now()
+		l.wallRead = l.now
 	}
 	return l.wall
 }

@@ -108,7 +108,7 @@ func TestAPanicEndsOnlyItsTask(t *testing.T) {
 	defer l.Stop()
 	l.Post(func() { panic("in a handler") })
 	l.Post(func() {
-		l.Go(JobFunc(func(t *Task) { t.Offload(func() { panic("offloaded") }) }))
+		l.Go(JobFunc(func(t *Task) { Computing.RunAlways(t, func() { panic("offloaded") }) }))
 		l.Go(JobFunc(func(t *Task) {
 			t.Sleep(l.After(time.Millisecond))
 			t.Yield()

@@ -95,11 +95,8 @@ func (w *mountWatch) known() *mountTable {
 
 // noticeChanges does not block.
 func (w *mountWatch) noticeChanges() {
-	if source := w.source.Load(); source != nil {
-		watched := [1]unix.PollFd{{Fd: int32(source.Fd()), Events: unix.POLLPRI}}
-		if n, _ := unix.Poll(watched[:], 0); n > 0 {
-			w.current.Store(false)
-		}
+	if source := w.source.Load(); source != nil && hasUrgentEvent(int(source.Fd())) {
+		w.current.Store(false)
 	}
 }
 

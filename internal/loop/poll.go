@@ -23,7 +23,7 @@ type poller struct {
 	batch       [batchSize]unix.EpollEvent
 	next, count int
 	dispatching *Conn
-	line        line
+	newWork     newWorkQueue
 	armed       Instant // when timerFD will fire
 	woken       bool
 	waiter      waiter
@@ -65,7 +65,9 @@ func (l *Loop) register(c *Conn, events uint32) error {
 		copy(grown, l.conns)
 		l.conns = grown
 	}
-	c.Loop, c.serial, l.conns[c.fd] = l, l.serial, c
+	c.Loop = l
+	c.serial = l.serial
+	l.conns[c.fd] = c
 	if l.sockets.Add(1)%1024 == 0 {
 		l.ExpectSurplus()
 	}
@@ -80,7 +82,7 @@ func (l *Loop) forget(c *Conn) {
 // wait sleeps until there are events.
 func (l *Loop) wait() {
 	l.armTimer()
-	l.fillBatch(len(l.tasks.due) > 0 || !l.line.empty())
+	l.fillBatch(len(l.tasks.due) > 0 || !l.newWork.empty())
 	l.next = 0
 	// All sockets learn their state before any handler runs, so that none
 	// picks an idle connection whose close is further down the batch.
@@ -121,8 +123,8 @@ func (l *Loop) dispatch() {
 		case l.timerFD:
 			l.armed = Never
 		default:
-			if c := l.connOf(event); c != nil && c.Patient {
-				l.line.join(c)
+			if c := l.connOf(event); c != nil && c.BeginsWork {
+				l.newWork.push(c)
 			} else if c != nil {
 				l.deliver(c)
 			}
@@ -135,7 +137,8 @@ func (l *Loop) dispatch() {
 func (l *Loop) deliver(c *Conn) {
 	l.dispatching = c
 	c.notify()
-	if l.dispatching = nil; len(l.tasks.ready) >= groupSize {
+	l.dispatching = nil
+	if len(l.tasks.ready) >= groupSize {
 		l.runReady()
 	}
 }

@@ -133,31 +133,6 @@ func (t *Task) Yield() {
 // WakeSoon wakes the task after the loop has looked at its other sockets.
 func (t *Task) WakeSoon() { t.Loop.tasks.yielded = append(t.Loop.tasks.yielded, t) }
 
-// Offload runs f on a goroutine of its own, and parks until it returns. f must not touch what belongs
-// to the loop. It is for callers that bound the number of calls themselves; others use [Threads].
-func (t *Task) Offload(f func()) {
-	var done bool
-	var failure error
-	go func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				failure = Panic(cause)
-			}
-			t.Loop.Post(func() {
-				done = true
-				t.Wake()
-			})
-		}()
-		f()
-	}()
-	for !done {
-		t.Park(Never)
-	}
-	if failure != nil {
-		panic(failure)
-	}
-}
-
 func (l *Loop) runReady() {
 	s := &l.tasks
 	for s.next < len(s.ready) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"warmline/internal/list"
@@ -42,7 +43,7 @@ type Threads struct {
 	NewestFirst bool
 
 	mu      sync.Mutex
-	running int
+	running atomic.Int32 // changes only under mu
 	queue   list.List[offload]
 }
 
@@ -156,11 +157,13 @@ func (p *Threads) backlog(now Instant) (length int, behind bool) {
 	return p.queue.Len(), oldest != nil && now-oldest.queued >= longWait
 }
 
+func (p *Threads) saturated() bool { return int(p.running.Load()) >= max(p.Limit, 1) }
+
 func (p *Threads) submit(o *offload) (started bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.running < max(p.Limit, 1) {
-		p.running++
+	if !p.saturated() {
+		p.running.Add(1)
 		go p.serve(o)
 		return true
 	}
@@ -194,7 +197,7 @@ func (p *Threads) next() *offload {
 	defer p.mu.Unlock()
 	o := p.queue.Oldest()
 	if o == nil {
-		p.running--
+		p.running.Add(-1)
 		return nil
 	}
 	if p.NewestFirst && Clock()-o.queued >= longWait {

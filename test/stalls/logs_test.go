@@ -62,6 +62,10 @@ func TestPausedLogHoldsUpOnlyItsRequestsAndGetsEveryLine(t *testing.T) {
 			}
 			p := config{Main: "worker_processes 1;", HTTP: strings.Replace(pausedLog, "VERSION", "old", 1),
 				Data: map[string]string{"log": strings.Replace(directive, "PIPE", path, 1)}}.Start(t)
+			// A log with variables is opened for each line, and the pipe must not end in between.
+			writer, err := os.OpenFile(path, os.O_WRONLY, 0)
+			scenario.Must(t, err)
+			defer func() { _ = writer.Close() }()
 			client, answers := p.Dial(), make(chan int, requests)
 			go func() {
 				defer close(answers)
@@ -84,10 +88,12 @@ func TestPausedLogHoldsUpOnlyItsRequestsAndGetsEveryLine(t *testing.T) {
 				for range answers {
 				}
 				p.Signal(syscall.SIGQUIT) // buffered lines are written at the exit
+				if name == "gzip" {       // its reader looks past the last line
+					_ = writer.Close()
+				}
 			}()
 			var lines io.Reader = reader
 			if name == "gzip" {
-				var err error
 				lines, err = gzip.NewReader(reader)
 				scenario.Must(t, err)
 			}

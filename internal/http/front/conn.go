@@ -107,7 +107,7 @@ type connTimeout conn
 
 func (t *connTimeout) OnEvent() {
 	c := (*conn)(t)
-	if waited := c.State(); c.Patient && c.Readable() {
+	if waited := c.State(); c.BeginsWork && c.Readable() {
 		// Its request has come in time, and has been waiting for the loop.
 		c.OnEvent()
 		if c.State() != waited {

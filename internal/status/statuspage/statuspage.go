@@ -39,20 +39,28 @@ func (h handler) serve(r *httpd.Request) httpd.Result {
 	}
 	r.AddHeader(header.New("Cache-Control", "no-store"))
 	r.AddHeader(header.New("X-Content-Type-Options", "nosniff"))
-	var body []byte
 	switch format(r) {
 	case "html":
 		r.AddHeader(header.New("Content-Security-Policy", page().policy))
 		return r.Send(httpd.StatusOK, "text/html; charset=utf-8", page().html)
 	case "json":
 		_, withHistory := r.Arg("history")
-		r.Task.Offload(func() { body = h.json(withHistory) })
-		return r.Send(httpd.StatusOK, "application/json", loop.View(body))
+		return sendReport(r, "application/json", func() []byte { return h.json(withHistory) })
 	case "prometheus":
-		r.Task.Offload(func() { body = h.monitor.Report().Prometheus() })
-		return r.Send(httpd.StatusOK, metric.ContentType, loop.View(body))
+		return sendReport(r, metric.ContentType, func() []byte { return h.monitor.Report().Prometheus() })
 	}
 	return r.Send(int(httpd.StatusBadRequest), "text/plain", "format must be html, json or prometheus\n")
+}
+
+// reporters keeps a flood of requests for the status from taking every core.
+var reporters = loop.Threads{Limit: 2, NewestFirst: true}
+
+func sendReport(r *httpd.Request, contentType string, write func() []byte) httpd.Result {
+	var body []byte
+	if err := reporters.Run(r.Task, func() { body = write() }); err != nil {
+		return r.NotRun(err, "the status report")
+	}
+	return r.Send(httpd.StatusOK, contentType, loop.View(body))
 }
 
 func format(r *httpd.Request) string {

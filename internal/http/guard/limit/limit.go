@@ -61,7 +61,8 @@ func (p *policy) pick(real, dry string) string {
 }
 
 func (p *policy) reject(r *httpd.Request, outcome *session.Variable) httpd.Result {
-	if r.Assign(outcome, p.pick("REJECTED", "REJECTED_DRY_RUN")); p.dryRun {
+	r.Assign(outcome, p.pick("REJECTED", "REJECTED_DRY_RUN"))
+	if p.dryRun {
 		return httpd.Next
 	}
 	r.CountAs(metric.Limited)
@@ -93,7 +94,8 @@ func parseZone(b *httpd.Builder, c *conf.Call, params conf.Params) (z zoneSpec, 
 		z.size, ok = conf.ParseSize(size)
 		return ok && name != ""
 	}
-	switch err = c.Params(c.Args[1:], params); {
+	err = c.Params(c.Args[1:], params)
+	switch {
 	case err != nil:
 		return z, err
 	case z.name == "":
