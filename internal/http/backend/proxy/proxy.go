@@ -158,7 +158,7 @@ func (m *Module) setTarget(c *conf.Call, rt *route, url *session.Template, owner
 	}
 	if rt.target.uri != "" && owner.Kind != httpd.Prefix && owner.Kind != httpd.Exact {
 		return nil, c.Errorf(`"proxy_pass" cannot have URI part in location given by regular expression, ` +
-			`or inside named location, or inside "if" statement, or inside "limit_except" block`).
+			`or inside predicate location, or inside named location, or inside "if" statement, or inside "limit_except" block`).
 			Hint("remove the URI, a lone slash too, and change the path with: rewrite ... break;")
 	}
 	return m.hub.Upstreams.Find(c.Pos, rt.target.address, rt.target.defaultPort)
