@@ -9,6 +9,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
+	"warmline/internal/metric"
 	"warmline/internal/netaddr"
 )
 
@@ -206,6 +207,7 @@ func (a *acceptor) admitOrRefuse(next arrival) {
 		return
 	}
 	a.shard.reportFull(logging.Alert, "")
+	a.shard.Stats.Outcomes.Count(metric.Dropped, a.shard.Now())
 	_ = unix.Close(next.fd)
 }
 

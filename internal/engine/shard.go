@@ -6,6 +6,7 @@ import (
 	"warmline/internal/list"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
+	"warmline/internal/metric"
 )
 
 // A Shard is one loop's share of the server: its side of each listener, and its clients.
@@ -33,7 +34,9 @@ type Shard struct {
 // Stats are one loop's counters. Other loops read them through [Runtime.Visit].
 type Stats struct {
 	Accepted, Handled int64
-	states            [stateCount]int64
+	// Outcomes is what clients got. Services add their requests to the connections that are refused here.
+	Outcomes metric.Tally
+	states   [stateCount]int64
 }
 
 // Reading counts the clients that are sending a request's header.

@@ -17,7 +17,7 @@ type Service struct {
 	Ever, Windowed, Latest metric.Outcomes `json:"-"`
 	// Streak counts the failures since a request was last served, up to [metric.LongestStreak].
 	Streak int `json:"-"`
-	// Hanging counts the requests that wait for a server which has stopped answering.
+	// Hanging counts the requests that wait while answers have stopped.
 	Hanging int64 `json:"hanging"`
 }
 
@@ -44,11 +44,14 @@ func (s *Service) derive(possible []metric.Outcome) {
 // fewest is how many requests it takes to say anything about a share of them.
 const fewest = 3
 
-// Hangs tells whether a server has stopped answering: several requests wait, and
-// no header has come for much longer than its answers take, long polls included.
-func Hangs(waiting int64, silence time.Duration, answerTimes *metric.Histogram) bool {
+// UsualQuantile is the share of a server's answers that come within its usual time.
+const UsualQuantile = 0.9
+
+// Hangs tells whether answers have stopped: several requests wait, and no header
+// has come for much longer than is usual, which for long polls is itself long.
+func Hangs(waiting int64, silence, usual time.Duration) bool {
 	const leastSilence = 5 * time.Second
-	return waiting >= fewest && silence >= max(leastSilence, 2*answerTimes.Quantile(0.9))
+	return waiting >= fewest && silence >= max(leastSilence, 2*usual)
 }
 
 // A finding is the severity that some requests call for, and those requests.
@@ -112,7 +115,7 @@ func (f *finding) evidence(noun string) string {
 		}
 	}
 	if f.hanging > 0 {
-		parts = append(parts, fmt.Sprint(f.hanging, " are still waiting for a silent backend"))
+		parts = append(parts, fmt.Sprint(f.hanging, " are still waiting"))
 	}
 	if parts == nil {
 		return fmt.Sprintf("None has failed in the last %s, but none has shown since that it works.", f.span)

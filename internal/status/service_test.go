@@ -38,10 +38,8 @@ func TestSeverityFollowsWhatClientsGet(t *testing.T) {
 }
 
 func TestLongPollsAreNoHang(t *testing.T) {
-	var quick, polls metric.Histogram
-	quick.Observe(20 * time.Millisecond)
-	polls.Observe(25 * time.Second)
-	if !Hangs(3, 6*time.Second, &quick) || Hangs(1, time.Minute, &quick) || Hangs(300, 24*time.Second, &polls) {
+	const quick, polls = 20 * time.Millisecond, 25 * time.Second
+	if !Hangs(3, 6*time.Second, quick) || Hangs(1, time.Minute, quick) || Hangs(300, 24*time.Second, polls) {
 		t.Error("a hang is several requests that wait far longer than usual")
 	}
 }

@@ -83,6 +83,7 @@ func (t *Traffic) derive(window Seconds) {
 
 // Complete fills in what follows from the servers' counters: sums, rates and verdicts.
 func (r *Report) Complete() {
+	var atBackends int64
 	for i := range r.Upstreams {
 		u := &r.Upstreams[i]
 		u.Keepalive = describe(&u.Policy)
@@ -93,8 +94,9 @@ func (r *Report) Complete() {
 			u.add(&u.Servers[j].Traffic)
 		}
 		u.derive(r.Window)
-		r.Clients.Hanging += u.Hanging
+		atBackends += u.Hanging
 	}
+	r.Clients.Hanging = max(r.Clients.Hanging, atBackends)
 	r.Clients.derive(clientOutcomes)
 	r.Verdicts = judge(r)
 }

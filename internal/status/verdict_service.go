@@ -23,7 +23,7 @@ func requestsFailing(r *Report) []Verdict {
 	switch most := slices.Max(f.outcomes[metric.Served+1:]); {
 	case most == 0:
 	case most == f.outcomes[metric.Dropped]:
-		v.Fix = "More clients come than there is room for. Raise `worker_connections`, or add capacity."
+		v.Fix = "More clients come than there is room for. The error log names the limit."
 	case most == f.outcomes[metric.Limited]:
 		v.Fix = "`limit_req`, `limit_conn` or a backend's 429 refuses them. The logs show whether they are one client's."
 	}

@@ -3,6 +3,7 @@ package status
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -111,6 +112,33 @@ func TestClientsThatWaitOnForABackend(t *testing.T) {
 	pause := func() { time.Sleep(100 * time.Millisecond) }
 	wantCritical(t, p, `\b4 are still waiting`, pause)
 	provoke(t, p, status.ServerFailing, "has stopped answering", pause)
+}
+
+func TestClientsThatWaitOnForSomethingElse(t *testing.T) {
+	begin(t)
+	nameServer, err := net.ListenPacket("udp", "127.0.0.1:0") // it never answers
+	scenario.Must(t, err)
+	defer func() { _ = nameServer.Close() }()
+	p := scenario.Start(t, `resolver {{.}}; resolver_timeout 1h; server { listen {{listen}}; location = /status { warmline_status; }
+		location /ok { empty_gif; } location / { set $to app.test; proxy_pass http://$to; } }`, nameServer.LocalAddr())
+	get(p, "/ok", 100)
+	for range 4 {
+		p.Dial().Send(scenario.Request("GET", "/", ""))
+	}
+	p.Dial().Send("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n")
+	wantCritical(t, p, `\b4 are still waiting`, func() { time.Sleep(100 * time.Millisecond) })
+}
+
+func TestDroppedConnectionsCount(t *testing.T) {
+	begin(t)
+	p := scenario.Config[struct{}]{Events: "worker_connections 8;", HTTP: `server { listen {{listen}}; return 200; }`, Alerts: true}.Start(t)
+	for range 20 {
+		p.Dial().Send("GET / HTTP/1.1\r\n")
+	}
+	scenario.Eventually(t, "the verdict", func() bool {
+		out, exit := command(t, p, "status")
+		return exit == 3 && strings.Contains(out, "had the connection dropped")
+	})
 }
 
 func TestTheOneBadServerIsNamed(t *testing.T) {

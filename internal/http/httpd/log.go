@@ -41,9 +41,8 @@ func (r *Request) DescribeForLog(line []byte) []byte {
 func (r *Request) Log() {
 	if r.Parent == nil {
 		r.Task.Client = nil // what follows is done whether or not the client is still there
-		counts := CountsOn(r.Client.Shard)
-		counts.Responses[r.Status()/100%10]++
-		counts.Outcomes.Count(r.outcome(), r.Loop.Now())
+		CountsOn(r.Client.Shard).Responses[r.Status()/100%10]++
+		r.countOutcome()
 		if r.Loc.PostAction != "" {
 			r.runPostAction()
 		}

@@ -84,6 +84,7 @@ const MaxRedirects = 10
 // Serve runs the request. verdict is Next, or the status with which its head was refused.
 func (r *Request) Serve(verdict Result) {
 	if verdict == Next {
+		r.beginWait()
 		verdict = restart
 	}
 	for verdict != Done && verdict != Abort {

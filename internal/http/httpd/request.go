@@ -3,7 +3,6 @@ package httpd
 import (
 	"warmline/internal/engine"
 	"warmline/internal/loop"
-	"warmline/internal/metric"
 	"warmline/internal/session"
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http1"
@@ -75,8 +74,7 @@ type Request struct {
 	resumeAt Phase
 	depth    int
 	progress progress
-	// countedAs is Served unless CountAs was called.
-	countedAs metric.Outcome
+	tally    requestTally
 
 	// own is what a main request's two pointers point to.
 	own struct {
@@ -116,7 +114,6 @@ type Counts struct {
 	Requests int64
 	// Responses counts by the first digit of the status.
 	Responses [10]int64
-	Outcomes  metric.Tally
 }
 
 func (p *perLoop) Trim() bool { return p.spares.Trim(nil) }
@@ -241,6 +238,7 @@ const TypicalFields = 128
 // Release ends the request's life.
 func (r *Request) Release() {
 	shard, in := r.Client.Shard, r.In
+	r.endWait()
 	r.Session.Close()
 	if r.Parent == nil {
 		if t := r.own.common.Task; t != nil {

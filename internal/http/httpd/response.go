@@ -133,6 +133,7 @@ func (r *Request) SendHeader() Result {
 		return r.replaceResponse(StatusInternalServerError)
 	}
 	r.progress = responseBegun
+	r.noteAnswer()
 	if err := r.writeHead(); err != nil {
 		return Abort
 	}

@@ -181,6 +181,7 @@ func (m *Monitor) report(now *sample) *status.Report {
 		Clients: now.clients, Counters: now.counters, Upstreams: make([]status.Upstream, len(now.upstreams)),
 	}
 	r.Clients.Service = service(&now.outcomes, &m.windowStart.outcomes)
+	r.Clients.Hanging = now.hanging
 	r.Supervision = m.Supervision()
 	m.machine.refresh(now)
 	if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64 { // a negative argument only asks

@@ -14,15 +14,19 @@ import (
 	"warmline/internal/netaddr"
 	"warmline/internal/shared/upstreams"
 	"warmline/internal/status"
+	"warmline/internal/tls/tlsconn"
 	"warmline/internal/upstream/balance"
 	"warmline/internal/upstream/pool"
 )
 
 // A sample is the counters at one moment.
 type sample struct {
-	time                 time.Time
-	clients              status.Clients
-	outcomes             metric.Summary
+	time     time.Time
+	clients  status.Clients
+	outcomes metric.Summary
+	// hanging counts the clients that wait while nobody at all is answered.
+	hanging              int64
+	handshakes           []tlsconn.Queues
 	sockets, socketLimit int
 	counters             []status.Counter
 	upstreams            []*upstreamSample
@@ -69,6 +73,7 @@ func (m *Monitor) sample() *sample {
 	}
 	adHoc := s.addAdHoc(m.backends.AdHoc.Pool)
 	s.clients.Responses = map[string]int64{}
+	s.handshakes = engine.AllKept[tlsconn.Queues](m.rt)
 	metrics := m.rt.Metrics()
 	s.counters = make([]status.Counter, len(metrics))
 	for i, c := range metrics {
@@ -77,10 +82,7 @@ func (m *Monitor) sample() *sample {
 	for _, shard := range m.rt.Shards {
 		shard.Call(func() { s.addLoop(shard, metrics) })
 	}
-	now := loop.Clock()
-	for _, server := range s.servers {
-		server.applyOutcomes(now)
-	}
+	s.findHangs(loop.Clock())
 	if adHoc.total.Requests+adHoc.total.FailedDials == 0 {
 		s.upstreams = s.upstreams[:len(s.upstreams)-1]
 	}
@@ -132,9 +134,22 @@ func stateOf(m *balance.Member) status.State {
 	return status.Up
 }
 
+// findHangs also notices clients that wait for something other than a backend, such as a disk or DNS.
+func (s *sample) findHangs(now loop.Instant) {
+	var slowest time.Duration
+	for _, server := range s.servers {
+		usual := server.total.ResponseTime.Quantile(status.UsualQuantile)
+		slowest = max(slowest, usual)
+		server.hangs = status.Hangs(server.outcomes.Waiting, server.outcomes.Silence(now), usual)
+		server.applyOutcomes()
+	}
+	if status.Hangs(s.outcomes.Waiting, s.outcomes.Silence(now), slowest) {
+		s.hanging = s.outcomes.Waiting
+	}
+}
+
 // applyOutcomes takes back "up" from a server whose last attempts say otherwise.
-func (s *serverSample) applyOutcomes(now loop.Instant) {
-	s.hangs = status.Hangs(s.outcomes.Waiting, s.outcomes.Silence(now), &s.total.ResponseTime)
+func (s *serverSample) applyOutcomes() {
 	if s.state == status.Up && (s.hangs || s.unreachable() || s.outcomes.Streak() == metric.LongestStreak) {
 		s.state = status.Failing
 	}
@@ -181,7 +196,10 @@ func (s *sample) addLoop(shard *engine.Shard, metrics []*metric.Counter) {
 	c.Accepted += stats.Accepted
 	c.Handled += stats.Handled
 	c.Requests += counts.Requests
-	s.outcomes.Add(&counts.Outcomes, shard.Now())
+	s.outcomes.Add(&stats.Outcomes, shard.Now())
+	for _, queues := range s.handshakes {
+		s.outcomes.Add(&queues[shard.ID].Unserved, shard.Now())
+	}
 	for class := 1; class <= 5; class++ {
 		c.Responses[fmt.Sprintf("%dxx", class)] += counts.Responses[class]
 	}

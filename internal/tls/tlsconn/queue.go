@@ -9,6 +9,7 @@ import (
 
 	"warmline/internal/list"
 	"warmline/internal/loop"
+	"warmline/internal/metric"
 )
 
 const (
@@ -42,6 +43,9 @@ const (
 // until a backlog forms, and then the newest first: under overload the oldest
 // belong to clients that are about to give up, so that work on them is wasted.
 type Queue struct {
+	// Unserved counts the clients that were closed, or left, while they waited.
+	Unserved metric.Tally
+
 	waiting [stages]list.List[waiter]
 	// backlog holds from when a hello has waited too long until none waits.
 	backlog bool
@@ -97,8 +101,12 @@ func (q *Queue) wait(t *loop.Task, socket *loop.Conn, s stage, deadline loop.Ins
 		next := q.next(t.Loop)
 		switch {
 		case w.evicted:
+			q.Unserved.Count(metric.Dropped, t.Loop.Now())
 			return ErrOverload
 		case hasLeft():
+			if now := t.Loop.Now(); s == unanswered && now-w.since >= metric.Patience {
+				q.Unserved.Count(metric.GaveUp, now)
+			}
 			return io.EOF
 		case next == w && q.hasTime(t.Loop):
 			return nil

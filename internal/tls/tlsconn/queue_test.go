@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"warmline/internal/loop"
+	"warmline/internal/metric"
 	"warmline/test/scenario"
 )
 
@@ -75,6 +76,15 @@ func (c *crowd) want(err error, clients ...int) {
 	}
 }
 
+func (c *crowd) wantUnserved(want metric.Outcomes) {
+	c.t.Helper()
+	var got metric.Summary
+	c.loop.Call(func() { got.Add(&c.queue.Unserved, c.loop.Now()) })
+	if got.Total != want {
+		c.t.Fatalf("the unserved are %v, want %v", got.Total, want)
+	}
+}
+
 // setWait makes the hellos seem to have waited so long, whatever the machine's load.
 func (c *crowd) setWait(wait time.Duration) {
 	c.loop.Call(func() {
@@ -90,8 +100,10 @@ func TestQueueServesInOrderAndDropsClientsThatLeave(t *testing.T) {
 	for range 4 {
 		c.arrive(unanswered, time.Hour)
 	}
+	c.setWait(metric.Patience)
 	scenario.Must(t, unix.Shutdown(c.peers[1], unix.SHUT_WR))
 	c.want(io.EOF, 1)
+	c.wantUnserved(metric.Outcomes{metric.GaveUp: 1})
 	c.arrive(begun, time.Hour)
 	c.want(nil, 4)
 	c.arrive(unanswered, time.Millisecond)
@@ -112,6 +124,7 @@ func TestBacklogIsServedNewestFirstAndBounded(t *testing.T) {
 		c.arrive(unanswered, time.Hour)
 	}
 	c.want(ErrOverload, 0, 1, 2, 3, 4)
+	c.wantUnserved(metric.Outcomes{metric.Dropped: 5})
 	close(c.free)
 	c.want(nil, 9, 8, 7, 6, 5)
 }
