@@ -19,7 +19,9 @@ const (
 	backlogAge = 500 * time.Millisecond
 	// A loop's turn gives handshakes as much time as its other work took, within these bounds.
 	minShare, maxShare = 500 * time.Microsecond, 10 * time.Millisecond
-	// offloadsPerLoop is more than one so that the next signature is ready to begin when one ends.
+	// A loop hands the threads work for up to workAhead, so that they need not wait for its next turn.
+	// More would stand in the way of the newest client.
+	workAhead       = 5 * time.Millisecond
 	offloadsPerLoop = 4
 )
 
@@ -51,7 +53,9 @@ type Queue struct {
 	backlog bool
 	// offloads counts what has been given to the threads. While there is enough of it, no hello is answered.
 	offloads int
-	threads  *loop.Threads
+	// cost is how long the last of it took.
+	cost    time.Duration
+	threads *loop.Threads
 
 	// turn identifies the loop's turn in which steps may begin until shareEnd.
 	turn, shareEnd loop.Instant
@@ -181,7 +185,9 @@ func (q *Queue) hasBacklog(l *loop.Loop) bool {
 	return q.backlog
 }
 
-func (q *Queue) hasRoomFor(s stage) bool { return s == begun || q.offloads < offloadsPerLoop }
+func (q *Queue) hasRoomFor(s stage) bool {
+	return s == begun || q.offloads < offloadsPerLoop && time.Duration(q.offloads)*q.cost < workAhead
+}
 
 // hasTime tells whether this turn of the loop may begin another step.
 func (q *Queue) hasTime(l *loop.Loop) bool {
@@ -203,14 +209,18 @@ func (q *Queue) hasTime(l *loop.Loop) bool {
 
 // Compute runs f off the loop, for work that would hold it up. It may fail as [loop.Threads.Run] does.
 func (q *Queue) Compute(t *loop.Task, f func()) error {
+	cost := q.cost
 	q.offloads++
 	defer func() {
+		q.cost = cost
 		q.offloads--
 		q.wakeNext(t.Loop)
 	}()
 	return q.threads.Run(t, func() {
 		// A loop that shares the core would otherwise wait for several of the kernel's ticks.
 		unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		began := loop.Clock()
 		f()
+		cost = loop.Clock() - began
 	})
 }
