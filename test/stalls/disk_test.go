@@ -77,7 +77,7 @@ func TestNoCallToAStalledDiskHoldsUpOtherRequests(t *testing.T) {
 		{"/real", "", []call{stats}},
 		{"/guarded", "", []call{stats}},
 		{"/logged", "", []call{opens, writes, closes}},
-		{"/upload", large, []call{opens, writes, closes}},
+		{"/upload", large, []call{opens, writes, reads, closes}},
 		{"/cached", "", []call{opens, reads}},
 		{"/stored", "", []call{writes, renames}},
 	} {

@@ -193,6 +193,9 @@ func (f *Family) New(b *httpd.Builder, loc *httpd.Location, protocol Protocol, b
 
 // Serve is the location's content handler.
 func (rl *Relay) Serve(r *httpd.Request) httpd.Result {
+	if rl.IgnoreAbort {
+		r.Task.Client = nil // a body must reach the backend even if it waits for a disk after its client has left
+	}
 	x := exchanges.Get(r)
 	res := x.begin(rl, r)
 	if res != httpd.Next {

@@ -92,7 +92,14 @@ func (x *Exchange) push() error {
 				s.queue.Release(l)
 			}
 		case s.fileOffset < s.fileSize:
-			n, err = x.conn.TrySendFile(x.R.Body.File.File, s.fileOffset, int(min(s.fileSize-s.fileOffset, 1<<20)))
+			file := x.R.Body.File.File
+			if x.conn.Writable() {
+				n, err = file.Load(x.R.Task, s.fileOffset, int(min(s.fileSize-s.fileOffset, 1<<20)))
+			}
+			if err != nil {
+				return x.bodyFileFailure(err)
+			}
+			n, err = x.conn.TrySendFile(file, s.fileOffset, n)
 			s.fileOffset += int64(n)
 		}
 		s.first = s.first[min(n, len(s.first)):]
@@ -159,12 +166,11 @@ func (x *Exchange) refill() error {
 		s.streaming = err == nil
 		x.progress = l.Now()
 		s.consumedStream = !x.keepForReplay(part)
-	case s.fileOffset < s.fileSize && (s.closing || x.conn.Layer != nil):
+	case s.fileOffset < s.fileSize && (s.closing || x.conn.Layer != nil || !r.Body.File.Sendable()):
 		room := scratch.Room(l, chunkSize)[:min(chunkSize, s.fileSize-s.fileOffset)]
 		n, err := r.Body.File.ReadAt(r.Task, room, s.fileOffset)
 		if err != nil {
-			r.Logf(logging.Crit, `pread() "%s" failed (%s)`, r.Body.File.Path, conf.Cause(err))
-			return clientError{httpd.StatusInternalServerError}
+			return x.bodyFileFailure(err)
 		}
 		part = room[:n]
 		s.fileOffset += int64(n)
@@ -177,4 +183,13 @@ func (x *Exchange) refill() error {
 	s.closing = len(s.unframed) > 0 || s.streaming || s.fileOffset < s.fileSize
 	s.queue.End(l, x.codec.AppendBody(s.queue.Begin(l, len(part)+framing), part, !s.closing))
 	return nil
+}
+
+func (x *Exchange) bodyFileFailure(err error) error {
+	r := x.R
+	if loop.NotRun(err) {
+		return clientError{r.NotRun(err, "the disk of "+r.Body.File.Path)}
+	}
+	r.Logf(logging.Crit, `pread() "%s" failed (%s)`, r.Body.File.Path, conf.Cause(err))
+	return clientError{httpd.StatusInternalServerError}
 }
