@@ -56,3 +56,17 @@ func TestWithoutABlockExtraBytesEndReuse(t *testing.T) {
 	c.Get("/").Want(200, "1")
 	c.Get("/").Want(200, "2")
 }
+
+func TestWithoutABlockNothingIsKeptToABackendAtItsCapacity(t *testing.T) {
+	scenario.Differs(t, "it keeps nothing anyway")
+	addr := scenario.FreeAddr(t)
+	pinning(t, addr, 2)
+	p := bare(t, &scenario.Backend{Addr: addr}, "add_header Reused $upstream_connection_reused;")
+	load := scenario.StartLoad(t, p.Addr(), 8, scenario.Getting("/"))
+	p.WaitFor("error.log", "serves only [12] connections at a time")
+	load.Stop()
+	c := p.Dial()
+	for range 3 {
+		c.Get("/").WantStatus(200).WantHeader("Reused", "0")
+	}
+}

@@ -71,10 +71,12 @@ server.server_close()
 // On SIGTERM it does likewise. http.Server's own close would also cut connections whose first request is on its way.
 const nodeApp = `const used = new Set
 const server = require("http").createServer((request, response) => {
+	if (request.socket.writableEnded) return
 	const [path, id] = request.url.split("?")
 	require("fs").appendFileSync("runs", id + "\n")
 	used.delete(request.socket)
-	response.on("finish", () => server.listening ? used.add(request.socket) : request.socket.end())
+	request.socket.latest = response
+	response.on("finish", () => request.socket.latest === response && (server.listening ? used.add(request.socket) : request.socket.end()))
 	if (path === "/refuse") return response.writeHead(403).end(id + ":")
 	let body = ""
 	request.on("data", part => body += part).on("end", () => response.end(id + ":" + body))

@@ -99,7 +99,7 @@ func (l *local) release() {
 func (l *local) reuseFor(want *Want) Reuse {
 	s, policy, now := l.dest.server, l.dest.Pool.Policy(), l.loop.Now()
 	reuse := want.Reuse
-	if reuse == ReuseFreely && policy.Implicit && s.has(SendsExtraBytes, now) {
+	if reuse == ReuseFreely && policy.Implicit && (s.limited.Load() || s.has(SendsExtraBytes, now)) {
 		reuse = ReuseIfPortsShort
 	}
 	switch {

@@ -104,8 +104,9 @@ const shortageRetry = 50 * time.Millisecond
 // resources have run out. While it waits it may be given a connection instead.
 func (l *local) reserve(t *loop.Task, want *Want, reason DialReason, cause waitCause) (grant, error) {
 	s, now := l.dest.server, l.loop.Now()
-	// If no connection is kept, each frees its place by itself, and the backend's own queue does as well as ours.
-	nothingKept := reason.unpooled() && s.pooled.Load() == 0
+	// If no connection is kept, each frees its place by itself, and the backend's own queue does as well as
+	// ours. An implicit pool stops keeping once it knows a capacity, so that a wrong one holds nobody back.
+	nothingKept := reason.unpooled() && (s.pooled.Load() == 0 || l.dest.Pool.Policy().Implicit)
 	s.mu.Lock()
 	if cause == forCapacity && (s.capacity.admit(now) || nothingKept) {
 		defer s.unlock()

@@ -80,7 +80,7 @@ func (s *server) warnOfCapacity() {
 	if now := loop.Clock(); s.capacity.limit > 0 && now-s.lastCapacityLog > capacityMemory {
 		s.lastCapacityLog = now
 		s.manager.log().Printf(logging.Warn, "upstream server %s serves only %d connections at a time; "+
-			"further requests wait in the proxy", s.addr, s.capacity.limit)
+			"further requests wait in the proxy, or without an upstream block none is kept", s.addr, s.capacity.limit)
 	}
 }
 
