@@ -57,7 +57,8 @@ func runDrain(args []string) int {
 		if !*wait {
 			return 0
 		}
-		if err = d.wait(path, *timeout); err != nil {
+		err = d.wait(path, *timeout)
+		if err != nil {
 			return fail(1, err)
 		}
 	}

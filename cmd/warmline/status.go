@@ -50,7 +50,8 @@ func runStatus(args []string) int {
 	if err != nil {
 		return fail(1, err)
 	}
-	if err = printReport(answer.Report, *asJSON, *watch); err != nil {
+	err = printReport(answer.Report, *asJSON, *watch)
+	if err != nil {
 		return fail(1, err)
 	}
 	switch {
@@ -71,7 +72,8 @@ func watchStatus(path string, asJSON bool) error {
 			fmt.Fprintln(os.Stderr, "warmline: lost contact, still trying:", err)
 			continue
 		}
-		if err = printReport(answer.Report, asJSON, true); err != nil {
+		err = printReport(answer.Report, asJSON, true)
+		if err != nil {
 			return err
 		}
 	}

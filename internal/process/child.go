@@ -40,7 +40,8 @@ func spawn(l *loaded, stderr, carried *os.File, exited chan<- *child) (*child, e
 	theirs := os.NewFile(uintptr(pair[1]), "worker")
 	defer func() { _ = theirs.Close() }()
 	c := &child{started: time.Now()}
-	if c.channel, err = openChannel(pair[0]); err != nil {
+	c.channel, err = openChannel(pair[0])
+	if err != nil {
 		return nil, err
 	}
 	cmd := selfCommand(roleWorker, []string{l.snapshot.Identity.Name + ": worker process"}, theirs, carried)
@@ -50,7 +51,8 @@ func spawn(l *loaded, stderr, carried *os.File, exited chan<- *child) (*child, e
 	spec, _ := json.Marshal(l.worker) // it holds only strings, numbers and booleans
 	cmd.Env = append(cmd.Env, strings.FieldsFunc(l.worker.Variables, func(r rune) bool { return r == 0 })...)
 	cmd.Env = append(cmd.Env, specVariable+"="+string(spec))
-	if err = cmd.Start(); err != nil {
+	err = cmd.Start()
+	if err != nil {
 		return nil, errors.Join(err, c.conn.Close())
 	}
 	c.process = cmd.Process

@@ -17,7 +17,8 @@ import (
 
 // confine gives this process the limits and the place that its supervisor has named, and then gives up root.
 func confine() (spec workerSpec, err error) {
-	if err = json.Unmarshal([]byte(os.Getenv(specVariable)), &spec); err != nil {
+	err = json.Unmarshal([]byte(os.Getenv(specVariable)), &spec)
+	if err != nil {
 		return spec, err
 	}
 	spec.applyLimits()
@@ -25,7 +26,8 @@ func confine() (spec workerSpec, err error) {
 		return spec, nil
 	}
 	if spec.Dir != "" {
-		if err = os.Chdir(spec.Dir); err != nil {
+		err = os.Chdir(spec.Dir)
+		if err != nil {
 			return spec, systemError("chdir", spec.Dir, err)
 		}
 	}

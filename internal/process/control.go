@@ -63,7 +63,8 @@ func (s *supervisor) offerControl(l *loaded, c *child) {
 		return
 	}
 	o := &order{Kind: orderControl, Listeners: []engine.SocketID{{Addr: netaddr.Addr{Path: s.control.Path}}}}
-	if err = c.command(o, []int{s.control.FD}); err != nil {
+	err = c.command(o, []int{s.control.FD})
+	if err != nil {
 		s.warn(conf.Pos{}.Errorf("cannot serve the control socket: %v", err))
 	}
 }

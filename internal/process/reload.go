@@ -155,7 +155,8 @@ func (s *supervisor) configureWorker(l *loaded, sockets listeners, logs logFiles
 	if early {
 		s.offerControl(l, c)
 	}
-	if err = c.configure(l, sockets, logs, s.supervision); err != nil {
+	err = c.configure(l, sockets, logs, s.supervision)
+	if err != nil {
 		c.signal(unix.SIGTERM)
 		return err
 	}

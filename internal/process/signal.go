@@ -46,7 +46,8 @@ func (l *loaded) signalServer(sig unix.Signal) (problems conf.Errors) {
 		return problems
 	}
 	sent := time.Now()
-	if _, err = pidFile(l.pidFile).signal(sig); err != nil {
+	_, err = pidFile(l.pidFile).signal(sig)
+	if err != nil {
 		problems.Add(conf.Pos{}, err)
 		return problems
 	}

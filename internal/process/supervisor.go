@@ -112,7 +112,8 @@ func (s *supervisor) start(l *loaded) (errs conf.Errors) {
 	if err != nil {
 		return conf.Errors{systemError("memfd_create", "warmline", err)}
 	}
-	if errs = s.apply(l); errs != nil {
+	errs = s.apply(l)
+	if errs != nil {
 		s.control.Close()
 		return errs
 	}

@@ -101,7 +101,8 @@ func inheritCarried() *os.File {
 	if err != nil {
 		return nil
 	}
-	if _, err = unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0); err != nil {
+	_, err = unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0)
+	if err != nil {
 		return nil // it is not a file in memory
 	}
 	return os.NewFile(uintptr(fd), "carried")

@@ -121,7 +121,8 @@ func Send(path string, request Request, timeout time.Duration) (*net.UnixConn, e
 	}
 	text, _ := json.Marshal(request) // it holds only strings and booleans
 	_ = conn.SetDeadline(time.Now().Add(timeout))
-	if _, err = conn.Write(text); err != nil {
+	_, err = conn.Write(text)
+	if err != nil {
 		_ = conn.Close()
 		return nil, fmt.Errorf("%w: %w", ErrNoAnswer, err)
 	}
@@ -136,7 +137,8 @@ func Ask(path string, request Request, timeout time.Duration) (*Answer, error) {
 	}
 	defer func() { _ = conn.Close() }()
 	answer := new(Answer)
-	if err = json.NewDecoder(conn).Decode(answer); err != nil {
+	err = json.NewDecoder(conn).Decode(answer)
+	if err != nil {
 		return nil, fmt.Errorf("%w (%w); see the error log", ErrNoAnswer, err)
 	}
 	if answer.Error != "" {
