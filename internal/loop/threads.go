@@ -64,6 +64,9 @@ type offload struct {
 // not be called at all: the error is then ErrAbandoned or ErrBusy.
 func (p *Threads) Run(t *Task, f func()) error { return p.run(t, f, terms{refusable: true}) }
 
+// RunUnlessBehind is Run for work that is not worth a long wait. It then returns ErrBusy.
+func (p *Threads) RunUnlessBehind(t *Task, f func()) error { return p.run(t, f, terms{optional: true}) }
+
 // RunAlways is Run for a part of work that has begun and has no way to fail. It is neither refused nor dropped.
 func (p *Threads) RunAlways(t *Task, f func()) {
 	client := t.Client

@@ -44,9 +44,9 @@ func wantDecoded(t *testing.T, stream, text string) {
 
 func TestBrotliKeepsBodiesOfEverySizeAtEveryLevel(t *testing.T) {
 	t.Parallel()
-	const batch = 256<<10 - 256
+	const batch = 128<<10 - 256
 	files := map[string]string{"noise.html": noise(batch + 1000)}
-	for _, size := range []int{1, 5000, batch, batch + 1, 600_000} {
+	for _, size := range []int{1, 5000, batch, batch + 1, 300_000} {
 		files[fmt.Sprintf("%d.html", size)] = prose(size)
 	}
 	windows, locations := []string{"1k", "512k", "64k", "16m"}, ""

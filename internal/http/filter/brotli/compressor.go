@@ -10,14 +10,14 @@ import (
 )
 
 const (
-	// batchSize is how much of a body is compressed at a time. With its framing it fills a buffer of 256k.
-	batchSize = 256<<10 - framing
+	// batchSize is how much of a body is compressed at a time. With its framing it fills a buffer of 128k.
+	batchSize = 128<<10 - framing
 	framing   = 256
 	// offloadFrom is the effort, about a third of a millisecond's, from which a batch is compressed off the loop.
 	offloadFrom = 512 << 10
 )
 
-// threads are Brotli's own, as a batch at level 11 takes a quarter of a second.
+// threads are for the levels that are not forgetful, as a batch at level 11 takes over a tenth of a second.
 var threads = loop.Threads{Limit: max(runtime.GOMAXPROCS(0), 2)}
 
 // A compressor collects a body into batches, and passes each on compressed.
@@ -105,6 +105,9 @@ func (c *compressor) send(p []byte, mode httpd.Mode) error {
 	c.read += int64(len(p))
 	c.written += int64(out.Len())
 	c.pending.Release(l)
+	if !c.ended {
+		out.Shrink(l) // a slow client may keep it for long
+	}
 	return c.Next.Write(out.Bytes(), mode)
 }
 
@@ -132,19 +135,26 @@ func (c *compressor) compress(dst, p []byte) ([]byte, error) {
 }
 
 func (c *compressor) compressOffLoop(dst, p []byte) ([]byte, error) {
-	work := func() { dst = c.appendBatch(dst, p) }
-	switch err := threads.Run(c.r.Task, work); {
+	task, work := c.r.Task, func() { dst = c.appendBatch(dst, p) }
+	var err error
+	switch {
+	case c.recipe.forgetful():
+		loop.Computing.RunAlways(task, work)
+	case c.written == 0:
+		err = threads.RunUnlessBehind(task, work)
+	default:
+		err = threads.Run(task, work)
+	}
+	switch {
 	case err == nil:
 	case errors.Is(err, loop.ErrAbandoned):
 		return nil, session.ErrClientGone
-	case c.written == 0 || c.recipe.forgetful():
-		// The threads are far behind, and the header has promised Brotli.
+	case c.written == 0: // the threads are behind, and the header has promised Brotli
 		c.letGo()
 		c.recipe = c.recipe.cheapened()
-		work()
-		c.r.Task.Spend(c.recipe.effort(len(p)))
+		loop.Computing.RunAlways(task, work)
 	default:
-		threads.RunAlways(c.r.Task, work)
+		threads.RunAlways(task, work)
 	}
 	return dst, nil
 }
