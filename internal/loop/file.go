@@ -50,13 +50,13 @@ func Describe(fd int) (FileInfo, error) {
 
 var hashSeed = maphash.MakeSeed()
 
-func (d *Disk) file(fd int, info FileInfo, now Instant) File {
+func (d *Disk) file(fd int, info FileInfo) File {
 	type state struct {
 		disk    *Disk
 		inode   uint64
 		changed int64
 	}
-	return File{disk: d, id: maphash.Comparable(hashSeed, state{d, info.Inode, info.Changed}), opened: now, fd: int32(fd)}
+	return File{disk: d, id: maphash.Comparable(hashSeed, state{d, info.Inode, info.Changed}), opened: Clock(), fd: int32(fd)}
 }
 
 // Create makes a new file that only this user can read. It blocks.

@@ -111,7 +111,7 @@ func (l *Loop) tryOpen(path string, flags int, resolve uint64) (File, FileInfo, 
 		return File{}, FileInfo{}, err
 	}
 	disk, info := l.describeCached(fd)
-	f := disk.file(fd, info, l.now)
+	f := disk.file(fd, info)
 	if disk.kind == remoteDisk { // the path has just been pointed elsewhere
 		*known = localPath{}
 		f.Close()
@@ -163,7 +163,7 @@ func (t *Task) openOffLoop(opener Opener, path string, flags int) (f File, info 
 		}
 		var stat unix.Statx_t
 		_ = statCached(fd, &stat) // on an old kernel, the path's disk has to do
-		f = mountedAt(&stat, disk).file(fd, info, Clock())
+		f = mountedAt(&stat, disk).file(fd, info)
 	})
 	if dropped != nil {
 		return File{}, FileInfo{}, dropped
