@@ -29,6 +29,9 @@ var inert = []struct {
 	{httpd.CoreModule, conf.HTTP, 1, "server_names_hash_bucket_size server_names_hash_max_size " +
 		"variables_hash_bucket_size variables_hash_max_size", "Hash tables size themselves."},
 	{httpd.CoreModule, conf.AnyLevel, 1, "types_hash_bucket_size types_hash_max_size", "Hash tables size themselves."},
+	{"ngx_stream_core_module", conf.Stream, 1, "server_names_hash_bucket_size server_names_hash_max_size " +
+		"variables_hash_bucket_size variables_hash_max_size", "Hash tables size themselves."},
+	{"ngx_stream_map_module", conf.Stream, 1, "map_hash_bucket_size map_hash_max_size", "Hash tables size themselves."},
 	{"ngx_http_referer_module", conf.AnyLevel, 1, "referer_hash_bucket_size referer_hash_max_size", "Hash tables size themselves."},
 	{"ngx_http_map_module", conf.HTTP, 1, "map_hash_bucket_size map_hash_max_size", "Hash tables size themselves."},
 	{"ngx_http_proxy_module", conf.AnyLevel, 1, "proxy_headers_hash_bucket_size proxy_headers_hash_max_size",

@@ -17,7 +17,7 @@ const (
 // lacking lists the directives of modules that warmline does not have. A name may be a mask.
 // What stands only inside such a directive's block is refused with it.
 var lacking = []struct{ module, names, why string }{
-	{"ngx_mail_core_module", "mail", "warmline proxies HTTP only. " + keepNginx},
+	{"ngx_mail_core_module", "mail", "`stream` can pass the protocol on unread. " + keepNginx},
 	{"ngx_http_v3_module", "http3 http3_hq http3_max_concurrent_streams http3_stream_buffer_size " +
 		"quic_active_connection_id_limit quic_bpf quic_gso quic_host_key quic_retry",
 		"warmline does not speak HTTP/3. Remove these, `listen ... quic` and the `Alt-Svc` field; clients then use HTTP/2."},
@@ -40,6 +40,12 @@ var lacking = []struct{ module, names, why string }{
 	{"ngx_google_perftools_module", "google_perftools_profiles", "Remove it."},
 	{"ngx_http_limit_conn_module", "limit_zone", "nginx has dropped it too. Write `limit_conn_zone`."},
 
+	{"ngx_stream_js_module", "js_filter js_load_stream_native_module js_preread", "This is njs. warmline runs no scripts. " + keepNginx},
+	{"ngx_stream_mqtt_filter_module", "mqtt mqtt_buffers mqtt_rewrite_buffer_size mqtt_set_connect", commercial + "MQTT passes through unchanged without it."},
+	{"ngx_stream_mqtt_preread_module", "mqtt_preread", commercial + "Balance with `hash $remote_addr`."},
+	{"ngx_stream_zone_sync_module", "zone_sync zone_sync_*", commercial + "Each machine has zones of its own."},
+	{"ngx_stream_proxy_module", "proxy_session_drop", commercial + "`worker_shutdown_timeout` ends sessions after a reload."},
+	{"ngx_stream_proxy_module", "proxy_downstream_buffer proxy_upstream_buffer", "nginx has replaced it. Write `proxy_buffer_size`."},
 	{"ngx_http_api_module", "api status_zone", commercial + useStatus},
 	{"ngx_http_status_module", "status status_format", commercial + useStatus},
 	{"ngx_http_auth_jwt_module", "auth_jwt auth_jwt_claim_set auth_jwt_header_set auth_jwt_key_cache auth_jwt_key_file " +
@@ -90,7 +96,7 @@ var lacking = []struct{ module, names, why string }{
 	{"ngx_http_modsecurity_module", "modsecurity modsecurity_*", keepNginx},
 	{"ngx_pagespeed", "pagespeed", keepNginx},
 	{"ngx_nchan_module", "nchan_*", keepNginx},
-	{"ngx_rtmp_module", "rtmp rtmp_*", "warmline proxies HTTP only. " + keepNginx},
+	{"ngx_rtmp_module", "rtmp rtmp_*", "`stream` can pass the protocol on unread. " + keepNginx},
 }
 
 // lackingByProtocol lists the endings of directives that every kind of backend has in nginx's manual.
@@ -111,6 +117,7 @@ var lackingVariables = []struct{ module, names string }{
 	{"ngx_http_memc_module", "memc_*"},
 	{"ngx_http_redis_module", "redis_*"},
 	{"ngx_nchan_module", "nchan_*"},
+	{"ngx_stream_mqtt_preread_module", "mqtt_preread_*"},
 	{"ngx_http_acme_module", "acme_certificate acme_certificate_key"},
 	{"ngx_otel_module", "otel_*"},
 	{"ngx_http_auth_jwt_module", "jwt_*"},

@@ -21,6 +21,7 @@ const (
 	LimitExcept
 	Stream
 	StreamServer
+	StreamUpstream
 
 	// AnyLevel is where most HTTP directives may stand.
 	AnyLevel = HTTP | Server | Location
@@ -29,7 +30,7 @@ const (
 func (c Context) String() string {
 	var names []string
 	for i, name := range []string{"main", "events", "http", "server", "location", "upstream",
-		"if in server", "if in location", "limit_except", "stream", "server in stream"} {
+		"if in server", "if in location", "limit_except", "stream", "server in stream", "upstream in stream"} {
 		if c&(1<<i) != 0 {
 			names = append(names, name)
 		}

@@ -82,6 +82,8 @@ type Client struct {
 type clientExtras struct {
 	local   *netaddr.Addr
 	onClose []func()
+	// passes counts the services that have handed the connection on.
+	passes int
 }
 
 func (c *Client) client() *Client { return c }

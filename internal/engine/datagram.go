@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"time"
+
 	"warmline/internal/conf"
 	"warmline/internal/logging"
+	"warmline/internal/metric"
 	"warmline/internal/netaddr"
 )
 
@@ -43,18 +46,33 @@ func (d *DatagramSocket) Service(s *Shard, local netaddr.Addr) Service {
 	return socket.Service
 }
 
-// Admit makes owner a client without a socket of its own, and calls its [Owner.OnAccept]. It takes a
-// place of worker_connections until [Client.End]. Admit returns false if there is none, or the socket has closed.
-func (d *DatagramSocket) Admit(s *Shard, owner Owner, remote, local netaddr.Addr) bool {
-	a := d.acceptors[s.ID]
-	if a.closed() {
+// Closed tells that the server no longer listens on the socket. [Receiver.Stop] follows.
+func (d *DatagramSocket) Closed(s *Shard) bool { return d.acceptors[s.ID].closed() }
+
+// MakeRoom tells whether one more client fits, and counts it as dropped if not. Nobody fits once the socket has closed.
+func (d *DatagramSocket) MakeRoom(s *Shard) bool {
+	if d.Closed(s) {
 		return false
+	}
+	if s.makeRoomForClient(true) {
+		return true
 	}
 	s.Stats.Accepted++
-	if !s.makeRoomForClient(true) {
+	s.Stats.Outcomes.Count(metric.Dropped, s.Now())
+	if s.Now()-s.lastShortage >= time.Second { // this may happen for every datagram of a flood, and must not allocate then
 		s.reportFull(logging.Alert, "")
+	}
+	return false
+}
+
+// Admit makes owner a client without a socket of its own, and calls its [Owner.OnAccept]. It takes a
+// place of worker_connections until [Client.End]. Admit returns false if [DatagramSocket.MakeRoom] does.
+func (d *DatagramSocket) Admit(s *Shard, owner Owner, remote, local netaddr.Addr) bool {
+	if !d.MakeRoom(s) {
 		return false
 	}
+	a := d.acceptors[s.ID]
+	s.Stats.Accepted++
 	c := owner.client()
 	*c = Client{Shard: s, owner: owner, acceptor: a, Remote: remote, Opened: s.Now(), ID: s.Runtime.connections.Add(1)}
 	c.Loop = s.Loop

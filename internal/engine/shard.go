@@ -45,6 +45,9 @@ func (s *Stats) Reading() int64 { return s.states[Reading] }
 // Writing counts the clients whose request is being served.
 func (s *Stats) Writing() int64 { return s.states[Serving] + s.states[Lingering] }
 
+// Streaming counts the sessions of the stream block that have reached their handler, apart from those that are [Idle].
+func (s *Stats) Streaming() int64 { return s.states[Streaming] }
+
 // Waiting counts the idle clients.
 func (s *Stats) Waiting() int64 { return s.states[Silent] + s.states[Greeting] + s.states[Idle] }
 

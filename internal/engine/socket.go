@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"net/netip"
 	"time"
 
 	"warmline/internal/conf"
@@ -21,6 +22,16 @@ const (
 type SocketID struct {
 	Network Network
 	Addr    netaddr.Addr
+}
+
+// Wildcard returns the socket that has the same port on all IP addresses of the family.
+func (id SocketID) Wildcard() SocketID {
+	everywhere := netip.IPv4Unspecified()
+	if id.Addr.IP.Addr().Is6() {
+		everywhere = netip.IPv6Unspecified()
+	}
+	id.Addr = netaddr.Addr{IP: netip.AddrPortFrom(everywhere, id.Addr.IP.Port())}
+	return id
 }
 
 // A Socket is a listening socket.

@@ -36,6 +36,8 @@ type DialOptions struct {
 	Transparent bool
 	// KeepAlive turns on TCP probes with the system's timings.
 	KeepAlive bool
+	// Datagram asks for UDP, or a Unix socket of that kind.
+	Datagram bool
 	// SendBuffer and ReceiveBuffer are sizes in bytes. With 0 the kernel adapts them.
 	SendBuffer, ReceiveBuffer int32
 }
@@ -49,7 +51,11 @@ func (c *Conn) Dial(t *Task, addr netaddr.Addr, options DialOptions, deadline In
 	if !t.Loop.MakeRoom() {
 		return ErrBudget
 	}
-	fd, err := unix.Socket(addr.Family(), unix.SOCK_STREAM|socketFlags, 0)
+	kind := unix.SOCK_STREAM
+	if options.Datagram {
+		kind = unix.SOCK_DGRAM
+	}
+	fd, err := unix.Socket(addr.Family(), kind|socketFlags, 0)
 	if err != nil {
 		return err
 	}

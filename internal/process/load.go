@@ -44,8 +44,8 @@ func newBuilder(rt *engine.Runtime, env engine.Env, carried *carry.Store) (*Buil
 	section := declareSettings(core)
 	b := &Builder{Builder: core, HTTP: httpd.NewBuilder(core), Stream: stream.NewBuilder(core)}
 	syslog.Declare(core)
-	declareHTTPModules(b.HTTP, carried)
-	declareStreamModules(b.Stream)
+	streamBackends := declareStreamModules(b.Stream, carried)
+	declareHTTPModules(b.HTTP, streamBackends, carried)
 	b.Finish(func() error {
 		if section.At(b.Schema.Root).events == nil {
 			return conf.Pos{}.Errorf(`no "events" section in configuration`).Hint("add: events {}")

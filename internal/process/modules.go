@@ -35,7 +35,7 @@ import (
 	"warmline/internal/http/guard/authbasic"
 	"warmline/internal/http/guard/authrequest"
 	"warmline/internal/http/guard/https"
-	"warmline/internal/http/guard/limit"
+	"warmline/internal/http/guard/limitreq"
 	"warmline/internal/http/guard/referer"
 	"warmline/internal/http/guard/securelink"
 	"warmline/internal/http/httpd"
@@ -51,6 +51,7 @@ import (
 	"warmline/internal/shared/accesslog"
 	"warmline/internal/shared/geo"
 	"warmline/internal/shared/geoip2"
+	"warmline/internal/shared/limit"
 	"warmline/internal/shared/mapping"
 	"warmline/internal/shared/proxyprotocol"
 	"warmline/internal/shared/realip"
@@ -63,7 +64,7 @@ import (
 
 // declareHTTPModules is the list of the http block's modules. Within a phase, and among filters,
 // they run in this order, which is nginx's.
-func declareHTTPModules(b *httpd.Builder, carried *carry.Store) {
+func declareHTTPModules(b *httpd.Builder, streamBackends *upstreams.Set, carried *carry.Store) {
 	front.Declare(b)
 
 	// Variables and logs.
@@ -86,7 +87,8 @@ func declareHTTPModules(b *httpd.Builder, carried *carry.Store) {
 	// Before the content: the client's address, limits, access, try_files.
 	earlyread.Declare(b)
 	realip.Declare(b.Builder)
-	limit.Declare(b)
+	limitreq.Declare(b)
+	limit.DeclareConnections(b.Builder, httpd.MainSession)
 	access.Declare(b.Builder)
 	authbasic.Declare(b)
 	authrequest.Declare(b)
@@ -121,7 +123,7 @@ func declareHTTPModules(b *httpd.Builder, carried *carry.Store) {
 	// Content of our own.
 	emptygif.Declare(b)
 	stubstatus.Declare(b)
-	statuspage.Declare(b, backends, Version)
+	statuspage.Declare(b, []*upstreams.Set{backends, streamBackends}, Version)
 
 	// Filters, from the handler towards the client.
 	slice.Declare(b) // the first: the others see the whole response
@@ -142,12 +144,27 @@ func declareHTTPModules(b *httpd.Builder, carried *carry.Store) {
 	compat.Declare(b)
 }
 
-// declareStreamModules is the list of the stream block's modules, in nginx's order.
-func declareStreamModules(b *stream.Builder) {
+// declareStreamModules is the list of the stream block's modules, in nginx's order. It returns the block's upstreams.
+func declareStreamModules(b *stream.Builder, carried *carry.Store) *upstreams.Set {
+	// Variables and logs.
 	mapping.Declare(b.Builder)
 	geo.Declare(b.Builder)
 	geoip2.Declare(b.Builder)
 	splitclients.Declare(b.Builder)
 	accesslog.Declare(b.Builder)
+
+	// Before the handler.
+	proxyprotocol.Declare(b.Builder)
+	realip.Declare(b.Builder)
+	limit.DeclareConnections(b.Builder, nil)
 	access.Declare(b.Builder)
+	stream.DeclareTLS(b)
+	stream.DeclarePreread(b)
+
+	// Backends.
+	backends := upstreams.Declare(b.Builder)
+	backends.Carried = carried
+	stream.DeclareProxy(b, backends)
+	stream.DeclareHealthChecks(b, backends)
+	return backends
 }

@@ -88,7 +88,7 @@ func (e *exposition) process() {
 func (e *exposition) clients() {
 	c := &e.Clients
 	e.byLabel("client_connections", "Open client connections.", "state",
-		map[string]int64{"reading": c.Reading, "writing": c.Writing, "waiting": c.Waiting})
+		map[string]int64{"reading": c.Reading, "writing": c.Writing, "waiting": c.Waiting, "streaming": c.Streaming})
 	e.single("client_connections_accepted_total", "Client connections accepted.", float64(c.Accepted))
 	e.single("client_connections_handled_total", "Client connections accepted and not dropped for a limit.", float64(c.Handled))
 	e.single("client_requests_total", "Requests from clients.", float64(c.Requests))

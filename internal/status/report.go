@@ -41,12 +41,14 @@ func InSeconds(d time.Duration) Seconds { return Seconds(d.Seconds()) }
 
 // Clients counts the connections and requests of clients.
 type Clients struct {
-	Reading  int64 `json:"reading"`
-	Writing  int64 `json:"writing"`
-	Waiting  int64 `json:"waiting"`
-	Accepted int64 `json:"accepted"`
-	Handled  int64 `json:"handled"`
-	Requests int64 `json:"requests"`
+	Reading int64 `json:"reading"`
+	Writing int64 `json:"writing"`
+	Waiting int64 `json:"waiting"`
+	// Streaming counts the stream block's sessions in progress.
+	Streaming int64 `json:"streaming"`
+	Accepted  int64 `json:"accepted"`
+	Handled   int64 `json:"handled"`
+	Requests  int64 `json:"requests"`
 	// Responses counts by class, "1xx" to "5xx".
 	Responses map[string]int64 `json:"responses"`
 	Service

@@ -11,7 +11,7 @@ func (r *Report) Text(colour bool) string {
 	var b strings.Builder
 	c := &r.Clients
 	fmt.Fprintf(&b, "warmline %s, up %v, %s, %s\n\n", r.Version, InSeconds(r.Time.Sub(r.Started)),
-		count(r.Reloads, "reload"), count(c.Reading+c.Writing+c.Waiting, "client connection"))
+		count(r.Reloads, "reload"), count(c.Reading+c.Writing+c.Waiting+c.Streaming, "client connection"))
 	for _, v := range r.Verdicts {
 		label := fmt.Sprintf("%-8s", strings.ToUpper(string(v.Severity)))
 		if colour {

@@ -104,6 +104,8 @@ func (r *Report) Complete() {
 // describe returns the arguments of the keepalive directive that is in force.
 func describe(p *pool.Policy) string {
 	switch {
+	case p.Sessions:
+		return "off"
 	case p.PerLocation:
 		return fmt.Sprint(p.Size, " local")
 	case !p.Auto:

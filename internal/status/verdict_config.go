@@ -44,7 +44,7 @@ func poolTooSmall(r *Report, u *Upstream) []Verdict {
 func poolOff(_ *Report, u *Upstream) []Verdict {
 	c := &u.InWindow
 	dials := c.Dials[pool.DialedUnpooled]
-	if !matters(dials, c.Requests) {
+	if u.Policy.Sessions || !matters(dials, c.Requests) {
 		return nil
 	}
 	v := Verdict{

@@ -41,6 +41,9 @@ func allWell(r *Report) Verdict {
 		Evidence: fmt.Sprintf("Clients were served in %d of %s in the last %v.", outcomes[metric.Served], count(outcomes.Total(), "request"), r.Window)}
 	var requests, reused int64
 	for i := range r.Upstreams {
+		if r.Upstreams[i].Policy.Sessions {
+			continue
+		}
 		requests += r.Upstreams[i].InWindow.Requests
 		reused += r.Upstreams[i].InWindow.Reused
 	}

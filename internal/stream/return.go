@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"warmline/internal/conf"
+	"warmline/internal/engine"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 )
@@ -16,7 +17,7 @@ func (b *Builder) declareReturn() {
 		Name: "return", In: conf.StreamServer,
 		Set: conf.Func("value", 1, 1, func(_ *struct{}, c *conf.Call) error {
 			text, err := b.Template(c, c.Args[0])
-			b.Handle(c, func(s *Session) Status { return s.send(s.Expand(text)) })
+			b.handle(c, func(s *Session) Status { return s.send(s.Expand(text)) })
 			return err
 		}),
 		Doc: "Sends the text to the client, and closes the connection.",
@@ -24,13 +25,34 @@ func (b *Builder) declareReturn() {
 }
 
 func (s *Session) send(text string) Status {
-	if s.Failed() {
+	var err error
+	s.Client.Enter(engine.Streaming)
+	switch {
+	case s.Failed():
 		return StatusInternalError
+	case text == "":
+	case s.peer != nil:
+		err = s.peer.send(loop.Bytes(text))
+	default:
+		err = s.write(text)
 	}
-	if err := s.Client.Write(s.Task, loop.Bytes(text), s.Loop.After(returnTimeout)); err != nil {
+	if err != nil {
 		s.Logf(logging.Info, "send() failed (%s) while returning text", conf.Cause(err))
 		return StatusInternalError
 	}
-	s.Sent = int64(len(text))
+	s.countSent(len(text))
 	return StatusOK
+}
+
+func (s *Session) write(text string) error {
+	deadline := s.Loop.After(returnTimeout)
+	if err := s.Client.Write(s.Task, loop.Bytes(text), deadline); err != nil {
+		return err
+	}
+	for s.Client.Flush() == loop.ErrAgain {
+		if !s.Task.Park(deadline) {
+			return loop.ErrTimeout
+		}
+	}
+	return nil
 }

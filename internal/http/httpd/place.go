@@ -37,6 +37,9 @@ func (r *Request) resultOf(verdict block.Verdict) Result {
 	return Result(verdict)
 }
 
+// MainSession returns the session of the main request that a request's session belongs to.
+func MainSession(s *session.Session) *session.Session { return &s.Owner.(*Request).Main.Session }
+
 // AddLog implements [block.Place].
 func (loc *Location) AddLog(log func(*session.Session)) {
 	loc.OnLog(func(r *Request) { log(&r.Session) })

@@ -5,9 +5,7 @@ import (
 	"time"
 
 	"warmline/internal/http/httpd"
-	"warmline/internal/logging"
 	"warmline/internal/loop"
-	"warmline/internal/netaddr"
 	"warmline/internal/session"
 	"warmline/internal/shared/upstreams"
 	"warmline/internal/upstream/pool"
@@ -68,9 +66,7 @@ func (x *Exchange) prepare() httpd.Result {
 	if x.to.Block.Policy.PerLocation {
 		x.Want.Key.Location = rl.location
 	}
-	if rl.Bind != nil && !rl.Bind.IsConstant() {
-		x.bind(r.Expand(rl.Bind))
-	}
+	rl.Bind.Complete(&r.Session, &x.Want.Key.Dial)
 	x.chooseReuse()
 	x.secure()
 	x.returnToOwnServer()
@@ -78,14 +74,6 @@ func (x *Exchange) prepare() httpd.Result {
 		return httpd.StatusInternalServerError
 	}
 	return httpd.Next
-}
-
-func (x *Exchange) bind(local string) {
-	addr, ok := netaddr.ParseIPPort(local)
-	if !ok && local != "" {
-		x.R.Logf(logging.Error, `invalid local address "%s"`, local)
-	}
-	x.Want.Key.Dial.Bind = addr
 }
 
 // mayResend tells whether sending the request again can do no harm.

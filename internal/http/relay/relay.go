@@ -15,7 +15,6 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
-	"warmline/internal/netaddr"
 	"warmline/internal/session"
 	"warmline/internal/shared/ssl"
 	"warmline/internal/shared/upstreams"
@@ -168,10 +167,7 @@ func (f *Family) New(b *httpd.Builder, loc *httpd.Location, protocol Protocol, b
 	rl.Key.Dial.KeepAlive = s.SocketKeepalive
 	rl.Key.Dial.SendBuffer = int32(min(s.SocketSendBuffer, math.MaxInt32))
 	rl.Key.Dial.ReceiveBuffer = int32(min(s.SocketReceiveBuffer, math.MaxInt32))
-	rl.Key.Dial.Transparent = s.Transparent
-	if s.Bind != nil && s.Bind.IsConstant() {
-		rl.Key.Dial.Bind, _ = netaddr.ParseIPPort(s.Bind.Source) // checked when it was read
-	}
+	s.Bind.Fixed(&rl.Key.Dial)
 	rl.readAhead = httpd.ReadAhead{Memory: int64(s.Buffers.Count) * s.Buffers.Size, File: s.MaxTempFile}
 	if s.MaxTempFile > 0 {
 		rl.readAhead.Dir = b.UseTempDir(s.TempDir, f.Prefix+"_temp")

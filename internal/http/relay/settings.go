@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
-	"warmline/internal/netaddr"
 	"warmline/internal/session"
 	"warmline/internal/shared/upstreams"
 	"warmline/internal/wire/header"
@@ -19,8 +17,8 @@ import (
 type Settings struct {
 	ConnectTimeout, SendTimeout, ReadTimeout time.Duration
 	NextUpstream                             upstreams.RetryPolicy
-	Bind                                     *session.Template
-	Transparent, SocketKeepalive             bool
+	Bind                                     upstreams.Binding
+	SocketKeepalive                          bool
 	SocketSendBuffer, SocketReceiveBuffer    int64
 
 	Buffering, RequestBuffering             bool
@@ -132,7 +130,7 @@ func connectionDirectives(b *httpd.Builder) []directive {
 		Doc: "Time after which no further server is tried; 0 is no limit.",
 	}, {
 		Name: "bind",
-		Set:  conf.Func("address [transparent] | off", 1, 2, func(s *Settings, c *conf.Call) error { return s.setBind(b, c) }),
+		Set:  conf.Func("address [transparent] | off", 1, 2, func(s *Settings, c *conf.Call) error { return s.Bind.Parse(b.Builder, c) }),
 		Doc:  "Local address of connections to the backend. It may hold variables.",
 	}, {
 		Name: "socket_sndbuf",
@@ -151,23 +149,6 @@ func connectionDirectives(b *httpd.Builder) []directive {
 		Set: conf.Flag(func(s *Settings) *bool { return &s.IgnoreAbort }),
 		Doc: "Goes on waiting for the backend when the client has left.",
 	}}
-}
-
-func (s *Settings) setBind(b *httpd.Builder, c *conf.Call) (err error) {
-	s.Bind = nil
-	s.Transparent = false
-	if c.Args[0] == "off" && len(c.Args) == 1 {
-		return nil
-	}
-	if _, ok := netaddr.ParseIPPort(c.Args[0]); !ok && !strings.Contains(c.Args[0], "$") {
-		return c.Errorf(`invalid address "%s"`, c.Args[0])
-	}
-	s.Bind, err = b.Template(c, c.Args[0])
-	if err == nil {
-		err = c.Params(c.Args[1:], conf.Params{"transparent": conf.Present(&s.Transparent)})
-	}
-	b.Config().NeedsRawSockets = b.Config().NeedsRawSockets || s.Transparent
-	return err
 }
 
 func bufferDirectives(b *httpd.Builder) []directive {

@@ -2,7 +2,6 @@ package block
 
 import (
 	"errors"
-	"net/netip"
 
 	"warmline/internal/conf"
 	"warmline/internal/engine"
@@ -117,7 +116,7 @@ func (b *Builder) Listen(serviceAt func(*Address) engine.Service) {
 		b.Schema.Errors.Add(a.at, b.AddSocket(socket))
 	}
 	for _, a := range covered {
-		socket := sockets[wildcardFor(a.SocketID)]
+		socket := sockets[a.Wildcard()]
 		if socket.Specific == nil {
 			socket.Specific = map[netaddr.Addr]engine.Service{}
 		}
@@ -126,15 +125,6 @@ func (b *Builder) Listen(serviceAt func(*Address) engine.Service) {
 }
 
 func (b *Builder) coveredByWildcard(a *Address) bool {
-	wildcard := wildcardFor(a.SocketID)
+	wildcard := a.Wildcard()
 	return !a.Addr.IsUnix() && wildcard != a.SocketID && !a.hasOptions && b.addresses[wildcard] != nil
-}
-
-func wildcardFor(id engine.SocketID) engine.SocketID {
-	everywhere := netip.IPv4Unspecified()
-	if id.Addr.IP.Addr().Is6() {
-		everywhere = netip.IPv6Unspecified()
-	}
-	id.Addr = netaddr.Addr{IP: netip.AddrPortFrom(everywhere, id.Addr.IP.Port())}
-	return id
 }

@@ -14,8 +14,8 @@ import (
 // A Kind is the name and the contexts of a block.
 type Kind struct {
 	Name string
-	// Top is the block itself, and Server its server block. AnyLevel is where most of its directives may stand.
-	Top, Server, AnyLevel conf.Context
+	// Top is the block itself, and Server and Upstream the blocks in it. AnyLevel is where most of its directives may stand.
+	Top, Server, Upstream, AnyLevel conf.Context
 	// LocationIf and LimitExcept are 0 in the stream block, which has no such contexts.
 	LocationIf, LimitExcept conf.Context
 }
@@ -23,10 +23,13 @@ type Kind struct {
 // The kinds of block.
 var (
 	HTTP = Kind{
-		Name: "http", Top: conf.HTTP, Server: conf.Server, AnyLevel: conf.AnyLevel,
+		Name: "http", Top: conf.HTTP, Server: conf.Server, Upstream: conf.Upstream, AnyLevel: conf.AnyLevel,
 		LocationIf: conf.LocationIf, LimitExcept: conf.LimitExcept,
 	}
-	Stream = Kind{Name: "stream", Top: conf.Stream, Server: conf.StreamServer, AnyLevel: conf.Stream | conf.StreamServer}
+	Stream = Kind{
+		Name: "stream", Top: conf.Stream, Server: conf.StreamServer, Upstream: conf.StreamUpstream,
+		AnyLevel: conf.Stream | conf.StreamServer,
+	}
 )
 
 // Module returns the name under which nginx's manual lists a module of the block, such as "ngx_http_map_module" for "map".

@@ -37,6 +37,8 @@ type Greeting struct {
 
 	address *Address
 	owner   Greeted
+	// session is nil unless the client has one already.
+	session *session.Session
 }
 
 // Greeted is the owner of a client that is being greeted.
@@ -82,8 +84,31 @@ func (g *Greeting) Run(t *loop.Task) {
 	g.owner.OnGreeted(g.address.Admit(g.Server))
 }
 
+// Takes tells whether the address's clients go through a step.
+func (a *Address) Takes(step Steps) bool { return a.steps&step != 0 }
+
+// TakeStep runs one greeter on a session's task, for a block that has checks to make between
+// them. It returns the server that the greeter chose, or nil if the client must leave.
+func (a *Address) TakeStep(step Steps, s *session.Session, deadline loop.Instant) *Server {
+	g := &Greeting{Task: s.Task, Client: s.Client, Deadline: deadline, Server: a.Default, address: a, session: s}
+	defer func() { s.Task.Client = nil }() // a greeter may have named itself
+	for _, greeter := range a.greeters {
+		if greeter.Step == step && (!greeter.Greet(g) || s.Client.Closed()) {
+			return nil
+		}
+	}
+	return g.Server
+}
+
 // WithSession lets a greeter evaluate variables for the server that has been chosen.
 func (g *Greeting) WithSession(use func(*session.Session)) {
+	if g.session != nil {
+		owner := g.session.Owner
+		defer func() { g.session.Owner = owner }()
+		g.session.Owner = handshake{g}
+		use(g.session)
+		return
+	}
 	session.Run(handshake{g}, g.address.variables, g.Client, g.Task, use)
 }
 

@@ -14,14 +14,15 @@ import (
 )
 
 type settings struct {
-	trusted   []netaddr.Network
+	trusted []netaddr.Network
+	// field is "" in the stream block.
 	field     string
 	recursive bool
 }
 
 // Declare adds the module to a block.
 func Declare(b *block.Builder) {
-	section := conf.Declare(b.Schema, b.Kind.Module("realip"), []conf.Directive[settings]{{
+	table := []conf.Directive[settings]{{
 		Name: "set_real_ip_from", In: b.Kind.AnyLevel,
 		Set: conf.Each("address | CIDR | unix: | name", 1, 1, func(s *settings, c *conf.Call) error { return s.trust(b, c) }),
 		Doc: "A proxy that is trusted to name the client.",
@@ -33,7 +34,11 @@ func Declare(b *block.Builder) {
 		Name: "real_ip_recursive", In: b.Kind.AnyLevel, Default: "off",
 		Set: conf.Flag(func(s *settings) *bool { return &s.recursive }),
 		Doc: "Takes the last address that is not trusted, in place of simply the last.",
-	}})
+	}}
+	if b.Kind == block.Stream {
+		table = table[:1] // it has only the PROXY header
+	}
+	section := conf.Declare(b.Schema, b.Kind.Module("realip"), table)
 	b.Variable("realip_remote_addr", session.Always(func(s *session.Session) string { return s.HostText(s.Client.Remote) }))
 	b.Variable("realip_remote_port", session.Always(func(s *session.Session) string { return s.PortText(s.Client.Remote) }))
 	b.EachPlace(func(place block.Place) error {
@@ -69,7 +74,7 @@ func Networks(b *block.Builder, c *conf.Call) (networks []netaddr.Network, err e
 func (set *settings) replaceAddress(s *session.Session) block.Verdict {
 	switch proxied := s.Client.Proxied; {
 	case s.Remote != s.Client.Remote: // once is enough
-	case set.field != "proxy_protocol":
+	case set.field != "" && set.field != "proxy_protocol":
 		s.Remote = Forwarded(s.Remote, s.Fields(), set.field, set.trusted, set.recursive)
 	case proxied != nil && slices.ContainsFunc(set.trusted, func(n netaddr.Network) bool { return n.Contains(s.Remote) }):
 		s.Remote = netaddr.Addr{IP: proxied.Source}

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"warmline/internal/conf"
@@ -138,6 +139,17 @@ func (c *Connector) present(own *pki.Identity) {
 	if own != nil {
 		c.id += string(own.Digest[:])
 	}
+}
+
+// Offering returns a connector like c that offers other protocols by ALPN. It keeps the list.
+func (c *Connector) Offering(protocols []string) *Connector {
+	if slices.Equal(protocols, c.protocols) {
+		return c
+	}
+	other := *c
+	other.protocols = protocols
+	other.id += fmt.Sprintf("%q", protocols)
+	return &other
 }
 
 // Varies tells that the name or the certificate depends on the request.

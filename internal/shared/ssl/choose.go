@@ -24,6 +24,7 @@ func (hs *handshake) choose(hello *tls.ClientHelloInfo, version uint16, credenti
 	} else {
 		hs.config.CipherSuites = hs.host.ciphers.IDs()
 	}
+	hs.client.shown = chosen.Leaf
 	cert := chosen.Certificate
 	cert.PrivateKey = hs.client.Key(cert.PrivateKey)
 	if hs.client.scheme != 0 {

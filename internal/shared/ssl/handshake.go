@@ -33,6 +33,10 @@ var (
 
 func (ln *listener) greet(g *block.Greeting) bool {
 	const handshakeRecord, oldHello = 0x16, 0x80
+	if g.Client.Secure() {
+		g.Client.Logf(logging.Error, `a connection that has TLS already was passed to "listen ... ssl"`)
+		return false
+	}
 	first, ok := peekFirstByte(g)
 	if !ok {
 		return false

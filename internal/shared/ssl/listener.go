@@ -2,6 +2,7 @@ package ssl
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -50,6 +51,8 @@ type client struct {
 	offer   offer
 	session sessionStamp
 	ech     echOutcome
+	// shown is our own certificate.
+	shown *x509.Certificate
 	// verdict is nil if the client has shown no certificate.
 	verdict *verdict
 }
@@ -65,6 +68,14 @@ type offer struct {
 func clientOf(c *engine.Client) *client {
 	secured, _ := c.Layer.(*client)
 	return secured
+}
+
+// ServerName returns the name that a client has asked for in its handshake, or "".
+func ServerName(conn *engine.Client) string {
+	if c := clientOf(conn); c != nil {
+		return c.serverName
+	}
+	return ""
 }
 
 // findHost returns the host for the name that a client has asked for, and notes whether a server has it.

@@ -18,10 +18,7 @@ import (
 
 func declareVariables(b *block.Builder) {
 	b.Variable("ssl_server_name", session.Optional(func(s *session.Session) string {
-		if c := clientOf(s.Client); c != nil {
-			return c.serverName // known during the handshake, for the paths of certificates
-		}
-		return ""
+		return ServerName(s.Client) // known during the handshake, for the paths of certificates
 	}))
 	b.Variable("ssl_client_verify", session.Optional(clientVerify))
 	for name, get := range connectionVariables {

@@ -181,6 +181,9 @@ func (a *Attempts) Answered(status int) {
 	attempt.Answered = a.Session.Loop.Now() - attempt.Began
 	attempt.Status = status
 	a.Counters().ResponseTime.Observe(attempt.Answered)
+	if a.Target.Group.Timing.Until == balance.FirstByte {
+		a.server.StopTiming(attempt.Began, a.Session.Loop.Now(), true)
+	}
 }
 
 // Repeat notes that the current server is asked again within the same attempt, which costs no try.
@@ -209,9 +212,12 @@ func (a *Attempts) End(whole bool) {
 	}
 	attempt, now := a.Current(), a.Session.Loop.Now()
 	attempt.Ended = now - attempt.Began
-	if until := a.Target.Group.Timing.Until; until == balance.LastByte || until == balance.Header && !a.accepted {
-		// An answer that was passed over says nothing of the time that a good one takes.
+	// An answer that was passed over says nothing of the time that a good one takes.
+	switch until := a.Target.Group.Timing.Until; {
+	case until == balance.LastByte:
 		a.server.StopTiming(attempt.Began, now, whole && a.accepted)
+	case until == balance.Header && !a.accepted, until == balance.FirstByte && attempt.Answered < 0:
+		a.server.StopTiming(attempt.Began, now, false)
 	}
 	for _, o := range a.Target.Block.observers {
 		o.Ended(a)

@@ -1,6 +1,7 @@
 package upstreams
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -23,12 +24,13 @@ func (s *Set) declareDirectives() {
 	method := func(m balance.Method) conf.Setter[none] {
 		return in(conf.Each("", 0, 0, func(block *Block, c *conf.Call) error { return block.SetMethod(c, m) }))
 	}
-	conf.Declare(s.b.Schema, s.b.Kind.Module("upstream"), []conf.Directive[none]{{
+	times := strings.Join(slices.Sorted(maps.Keys(s.milestones())), " | ")
+	table := []conf.Directive[none]{{
 		Name: "upstream", In: s.b.Kind.Top,
 		Set: conf.Each("name", 1, 1, s.openBlock).Block(),
-		Doc: "A group of servers with one pool of connections.",
+		Doc: "A group of servers. In `http` it has one pool of connections.",
 	}, {
-		Name: "server", In: conf.Upstream,
+		Name: "server", In: s.kind.Upstream,
 		Set: in(conf.Each("address [parameter ...]", 1, conf.Many, s.addServer)),
 		Doc: "A backend, with `weight=`, `max_fails=`, `fail_timeout=`, `max_conns=`, `slow_start=`, `backup`, `down`, `drain`, `route=`, `resolve` and `service=`.",
 	}, {
@@ -48,22 +50,22 @@ func (s *Set) declareDirectives() {
 		Set: in(conf.Duration(func(b *Block) *time.Duration { return &b.Policy.Lifetime })),
 		Doc: "Age at which a connection is no longer returned to the pool (1h), less up to a tenth.",
 	}, {
-		Name: "least_conn", In: conf.Upstream, Set: method(balance.LeastConn),
+		Name: "least_conn", In: s.kind.Upstream, Set: method(balance.LeastConn),
 		Doc: "Chooses the server with the fewest requests for its weight.",
 	}, {
-		Name: "least_time", In: conf.Upstream,
-		Set: in(conf.Each("header | last_byte [inflight]", 1, 2, setLeastTime)),
+		Name: "least_time", In: s.kind.Upstream,
+		Set: in(conf.Each(times+" [inflight]", 1, 2, s.setLeastTime)),
 		Doc: "Chooses the server with the least response time and requests for its weight.",
 	}, {
 		Name: "ip_hash", In: conf.Upstream, Set: method(balance.IPHash),
 		Doc: "Chooses by the client's address.",
 	}, {
-		Name: "hash", In: conf.Upstream,
+		Name: "hash", In: s.kind.Upstream,
 		Set: in(conf.Each("key [consistent]", 1, 2, s.setHash)),
 		Doc: "Chooses by a key, as nginx does.",
 	}, {
-		Name: "random", In: conf.Upstream,
-		Set: in(conf.Each("[two [least_conn | least_time=header | least_time=last_byte]]", 0, 2, setRandom)),
+		Name: "random", In: s.kind.Upstream,
+		Set: in(conf.Each("[two [least_conn | least_time="+strings.ReplaceAll(times, " | ", " | least_time=")+"]]", 0, 2, s.setRandom)),
 		Doc: "Chooses at random, or the less busy of two drawn at random.",
 	}, {
 		Name: "queue", In: conf.Upstream,
@@ -74,10 +76,14 @@ func (s *Set) declareDirectives() {
 		Set: in(conf.Func("", 0, 0, func(b *Block, _ *conf.Call) error { b.NTLM = true; return nil })),
 		Doc: "Sends a client that began NTLM or Negotiate back to the same server. Its connection is its own in any case.",
 	}, {
-		Name: "zone", In: conf.Upstream,
+		Name: "zone", In: s.kind.Upstream,
 		Set: in(conf.Each("name [size]", 1, 2, func(b *Block, _ *conf.Call) error { b.Copies = 1; return nil })),
 		Doc: "Makes `max_conns` count for all loops together. Balancing and failures are shared in any case, and the size is unused.",
-	}})
+	}}
+	if s.forStream() {
+		table = slices.DeleteFunc(table, func(d conf.Directive[none]) bool { return d.In == conf.Upstream }) // those for HTTP alone
+	}
+	conf.Declare(s.b.Schema, s.kind.Module("upstream"), table)
 }
 
 func (s *Set) openBlock(_ *none, c *conf.Call) error {
@@ -86,7 +92,7 @@ func (s *Set) openBlock(_ *none, c *conf.Call) error {
 		return c.Errorf(`duplicate upstream "%s"`, name).Hint("the other is at %s", earlier.Scope.Pos())
 	}
 	block := s.add(name, netaddr.Endpoint{Host: strings.ToLower(name)}, c.Pos)
-	block.Scope = c.Enter(conf.Upstream)
+	block.Scope = c.Enter(s.kind.Upstream)
 	block.Copies = len(s.b.Runtime.Loops)
 	s.byScope[block.Scope] = block
 	block.Scope.Then(block.check)
@@ -154,27 +160,33 @@ func (s *Set) setHash(b *Block, c *conf.Call) error {
 	return err
 }
 
-func setRandom(b *Block, c *conf.Call) error {
-	switch args := strings.Join(c.Args, " "); args {
-	case "":
+func (s *Set) setRandom(b *Block, c *conf.Call) error {
+	args := strings.Join(c.Args, " ")
+	milestone, timed := strings.CutPrefix(args, "two least_time=")
+	switch until := s.milestones()[milestone]; {
+	case args == "":
 		return b.SetMethod(c, balance.Random)
-	case "two", "two least_conn":
+	case args == "two" || args == "two least_conn":
 		return b.SetMethod(c, balance.RandomTwo)
-	case "two least_time=header", "two least_time=last_byte":
+	case timed && until != balance.Untimed:
 		err := b.SetMethod(c, balance.RandomTwoByTime)
-		b.Timing.Until = milestones[strings.TrimPrefix(args, "two least_time=")]
+		b.Timing.Until = until
 		return err
-	default:
-		return c.InvalidParameter(args)
 	}
+	return c.InvalidParameter(args)
 }
 
-var milestones = map[string]balance.Milestone{"header": balance.Header, "last_byte": balance.LastByte}
+func (s *Set) milestones() map[string]balance.Milestone {
+	if s.forStream() {
+		return map[string]balance.Milestone{"connect": balance.Header, "first_byte": balance.FirstByte, "last_byte": balance.LastByte}
+	}
+	return map[string]balance.Milestone{"header": balance.Header, "last_byte": balance.LastByte}
+}
 
-func setLeastTime(b *Block, c *conf.Call) (err error) {
+func (s *Set) setLeastTime(b *Block, c *conf.Call) (err error) {
 	err = b.SetMethod(c, balance.LeastTime)
 	if err == nil {
-		b.Timing.Until, err = conf.Word(c, c.Args[0], milestones)
+		b.Timing.Until, err = conf.Word(c, c.Args[0], s.milestones())
 	}
 	if err == nil {
 		err = c.Params(c.Args[1:], conf.Params{"inflight": conf.Present(&b.Timing.InFlight)})

@@ -47,7 +47,7 @@ func (s *Set) follow(block *Block, f *followed, e netaddr.Endpoint, service stri
 	if f.name.Service {
 		kind = "service "
 	}
-	key := kind + f.name.Text + " of " + block.Name
+	key := kind + f.name.Text + " of " + block.State.Pool.Name
 	f.known = engine.Keep(s.b, key, func() *knownTargets { return newKnownTargets(s.Carried, key) })
 	block.followed = append(block.followed, f)
 }
@@ -56,7 +56,7 @@ func (s *Set) checkResolvers() error {
 	for _, block := range s.Blocks {
 		if len(block.followed) > 0 && s.dns.At(block.Scope).resolver == nil {
 			return block.followed[0].at.Errorf(`no resolver defined to resolve names at run time in upstream "%s"`, block.Name).
-				Hint("add a resolver directive to this block or to http")
+				Hint("add a resolver directive to this block or to %s", s.kind.Name)
 		}
 	}
 	return nil

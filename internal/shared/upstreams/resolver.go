@@ -20,11 +20,11 @@ type dnsSettings struct {
 
 func (s *Set) declareResolver() {
 	s.dns = conf.Declare(s.b.Schema, s.b.Kind.Module("core"), []conf.Directive[dnsSettings]{{
-		Name: "resolver", In: s.b.Kind.AnyLevel | conf.Upstream,
+		Name: "resolver", In: s.b.Kind.AnyLevel | s.kind.Upstream,
 		Set: conf.Func("address ... [valid=time] [ipv4=on|off] [ipv6=on|off]", 1, conf.Many, s.setResolver),
 		Doc: "Name servers for names from variables, and for servers with `resolve`. `valid=` replaces the TTLs.",
 	}, {
-		Name: "resolver_timeout", In: s.b.Kind.AnyLevel | conf.Upstream, Default: "30s",
+		Name: "resolver_timeout", In: s.b.Kind.AnyLevel | s.kind.Upstream, Default: "30s",
 		Set: conf.Duration(func(d *dnsSettings) *time.Duration { return &d.timeout }),
 		Doc: "Longest wait for a name.",
 	}})

@@ -44,6 +44,9 @@ func (s *Set) addServer(block *Block, c *conf.Call) error {
 	if err != nil {
 		return err
 	}
+	if s.forStream() && server.Route != "" {
+		return c.InvalidParameter("route=" + server.Route).Hint("only HTTP has sticky routes")
+	}
 	if len(server.Route) > maxRoute {
 		return c.Errorf("route is longer than %d", maxRoute)
 	}
@@ -63,6 +66,9 @@ func (s *Set) addServer(block *Block, c *conf.Call) error {
 		return c.Errorf(`service upstream "%s" may not have port`, server.Name).Hint("the SRV records name the ports")
 	case literal:
 		return c.Errorf(`service upstream "%s" requires domain name`, server.Name)
+	}
+	if s.forStream() && e.Port == 0 && e.Path == "" && service == "" {
+		return c.Errorf(`no port in upstream "%s"`, server.Name).Hint("write %s:PORT", server.Name)
 	}
 	e.Port = cmp.Or(e.Port, 80)
 	if _, literal := e.Literal(); follows && !literal {

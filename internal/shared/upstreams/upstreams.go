@@ -66,6 +66,7 @@ type Set struct {
 	Carried *carry.Store
 
 	b       *block.Builder
+	kind    block.Kind
 	pools   *pool.Manager
 	byScope map[*conf.Scope]*Block
 	byName  map[netaddr.Endpoint]*Block
@@ -82,14 +83,26 @@ type keptPools struct {
 
 func (*keptPools) Close() {}
 
+func newKeptPools(rt *engine.Runtime, kind block.Kind) *keptPools {
+	if kind == block.HTTP {
+		pools := pool.NewManager(rt.Loops, rt.ErrorLog)
+		return &keptPools{pools, balance.NewAdHoc(pools, len(rt.Loops))}
+	}
+	pools := pool.NewSessionManager(rt.Loops, rt.ErrorLog)
+	adHoc := balance.NewAdHoc(pools, len(rt.Loops))
+	adHoc.Pool.Name = streamPrefix + adHoc.Pool.Name
+	adHoc.Pool.SetPolicy(pool.Policy{Sessions: true})
+	return &keptPools{pools, adHoc}
+}
+
+// streamPrefix tells the stream block's pools from those of HTTP, whose upstreams may have the same names.
+const streamPrefix = "stream/"
+
 // Declare adds the module to a load.
 func Declare(b *block.Builder) *Set {
 	rt := b.Runtime
-	kept := engine.Keep(b, b.Kind.Name, func() *keptPools {
-		pools := pool.NewManager(rt.Loops, rt.ErrorLog)
-		return &keptPools{pools, balance.NewAdHoc(pools, len(rt.Loops))}
-	})
-	s := &Set{b: b, pools: kept.pools, AdHoc: kept.adHoc,
+	kept := engine.Keep(b, b.Kind.Name, func() *keptPools { return newKeptPools(rt, b.Kind) })
+	s := &Set{b: b, kind: b.Kind, pools: kept.pools, AdHoc: kept.adHoc,
 		byScope: map[*conf.Scope]*Block{}, byName: map[netaddr.Endpoint]*Block{}}
 	s.declareDirectives()
 	s.declareResolver()
@@ -133,12 +146,19 @@ func (s *Set) NewPool(name string) *pool.Pool { return s.pools.NewPool(name) }
 // In returns the block that a directive in the upstream context stands in.
 func (s *Set) In(scope *conf.Scope) *Block { return s.byScope[scope] }
 
+func (s *Set) forStream() bool { return s.kind == block.Stream }
+
 func (s *Set) add(name string, key netaddr.Endpoint, at conf.Pos) *Block {
 	block := &Block{Policy: pool.DefaultPolicy()}
+	poolName := name
+	if s.forStream() {
+		block.Policy = pool.Policy{Sessions: true}
+		poolName = streamPrefix + name
+	}
 	block.Name = name
 	block.Policy.Where = at.String()
 	block.State = engine.Keep(s.b, s.b.Kind.Name+" "+name, func() *balance.State {
-		return balance.NewState(s.pools.NewPool(name))
+		return balance.NewState(s.pools.NewPool(poolName))
 	})
 	s.byName[key] = block
 	s.Blocks = append(s.Blocks, block)

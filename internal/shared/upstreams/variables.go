@@ -11,16 +11,27 @@ import (
 // A Finder returns a session's attempts, or nil if it was not passed on.
 type Finder func(*session.Session) *Attempts
 
-// DeclareVariables defines the variables that tell of a session's attempts.
-func DeclareVariables(b *session.Builder, find Finder) {
+func declareCommonVariables(b *session.Builder, find Finder) {
 	b.Variable("upstream_addr", find.each(func(dst []byte, a *Attempt) []byte { return append(dst, a.Address...) }))
-	b.Variable("upstream_status", find.number(func(a *Attempt) int64 { return positive(a.Status) }))
 	b.Variable("upstream_connect_time", find.seconds(func(a *Attempt) time.Duration { return a.Connected }))
+	b.Variable("upstream_bytes_received", find.number(func(a *Attempt) int64 { return a.Received }))
+	b.Variable("upstream_bytes_sent", find.number(func(a *Attempt) int64 { return a.Sent }))
+}
+
+// DeclareSessionVariables defines the variables that tell of a stream session's attempts.
+func DeclareSessionVariables(b *session.Builder, find Finder) {
+	declareCommonVariables(b, find)
+	b.Variable("upstream_first_byte_time", find.seconds(func(a *Attempt) time.Duration { return a.Answered }))
+	b.Variable("upstream_session_time", find.seconds(func(a *Attempt) time.Duration { return a.Ended }))
+}
+
+// DeclareVariables defines the variables that tell of a request's attempts.
+func DeclareVariables(b *session.Builder, find Finder) {
+	declareCommonVariables(b, find)
+	b.Variable("upstream_status", find.number(func(a *Attempt) int64 { return positive(a.Status) }))
 	b.Variable("upstream_header_time", find.seconds(func(a *Attempt) time.Duration { return a.Answered }))
 	b.Variable("upstream_response_time", find.seconds(func(a *Attempt) time.Duration { return a.Ended }))
 	b.Variable("upstream_response_length", find.number(func(a *Attempt) int64 { return a.Length }))
-	b.Variable("upstream_bytes_received", find.number(func(a *Attempt) int64 { return a.Received }))
-	b.Variable("upstream_bytes_sent", find.number(func(a *Attempt) int64 { return a.Sent }))
 	b.Variable("upstream_connection_requests", find.number(func(a *Attempt) int64 { return positive(a.ConnectionRequests) }))
 	b.Variable("upstream_connection_reused", find.number(func(a *Attempt) int64 {
 		switch {

@@ -69,47 +69,64 @@ func (m *Monitor) setDrained(block *upstreams.Block, member *balance.Member, dra
 	if !drained {
 		change = "is no longer drained"
 	}
-	m.rt.ErrorLog().Printf(logging.Notice, `server %s of upstream "%s" %s`, member.Label, block.Name, change)
+	m.rt.ErrorLog().Printf(logging.Notice, `server %s of upstream "%s" %s`, member.Label, block.State.Pool.Name, change)
 }
 
 func (m *Monitor) saveDrains() {
 	var list []drainedServer
-	for _, block := range m.backends.Blocks {
+	for _, block := range m.blocks() {
 		for _, member := range block.Members() {
 			if member.Drained() {
-				list = append(list, drainedServer{status.Printable(block.Name), status.Printable(member.Label)})
+				list = append(list, drainedServer{status.Printable(block.State.Pool.Name), status.Printable(member.Label)})
 			}
 		}
 	}
-	carry.Put(m.backends.Carried, drainsKey, list)
-	m.backends.Carried.Save()
+	carry.Put(m.carried(), drainsKey, list)
+	m.carried().Save()
 }
 
 // restoreDrains drains what the last worker had drained, before this one's first request.
 func (m *Monitor) restoreDrains() {
-	list, _ := carry.Take[[]drainedServer](m.backends.Carried, drainsKey)
+	list, _ := carry.Take[[]drainedServer](m.carried(), drainsKey)
 	if len(list) == 0 {
 		return
 	}
-	for _, block := range m.backends.Blocks {
+	for _, block := range m.blocks() {
 		for _, member := range block.Members() {
-			if slices.Contains(list, drainedServer{status.Printable(block.Name), status.Printable(member.Label)}) {
+			if slices.Contains(list, drainedServer{status.Printable(block.State.Pool.Name), status.Printable(member.Label)}) {
 				m.setDrained(block, member, true)
 			}
 		}
 	}
 }
 
+func (m *Monitor) blocks() (all []*upstreams.Block) {
+	for _, set := range m.backends {
+		all = append(all, set.Blocks...)
+	}
+	return all
+}
+
+func (m *Monitor) carried() *carry.Store { return m.backends[0].Carried }
+
 func (m *Monitor) findBlocks(name string) ([]*upstreams.Block, error) {
 	if name == "" {
-		return m.backends.Blocks, nil
+		return m.blocks(), nil
 	}
 	var known []string
-	for _, block := range m.backends.Blocks {
-		if strings.EqualFold(block.Name, name) {
+	var found []*upstreams.Block
+	for _, block := range m.blocks() {
+		shown := block.State.Pool.Name
+		if strings.EqualFold(shown, name) {
 			return []*upstreams.Block{block}, nil
 		}
-		known = append(known, block.Name)
+		if strings.EqualFold(block.Name, name) { // a stream upstream, without its prefix
+			found = append(found, block)
+		}
+		known = append(known, shown)
+	}
+	if found != nil {
+		return found, nil
 	}
 	return nil, fmt.Errorf(`there is no upstream "%s"; there are: %s`, name, some(known))
 }

@@ -38,8 +38,9 @@ type Monitor struct {
 	// supervision is outside mu, which is held while a loop that may be stuck is asked.
 	supervision atomic.Pointer[status.Supervision]
 
-	mu       sync.Mutex
-	backends *upstreams.Set
+	mu sync.Mutex
+	// backends has the upstreams of each block.
+	backends []*upstreams.Set
 	// windowStart is the sample that verdicts count from, and nextStart the one that takes its place.
 	windowStart, nextStart *sample
 	lastPoint              *sample
@@ -50,7 +51,7 @@ type Monitor struct {
 
 // Keep returns the worker's monitor, which will watch backends once the
 // configuration starts. It keeps a history only while charted says so then.
-func Keep(b *httpd.Builder, backends *upstreams.Set, version string, charted *bool) *Monitor {
+func Keep(b *httpd.Builder, backends []*upstreams.Set, version string, charted *bool) *Monitor {
 	m := engine.Keep(b, "monitor", func() *Monitor { return &Monitor{rt: b.Runtime, version: version, closed: make(chan struct{})} })
 	b.OnStart(func() { m.watch(backends, *charted) })
 	return m
@@ -73,7 +74,7 @@ func (m *Monitor) Supervision() status.Supervision {
 	return status.Supervision{}
 }
 
-func (m *Monitor) watch(backends *upstreams.Set, charted bool) {
+func (m *Monitor) watch(backends []*upstreams.Set, charted bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.backends = backends
@@ -142,8 +143,8 @@ func (s *sample) pointSince(earlier *sample) status.Point {
 			p.Idle += server.idle
 			p.Queued += server.queued
 			sum.Add(&server.total, 1)
-			if earlier.servers[server.key] != nil {
-				sum.Add(&earlier.servers[server.key].total, -1)
+			if earlier.servers[server.id] != nil {
+				sum.Add(&earlier.servers[server.id].total, -1)
 			}
 		}
 	}

@@ -31,7 +31,7 @@ type sample struct {
 	counters             []status.Counter
 	upstreams            []*upstreamSample
 	byPool               map[*pool.Pool]*upstreamSample
-	servers              map[*pool.Dest]*serverSample
+	servers              map[serverID]*serverSample
 }
 
 type upstreamSample struct {
@@ -51,7 +51,14 @@ type askedCloses struct {
 	causes []pool.CloseCause
 }
 
+// A serverID tells servers apart across samples.
+type serverID struct {
+	pool *pool.Pool
+	dest *pool.Dest
+}
+
 type serverSample struct {
+	id serverID
 	// key is nil for the one that stands for all addresses from variables.
 	key                  *pool.Dest
 	addr                 netaddr.Addr
@@ -67,11 +74,13 @@ type serverSample struct {
 }
 
 func (m *Monitor) sample() *sample {
-	s := &sample{time: time.Now(), byPool: map[*pool.Pool]*upstreamSample{}, servers: map[*pool.Dest]*serverSample{}}
-	for _, block := range m.backends.Blocks {
+	s := &sample{time: time.Now(), byPool: map[*pool.Pool]*upstreamSample{}, servers: map[serverID]*serverSample{}}
+	for _, block := range m.blocks() {
 		s.addBlock(block)
 	}
-	adHoc := s.addAdHoc(m.backends.AdHoc.Pool)
+	for _, set := range m.backends {
+		s.addAdHoc(set.AdHoc.Pool)
+	}
 	s.clients.Responses = map[string]int64{}
 	s.handshakes = engine.AllKept[tlsconn.Queues](m.rt)
 	metrics := m.rt.Metrics()
@@ -83,9 +92,10 @@ func (m *Monitor) sample() *sample {
 		shard.Call(func() { s.addLoop(shard, metrics) })
 	}
 	s.findHangs(loop.Clock())
-	if adHoc.total.Requests+adHoc.total.FailedDials == 0 {
-		s.upstreams = s.upstreams[:len(s.upstreams)-1]
-	}
+	s.upstreams = slices.DeleteFunc(s.upstreams, func(u *upstreamSample) bool {
+		adHoc := s.servers[serverID{pool: u.pool}]
+		return adHoc != nil && adHoc.total.Requests+adHoc.total.FailedDials == 0
+	})
 	return s
 }
 
@@ -107,11 +117,12 @@ func (s *sample) addBlock(block *upstreams.Block) {
 		u.opening = block.Scope.Pos()
 	}
 	for _, member := range block.Members() {
-		server := s.servers[member.Dest]
+		id := serverID{u.pool, member.Dest}
+		server := s.servers[id]
 		if server == nil { // else it is listed twice
-			server = &serverSample{key: member.Dest, addr: member.Addr, name: member.Name, state: stateOf(member), backup: member.Backup}
+			server = &serverSample{id: id, key: member.Dest, addr: member.Addr, name: member.Name, state: stateOf(member), backup: member.Backup}
 			server.learned = server.addGauges(member.Dest)
-			s.servers[member.Dest] = server
+			s.servers[id] = server
 			u.servers = append(u.servers, server)
 		} else if stateOf(member) == status.Up {
 			server.state = status.Up
@@ -166,13 +177,13 @@ func service(now, earlier *metric.Summary) status.Service {
 }
 
 // addAdHoc adds the addresses from variables as one server, since clients may choose them.
-func (s *sample) addAdHoc(p *pool.Pool) *serverSample {
-	server := &serverSample{name: balance.AdHocName, state: status.Up, weight: 1}
+func (s *sample) addAdHoc(p *pool.Pool) {
+	server := &serverSample{id: serverID{pool: p}, name: balance.AdHocName, state: status.Up, weight: 1}
 	for _, dest := range p.Dests() {
 		server.learned.Needed += server.addGauges(dest).Needed
 	}
-	s.servers[nil], s.addUpstream(p).servers = server, []*serverSample{server}
-	return server
+	s.servers[server.id] = server
+	s.addUpstream(p).servers = []*serverSample{server}
 }
 
 func (s *serverSample) addGauges(dest *pool.Dest) pool.Status {
@@ -193,6 +204,7 @@ func (s *sample) addLoop(shard *engine.Shard, metrics []*metric.Counter) {
 	c.Reading += stats.Reading()
 	c.Writing += stats.Writing()
 	c.Waiting += stats.Waiting()
+	c.Streaming += stats.Streaming()
 	c.Accepted += stats.Accepted
 	c.Handled += stats.Handled
 	c.Requests += counts.Requests
@@ -273,7 +285,7 @@ func (s *serverSample) since(earlier *sample) status.Server {
 	if s.key != nil {
 		server.Address = status.Printable(s.addr.String())
 	}
-	before := cmp.Or(earlier.servers[s.key], &serverSample{})
+	before := cmp.Or(earlier.servers[s.id], &serverSample{})
 	server.InWindow.Add(&before.total, -1)
 	server.Steady = before.state == status.Up
 	server.Service = service(&s.outcomes, &before.outcomes)

@@ -15,7 +15,7 @@ import (
 )
 
 // Declare adds the module to a load. It also starts the monitor, which "warmline status" needs in any case.
-func Declare(b *httpd.Builder, backends *upstreams.Set, version string) {
+func Declare(b *httpd.Builder, backends []*upstreams.Set, version string) {
 	written := false
 	h := handler{monitor.Keep(b, backends, version, &written)}
 	conf.Declare(b.Schema, "warmline", []conf.Directive[struct{}]{{

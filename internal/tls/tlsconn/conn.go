@@ -66,6 +66,9 @@ type Conn struct {
 	Protocol string
 }
 
+// MoveTo follows [loop.Conn.MoveTo].
+func (c *Conn) MoveTo(socket *loop.Conn) { c.socket = socket }
+
 // State describes the connection, once it is established.
 func (c *Conn) State() tls.ConnectionState { return c.tls.ConnectionState() }
 

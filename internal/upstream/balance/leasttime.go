@@ -22,7 +22,9 @@ type Milestone uint8
 // The milestones.
 const (
 	Untimed Milestone = iota
+	// Header is when an answer is accepted, which for a stream session is when it has its connection.
 	Header
+	FirstByte
 	LastByte
 )
 

@@ -36,6 +36,8 @@ type Policy struct {
 	// Implicit tells that no upstream block is written, so that nginx would keep
 	// nothing. Such a pool gives way wherever keeping could change an outcome.
 	Implicit bool
+	// Sessions tells a pool of the stream block, where each connection is one client's and none is kept.
+	Sessions bool
 	// PerLocation keeps locations from sharing connections.
 	PerLocation bool
 
@@ -87,16 +89,24 @@ type loopState struct {
 	_       [64]byte
 }
 
-// NewManager returns a manager whose idle connections give way when the loops run short of sockets.
+// NewManager returns a manager whose idle connections give way when the loops run short of sockets. A process has one.
 func NewManager(loops []*loop.Loop, log func() logging.ErrorLog) *Manager {
-	m := &Manager{loops: make([]loopState, len(loops)), log: log, servers: map[netaddr.Addr]*server{}}
-	m.ReadPortRules()
+	m := NewSessionManager(loops, log)
 	for i, l := range loops {
 		state := &m.loops[i]
-		state.Loop = l
 		l.Post(func() {
 			l.OnShortage(loop.IdleBackends, func() bool { return closeOldest(&state.buckets, ClosedShortage, proven) })
 		})
+	}
+	return m
+}
+
+// NewSessionManager returns a manager for connections that are never idle, as under [Policy.Sessions].
+func NewSessionManager(loops []*loop.Loop, log func() logging.ErrorLog) *Manager {
+	m := &Manager{loops: make([]loopState, len(loops)), log: log, servers: map[netaddr.Addr]*server{}}
+	m.ReadPortRules()
+	for i, l := range loops {
+		m.loops[i].Loop = l
 	}
 	return m
 }

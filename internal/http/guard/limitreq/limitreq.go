@@ -1,4 +1,5 @@
-package limit
+// Package limitreq is limit_req.
+package limitreq
 
 import (
 	"cmp"
@@ -13,6 +14,8 @@ import (
 	"warmline/internal/logging"
 	"warmline/internal/loop"
 	"warmline/internal/session"
+	"warmline/internal/shared/block"
+	"warmline/internal/shared/limit"
 	"warmline/internal/zone"
 )
 
@@ -33,7 +36,7 @@ type buckets struct{ *zone.Recent[bucket] }
 func (buckets) Close() {}
 
 type rateZone struct {
-	zoneSpec
+	limit.ZoneSpec
 	buckets
 	perSecond float64
 }
@@ -47,19 +50,20 @@ type rateLimit struct {
 }
 
 type rateSettings struct {
-	policy
+	limit.Policy
 	limits []*rateLimit
 }
 
 type rateModule struct {
 	b       *httpd.Builder
-	zones   zones[rateZone]
+	zones   limit.Zones[rateZone]
 	limits  []*rateLimit
 	outcome *session.Variable
 }
 
-func declareRequests(b *httpd.Builder) {
-	m := &rateModule{b: b, zones: zones[rateZone]{}, outcome: outcomeVariable(b, "limit_req_status")}
+// Declare adds the module to a load.
+func Declare(b *httpd.Builder) {
+	m := &rateModule{b: b, zones: limit.Zones[rateZone]{}, outcome: limit.OutcomeVariable(b.Builder, "limit_req_status")}
 	section := conf.Declare(b.Schema, "ngx_http_limit_req_module", append([]conf.Directive[rateSettings]{{
 		Name: "limit_req_zone", In: conf.HTTP,
 		Set: conf.Each("key zone=name:size rate=rate", 3, 3, m.addZone),
@@ -68,10 +72,10 @@ func declareRequests(b *httpd.Builder) {
 		Name: "limit_req", In: conf.AnyLevel,
 		Set: conf.Each("zone=name [burst=number] [nodelay | delay=number]", 1, 3, m.addLimit),
 		Doc: "Delays requests that are ahead of the zone's rate, and refuses those beyond `burst`.",
-	}}, policyDirectives("limit_req", func(s *rateSettings) *policy { return &s.policy })...))
+	}}, limit.PolicyDirectives(b.Kind, "limit_req", func(s *rateSettings) *limit.Policy { return &s.Policy })...))
 	b.Prepare(func() (err error) {
 		for _, l := range m.limits {
-			l.zone, err = m.zones.find(l.at, l.name, "limit_req_zone")
+			l.zone, err = m.zones.Find(b.Kind, l.at, l.name, "limit_req_zone")
 			b.Schema.Errors.Add(l.at, err)
 		}
 		return nil
@@ -89,12 +93,12 @@ func declareRequests(b *httpd.Builder) {
 
 func (m *rateModule) addZone(_ *rateSettings, c *conf.Call) (err error) {
 	z := &rateZone{perSecond: 1}
-	z.zoneSpec, err = parseZone(m.b, c, conf.Params{"rate=": conf.Into(&z.perSecond, parseRate)})
+	z.ZoneSpec, err = limit.ParseZone(m.b.Builder, c, conf.Params{"rate=": conf.Into(&z.perSecond, parseRate)})
 	if err != nil {
 		return err
 	}
-	z.buckets = engine.Keep(m.b, z.identity(c.Name), func() buckets { return buckets{zone.NewRecent[bucket](z.size)} })
-	return m.zones.add(c, z.name, z)
+	z.buckets = engine.Keep(m.b, z.Identity, func() buckets { return buckets{zone.NewRecent[bucket](z.Size)} })
+	return m.zones.Add(c, z.Name, z)
 }
 
 func parseRate(text string) (perSecond float64, ok bool) {
@@ -150,7 +154,7 @@ func (s *rateSettings) enforce(r *httpd.Request, outcome *session.Variable) http
 	}
 	charges := make([]charge, 0, 4)
 	for _, l := range s.limits {
-		if key := l.zone.keyFor(r); key != "" {
+		if key := l.zone.KeyFor(&r.Session); key != "" {
 			charges = append(charges, charge{rateLimit: l, key: zone.KeyOf(key)})
 		}
 	}
@@ -158,8 +162,11 @@ func (s *rateSettings) enforce(r *httpd.Request, outcome *session.Variable) http
 		return httpd.Next
 	}
 	if over := settle(charges, r.Loop.Now()); over != nil {
-		r.Logf(s.level, `limiting requests%s, excess: %.3f by zone "%s"`, s.pick("", ", dry run"), over.after.excess, over.name)
-		return s.reject(r, outcome)
+		r.Logf(s.Level, `limiting requests%s, excess: %.3f by zone "%s"`, s.Pick("", ", dry run"), over.after.excess, over.name)
+		if status := s.Reject(&r.Session, outcome); status != block.Undecided {
+			return httpd.Result(status)
+		}
+		return httpd.Next
 	}
 	slowest := slices.MaxFunc(charges, func(x, y charge) int { return cmp.Compare(x.delay(), y.delay()) })
 	delay := slowest.delay()
@@ -167,11 +174,11 @@ func (s *rateSettings) enforce(r *httpd.Request, outcome *session.Variable) http
 		r.Assign(outcome, "PASSED")
 		return httpd.Next
 	}
-	if level := min(s.level+1, logging.Info); r.Loc.ErrorLog.Wants(level) {
-		r.Logf(level, `delaying request%s, excess: %.3f, by zone "%s"`, s.pick("", ", dry run"), slowest.after.excess, slowest.name)
+	if level := min(s.Level+1, logging.Info); r.Loc.ErrorLog.Wants(level) {
+		r.Logf(level, `delaying request%s, excess: %.3f, by zone "%s"`, s.Pick("", ", dry run"), slowest.after.excess, slowest.name)
 	}
-	r.Assign(outcome, s.pick("DELAYED", "DELAYED_DRY_RUN"))
-	if s.dryRun {
+	r.Assign(outcome, s.Pick("DELAYED", "DELAYED_DRY_RUN"))
+	if s.DryRun {
 		return httpd.Next
 	}
 	return r.Delay(r.Loop.After(delay), httpd.Next)
