@@ -125,7 +125,7 @@ type curve struct {
 const (
 	// Answers are counted from when the first clients have given up.
 	settling  = patience
-	calmAfter = 4 * time.Second
+	calmAfter = 3 * time.Second
 )
 
 func (l *lab) overloadCurve(o overload, program string) (c curve, err error) {
@@ -148,7 +148,7 @@ func (l *lab) overloadCurve(o overload, program string) (c curve, err error) {
 	for _, multiple := range multiples {
 		p := phase{multiple * c.capacity, settling + counted}
 		if multiple <= 1 {
-			p.length -= settling - time.Second // no queue has to form
+			p.length = counted + time.Second/2 // no queue has to form
 		}
 		phases = append(phases, p)
 	}

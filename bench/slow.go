@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"strconv"
 	"sync/atomic"
 	"syscall"
@@ -20,10 +21,13 @@ const (
 	slowClients          = 2000 // of each kind
 	streamsPerConnection = 100
 	memoryCap            = 256 << 20
-	slowBody             = 512 << 10
+	slowBody             = 256 << 10
+	defaultBuffers       = "proxy_buffer_size 4k; proxy_buffers 8 4k; proxy_busy_buffers_size 8k;"
 	// The slow clients arrive over slowRamp, and all stay for slowStay.
-	slowRamp, slowStay = 10 * time.Second, 8 * time.Second
+	slowRamp, slowStay = 8 * time.Second, 6 * time.Second
 )
+
+var anonymousMemory = regexp.MustCompile(`RssAnon:\s+(\d+)`)
 
 // slowCrowd has slow uploaders, slow readers and stalled HTTP/2 streams on a proxy whose memory is capped.
 func (l *lab) slowCrowd() error {
@@ -41,26 +45,26 @@ func (l *lab) slowCrowd() error {
 	})
 	t := &table{
 		title: fmt.Sprintf("%d slow uploaders, slow readers and stalled streams each, in %d MB", slowClients, memoryCap>>20),
-		head:  "Proxy|Slow clients lost|Processes' MB at most|Others' p50 ms|Others' p99 ms|p99 ms while they arrive",
+		head:  "`proxy_buffering`|Slow clients lost|Processes' MB at most|Others' p50 ms|Others' p99 ms|p99 ms while they arrive",
 	}
-	for _, program := range []string{"warmline", "nginx"} {
+	for _, buffering := range []string{"on", "off"} {
 		if err == nil {
-			progress("overload/memory: %s", program)
-			err = l.bearSlowCrowd(t, program, backend)
+			progress("overload/memory: buffering %s", buffering)
+			err = l.bearSlowCrowd(t, buffering, backend)
 		}
 	}
 	return err
 }
 
-func (l *lab) bearSlowCrowd(t *table, program, backend string) error {
+func (l *lab) bearSlowCrowd(t *table, buffering, backend string) error {
 	group, err := newMemoryGroup(memoryCap)
 	if err != nil {
 		return err
 	}
 	defer group.remove()
-	proxy, err := l.startProxy(program, setup{
+	proxy, err := l.startProxy("warmline", setup{
 		Backend: backend, Pool: "keepalive 64;", Connections: 16384, Enter: group.enter(),
-		Server: "http2 on; proxy_buffer_size 4k; proxy_buffers 8 4k; proxy_busy_buffers_size 8k;" + pass, // the defaults
+		Server: "http2 on; proxy_buffering " + buffering + ";" + defaultBuffers + pass,
 	})
 	if err != nil {
 		return err
@@ -75,7 +79,7 @@ func (l *lab) bearSlowCrowd(t *table, program, backend string) error {
 	most := 0.0
 	for time.Since(crowd.began) < slowRamp+slowStay && err == nil {
 		err = crowd.step()
-		most = max(most, proxy.memory())
+		most = max(most, proxy.sum("status", anonymousMemory)*1024)
 		time.Sleep(crowdStep)
 	}
 	visits := <-others
@@ -83,7 +87,7 @@ func (l *lab) bearSlowCrowd(t *table, program, backend string) error {
 		return latency(visits, from, to, quantile).Seconds() * 1000
 	}
 	end := slowRamp + slowStay
-	l.report.add(t, "%s|%d|%.0f|%.1f|%.1f|%.1f", program, crowd.lost.Load(), most/(1<<20),
+	l.report.add(t, "%s|%d|%.0f|%.1f|%.1f|%.1f", buffering, crowd.lost.Load(), most/(1<<20),
 		ms(slowRamp, end, 0.5), ms(slowRamp, end, 0.99), ms(0, slowRamp, 0.99))
 	return err
 }
