@@ -43,19 +43,20 @@ type Outbox struct {
 	// HeadBytes counts the bytes of the response's header, and of interim responses.
 	HeadBytes int64
 
-	r      *Request
-	sink   Sink
-	queue  loop.Buffer
-	spill  spill
-	ahead  ReadAhead
-	timer  loop.Timer
-	err    error
-	sent   int64
-	rate   rateOverride
-	pace   pace
-	stuck  loop.Instant // since when the sink has been full, or Never
-	corked bool
-	prompt bool
+	r         *Request
+	sink      Sink
+	queue     loop.Buffer
+	spill     spill
+	spillWait spillWait
+	ahead     ReadAhead
+	timer     loop.Timer
+	err       error
+	sent      int64
+	rate      rateOverride
+	pace      pace
+	stuck     loop.Instant // since when the sink has been full, or Never
+	corked    bool
+	prompt    bool
 }
 
 // Sent returns how many bytes have gone to the client.

@@ -1,27 +1,76 @@
 package httpd
 
-import "warmline/internal/loop"
+import (
+	"warmline/internal/list"
+	"warmline/internal/loop"
+)
 
 const (
 	// leastRead is how much a handler reads at once for a client that has no room.
 	leastRead = 16 << 10
-	// mostLargeSpills is how many of a loop's responses may be written to the disk in larger parts than that.
-	mostLargeSpills = 16
+	// leastFirstRead is the same for the start of a response, which must be read in any case.
+	leastFirstRead = 4 << 10
+	// mostSpills is how many of a loop's responses are written to the disk at once.
+	mostSpills = 16
 )
+
+// spillTurns keeps a disk that is behind from filling the memory: the responses that wait for it have read nothing yet.
+type spillTurns struct {
+	running int
+	waiting list.List[spillWait]
+}
+
+type spillWait struct {
+	link list.Link[spillWait]
+	task *loop.Task
+}
+
+func (s *spillTurns) free() bool { return s.running < mostSpills }
+
+func (s *spillTurns) wakeNext() {
+	if w := s.waiting.Oldest(); w != nil && s.free() {
+		w.task.Wake()
+	}
+}
+
+func (o *Outbox) spillTurns() *spillTurns { return &perLoops.On(o.r.Client.Shard).spills }
+
+// Behind tells that what is written now would have to wait for the client.
+func (o *Outbox) Behind() bool { return o.stuck != loop.Never || o.spill.pending() > 0 }
+
+// AwaitTurn parks a handler that reads ahead until the disk or the client can take more.
+func (o *Outbox) AwaitTurn() {
+	turns := o.spillTurns()
+	mustWait := func() bool { return !turns.free() && o.Behind() && o.maySpill(1) && o.r.Cancelled() == nil }
+	if !mustWait() {
+		return
+	}
+	w := &o.spillWait
+	w.task = o.r.Task
+	w.link.Item = w
+	turns.waiting.Push(&w.link)
+	for mustWait() {
+		w.task.Park(loop.Never)
+	}
+	turns.waiting.Remove(&w.link)
+	turns.wakeNext()
+}
 
 // A measuredSink knows about how much of n bytes a write would take now.
 type measuredSink interface{ SendRoom(n int) int }
 
 // ReadSize returns how much, up to most, a handler should fetch for its next write. What the
 // client cannot take has to wait in memory, so large reads are for clients that keep up.
-func (r *Request) ReadSize(most int) int {
+func (r *Request) ReadSize(most int) int { return r.readSize(leastRead, most) }
+
+func (r *Request) readSize(least, most int) int {
 	o := &r.Main.Outbox
 	sink, measured := o.sink.(measuredSink)
-	if most <= leastRead || !measured {
+	if most <= least || !measured {
 		return most
 	}
-	size := leastRead
-	if o.ahead.File > o.spill.written+FileChunk && perLoops.On(r.Client.Shard).spills < mostLargeSpills {
+	size := least
+	if o.ahead.File > o.spill.written+FileChunk && o.spillTurns().free() {
 		size = min(most, FileChunk)
 	}
 	if size < most && o.direct() {
@@ -36,7 +85,7 @@ func (r *Request) FirstReadSize(most int) int {
 	if _, alone := r.Main.Outbox.sink.(*loop.Conn); alone {
 		return most
 	}
-	return r.ReadSize(most)
+	return r.readSize(leastFirstRead, most)
 }
 
 // mayQueue tells whether n bytes that the client has not taken may be copied to the queue.

@@ -51,12 +51,13 @@ func (o *Outbox) spillQueue() bool {
 
 // spillBytes adds to the file, and tells whether it could.
 func (o *Outbox) spillBytes(p []byte) bool {
-	state := perLoops.On(o.r.Client.Shard)
-	state.spills++
+	turns := o.spillTurns()
+	turns.running++
 	o.spill.writing = true
 	err := o.writeSpill(p)
 	o.spill.writing = false
-	state.spills--
+	turns.running--
+	turns.wakeNext()
 	switch err {
 	case nil:
 		o.spill.written += int64(len(p))

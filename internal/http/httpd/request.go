@@ -105,8 +105,9 @@ type Route struct {
 type perLoop struct {
 	counts Counts
 	spares loop.Spares[Request]
-	// bodyBatches and spills count the requests that hold a large buffer for a write to the disk.
-	bodyBatches, spills int
+	// bodyBatches counts the uploads that hold a large buffer for a write to the disk.
+	bodyBatches int
+	spills      spillTurns
 }
 
 // Counts are one loop's requests.

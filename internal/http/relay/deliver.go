@@ -214,6 +214,10 @@ func (x *Exchange) advance(pace *readPace, held bool) error {
 		if err != nil {
 			return err
 		}
+		if x.R.Outbox.Behind() {
+			x.receiver.in.Shrink(x.R.Loop)
+			x.R.Outbox.AwaitTurn()
+		}
 		limit = x.readSize(limit)
 		if limit < chunkSize {
 			x.receiver.in.Shrink(x.R.Loop) // the next write may have to wait, with this buffer
