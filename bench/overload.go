@@ -35,6 +35,8 @@ const (
 	passwordUsers = 20000
 )
 
+var errServesNothing = errors.New("serves nothing")
+
 var multiples = []float64{0.5, 1, 2, 5}
 
 func plainRequest(int) []byte { return []byte("GET /16 HTTP/1.1\r\nHost: bench\r\n\r\n") }
@@ -102,6 +104,10 @@ func (l *lab) overload() error {
 		for _, program := range chart.series {
 			progress("overload/%s: %s", o.name, program)
 			c, failure := l.overloadCurve(o, program)
+			if errors.Is(failure, errServesNothing) && program == "nginx" && o.name == "passwords" {
+				progress("this nginx accepts no bcrypt hash, and is left out")
+				continue
+			}
 			if failure != nil {
 				return failure
 			}
@@ -140,7 +146,7 @@ func (l *lab) overloadCurve(o overload, program string) (c curve, err error) {
 	}
 	c.capacity = r.saturate(o.saturating, *length)
 	if c.capacity == 0 {
-		return c, fmt.Errorf("%s serves nothing in overload/%s", program, o.name)
+		return c, fmt.Errorf("overload/%s: %s %w", o.name, program, errServesNothing)
 	}
 	// Each multiple follows the one before without a pause, as a load rises.
 	counted := 2 * *length
