@@ -3,7 +3,9 @@ package modules_test
 import (
 	"crypto/md5"
 	"fmt"
+	"net"
 	"net/http"
+	"net/http/fcgi"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -33,14 +35,21 @@ func wantOutcome(t *testing.T, p *scenario.Proxy, outcome string, paths ...strin
 
 func purge(p *scenario.Proxy, path string) *scenario.Response { return p.Dial().Do("PURGE", path, "") }
 
+// The backend is FastCGI because Debian's module crashes on any proxy_cache_purge.
 func TestPurgeByMethod(t *testing.T) {
 	t.Parallel()
-	plain := scenario.Serve(t, func(http.ResponseWriter, *http.Request) {})
-	p := config{Main: loading(t, "http_cache_purge"), Data: plain.Addr, HTTP: zones + `server {
-		listen {{listen}}; proxy_cache c;
-		location / { proxy_pass http://{{.}}; proxy_cache_purge PURGE from 10.0.0.0/8 127.0.0.1; }
-		location /guarded { proxy_pass http://{{.}}; proxy_cache_purge PURGE from 10.0.0.0/8; }
-		location /open { proxy_pass http://{{.}}; proxy_cache_purge on; }
+	modules, addr := loading(t, "http_cache_purge"), scenario.FreeAddr(t)
+	listener, err := net.Listen("tcp", addr)
+	scenario.Must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() { _ = fcgi.Serve(listener, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})) }()
+	p := config{Main: modules, Data: addr, HTTP: `fastcgi_cache_path c keys_zone=c:1m; server {
+		listen {{listen}}; add_header Outcome $upstream_cache_status;
+		fastcgi_cache c; fastcgi_cache_key $uri; fastcgi_cache_valid 1h;
+		fastcgi_param REQUEST_METHOD $request_method; fastcgi_param SERVER_PROTOCOL $server_protocol;
+		location / { fastcgi_pass {{.}}; fastcgi_cache_purge PURGE from 10.0.0.0/8 127.0.0.1; }
+		location /guarded { fastcgi_pass {{.}}; fastcgi_cache_purge PURGE from 10.0.0.0/8; }
+		location /open { fastcgi_pass {{.}}; fastcgi_cache_purge on; }
 	}`}.Start(t)
 	wantOutcome(t, p, "MISS", "/a", "/ab", "/guarded", "/open")
 	if body := purge(p, "/a").WantStatus(200).Body; !strings.Contains(body, "Successful purge") || !strings.Contains(body, "Key : /a") {
