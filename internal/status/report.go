@@ -23,14 +23,17 @@ type Report struct {
 	// MemoryLimit is the number of bytes that the collector tries to stay under, or 0.
 	MemoryLimit int64 `json:"memory_limit_bytes"`
 	// Window is the span that verdicts and recent figures cover.
-	Window      Seconds     `json:"window_seconds"`
-	Verdicts    []Verdict   `json:"verdicts"`
-	Clients     Clients     `json:"clients"`
-	Supervision Supervision `json:"supervision"`
-	Descriptors Descriptors `json:"descriptors"`
-	Upstreams   []Upstream  `json:"upstreams"`
-	Counters    []Counter   `json:"counters"`
-	History     []Point     `json:"history,omitempty"`
+	Window       Seconds       `json:"window_seconds"`
+	Verdicts     []Verdict     `json:"verdicts"`
+	Clients      Clients       `json:"clients"`
+	Supervision  Supervision   `json:"supervision"`
+	Descriptors  Descriptors   `json:"descriptors"`
+	Memory       Memory        `json:"memory"`
+	Sites        []Site        `json:"sites"`
+	Certificates []Certificate `json:"certificates"`
+	Upstreams    []Upstream    `json:"upstreams"`
+	Counters     []Counter     `json:"counters"`
+	History      []Point       `json:"history,omitempty"`
 }
 
 // Seconds is a duration as JSON and Prometheus have it.
@@ -149,6 +152,9 @@ type Point struct {
 	Queued            int      `json:"queued"`
 	P50               *Seconds `json:"response_p50_seconds"`
 	P99               *Seconds `json:"response_p99_seconds"`
+	// These two are of clients' requests, whether or not a backend had a part in them.
+	ServedPerSecond   float64 `json:"served_per_second"`
+	UnservedPerSecond float64 `json:"unserved_per_second"`
 }
 
 // Recent is a summary of the window. What had no requests is nil.

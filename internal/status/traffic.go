@@ -19,16 +19,20 @@ type Traffic struct {
 	Service
 
 	// The rest is derived by [Report.Complete].
-	Requests     int64            `json:"requests"`
-	Reused       int64            `json:"reused"`
-	FailedDials  int64            `json:"failed_dials"`
-	Dials        map[string]int64 `json:"dials"`
-	Closes       map[string]int64 `json:"closes"`
-	Failures     map[string]int64 `json:"failures"`
-	Retries      map[string]int64 `json:"retries"`
-	ConnectTime  Histogram        `json:"connect_time"`
-	ResponseTime Histogram        `json:"response_time"`
-	Recent       Recent           `json:"recent"`
+	Requests      int64            `json:"requests"`
+	Reused        int64            `json:"reused"`
+	FailedDials   int64            `json:"failed_dials"`
+	Dials         map[string]int64 `json:"dials"`
+	Closes        map[string]int64 `json:"closes"`
+	Failures      map[string]int64 `json:"failures"`
+	Retries       map[string]int64 `json:"retries"`
+	ConnectTime   Histogram        `json:"connect_time"`
+	ResponseTime  Histogram        `json:"response_time"`
+	Responses     metric.Codes     `json:"responses"`
+	SentBytes     int64            `json:"sent_bytes"`
+	ReceivedBytes int64            `json:"received_bytes"`
+	Duration      Histogram        `json:"duration"`
+	Recent        Recent           `json:"recent"`
 }
 
 // A Histogram counts durations. The first bucket ends at 250 µs, each next one at twice that, and the last never.

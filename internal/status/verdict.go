@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // A Verdict says in plain sentences what the counters mean. Text between backticks is configuration or a command.
@@ -12,10 +13,17 @@ type Verdict struct {
 	Severity Severity `json:"severity"`
 	Upstream string   `json:"upstream,omitempty"`
 	// Servers are those that it is about, unless it is about the whole upstream.
-	Servers  []string `json:"servers,omitempty"`
-	Summary  string   `json:"summary"`
-	Evidence string   `json:"evidence"`
-	Fix      string   `json:"fix,omitempty"`
+	Servers []string `json:"servers,omitempty"`
+	// Upstreams lists all that it touches, if there are several.
+	Upstreams []string `json:"upstreams,omitempty"`
+	// Site and Route are those that suffer most, and Sites lists all that do, if there are several.
+	Site     string    `json:"site,omitempty"`
+	Route    string    `json:"route,omitempty"`
+	Sites    []string  `json:"sites,omitempty"`
+	Since    time.Time `json:"since,omitzero"`
+	Summary  string    `json:"summary"`
+	Evidence string    `json:"evidence"`
+	Fix      string    `json:"fix,omitempty"`
 	// Where is the file and line to change.
 	Where string `json:"where,omitempty"`
 }
