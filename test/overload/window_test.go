@@ -58,7 +58,7 @@ func TestUploadWindowsGrowWithinABound(t *testing.T) {
 			for i := range uint32(streams) {
 				total += u.windows[2*i+1]
 			}
-			if total < 1<<20 || total > h2conn.SessionGrowth+streams*baseWindow {
+			if total < 1<<20 || total > h2conn.SessionGrowth+streams*2*baseWindow {
 				t.Errorf("the windows are %v", u.windows)
 			}
 		})

@@ -43,6 +43,9 @@ type http2Core struct {
 // uploadWindow is the most of client_body_buffer_size that becomes a stream's window.
 const uploadWindow = 1 << 20
 
+// storingWindow is the least for a body that is stored, which waits unread only for the disk.
+const storingWindow = 128 << 10
+
 // wantsHTTP2 looks at a connection's first bytes.
 func (c *conn) wantsHTTP2() bool {
 	if c.Secure() {

@@ -160,7 +160,11 @@ func (s *http2Stream) TryReadBody(p []byte) (int, error) {
 		return 0, io.EOF // the stream is reset once it is answered
 	case declared >= 0 && declared <= s.conn.StreamWindow && s.conn.StreamWindow >= http2.DefaultWindow:
 	default:
-		s.Widen(min(max(s.r.Core().BodyBufferSize, readSize), uploadWindow), &http2Streams.On(s.conn.c.Shard).windows)
+		least := int64(readSize)
+		if body.Storing() {
+			least = storingWindow
+		}
+		s.Widen(min(max(s.r.Core().BodyBufferSize, least), uploadWindow), &http2Streams.On(s.conn.c.Shard).windows)
 	}
 	return s.TryRead(p)
 }

@@ -44,6 +44,7 @@ type Body struct {
 	ended     bool
 	continued bool
 	removes   bool
+	storing   bool
 }
 
 // Streaming tells that the body is still arriving, and must be taken with [Request.TryReadBody].
@@ -51,6 +52,9 @@ func (b *Body) Streaming() bool { return b.state == bodyStreaming }
 
 // Pending tells that some of the body has yet to be read.
 func (b *Body) Pending() bool { return b.state == bodyUnread || b.state == bodyStreaming }
+
+// Storing tells that the body is taken as fast as it comes.
+func (b *Body) Storing() bool { return b.storing }
 
 // Discard tells that nobody will read the body.
 func (b *Body) Discard() { b.state = bodyDiscarded }
@@ -154,6 +158,7 @@ func (r *Request) ReadBody(stream bool) Result {
 	if b.state != bodyUnread {
 		return Next
 	}
+	b.storing = !stream
 	if res := r.collectBody(stream); res != Next || b.state == bodyStreaming {
 		return res
 	}
