@@ -25,13 +25,17 @@ func (l *lab) need(b backend, far bool) (addr string, err error) {
 	var enter []string
 	if far {
 		if l.far == nil {
-			if l.far, err = newFarSide(); err != nil {
+			l.far, err = newFarSide()
+			if err != nil {
 				return "", err
 			}
 		}
-		host, key, enter = farNetwork+"1", -b, l.far.enter()
+		host = farNetwork + "1"
+		key = -b
+		enter = l.far.enter()
 	}
-	if addr = fmt.Sprintf("%s:%d", host, b); l.backends[key] {
+	addr = fmt.Sprintf("%s:%d", host, b)
+	if l.backends[key] {
 		return addr, nil
 	}
 	args, err := l.backendCommand(b)

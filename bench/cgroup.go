@@ -25,7 +25,8 @@ func newMemoryGroup(bytes int) (memoryGroup, error) {
 	if err != nil {
 		return "", err
 	}
-	if err = os.WriteFile(dir+limit, fmt.Append(nil, bytes), 0); err != nil {
+	err = os.WriteFile(dir+limit, fmt.Append(nil, bytes), 0)
+	if err != nil {
 		return "", errors.Join(err, os.Remove(dir))
 	}
 	return memoryGroup(dir), nil

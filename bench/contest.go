@@ -20,15 +20,18 @@ type contender struct {
 // contest measures the contenders in turns, so that the machine's moods reach all alike.
 func (l *lab) contest(contenders ...*contender) (err error) {
 	for _, c := range contenders {
-		if c.server, err = l.startProxy(c.program, c.setup); err != nil {
+		c.server, err = l.startProxy(c.program, c.setup)
+		if err != nil {
 			return err
 		}
 		defer c.server.stop()
 		warming := c.load
-		if warming.seconds = 1; c.load.connections > 1000 {
+		warming.seconds = 1
+		if c.load.connections > 1000 {
 			warming.seconds = 2
 		}
-		if _, err = warming.warm(c.server.addr); err != nil {
+		_, err = warming.warm(c.server.addr)
+		if err != nil {
 			return fmt.Errorf("%s: %w", c.program, err)
 		}
 	}

@@ -68,22 +68,26 @@ func (l *lab) compareCPU() error {
 		}
 		progress("cpu/%s", w.name)
 		s := w.setup
-		s.Pool, s.Server = cmp.Or(s.Pool, tunedPool), cmp.Or(s.Server, pass)
+		s.Pool = cmp.Or(s.Pool, tunedPool)
+		s.Server = cmp.Or(s.Server, pass)
 		var err error
-		if s.Backend, err = l.need(w.backend, false); err != nil {
+		s.Backend, err = l.need(w.backend, false)
+		if err != nil {
 			return err
 		}
 		all := []*contender{{program: "nginx", setup: s, load: w.load}, {program: "warmline", setup: s, load: w.load}}
 		if s.HAProxy != "" {
 			all = append(all, &contender{program: "haproxy", setup: s, load: w.load})
 		}
-		if err = l.faultlessContest(all...); err != nil {
+		err = l.faultlessContest(all...)
+		if err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
 		theirs, ours, third := all[0], all[1], ""
 		bars := []float64{theirs.ratio(cpu, ours)}
 		if len(all) > 2 {
-			third, bars = fmt.Sprintf("%.1f", all[2].median(cpu)), append(bars, theirs.ratio(cpu, all[2]))
+			third = fmt.Sprintf("%.1f", all[2].median(cpu))
+			bars = append(bars, theirs.ratio(cpu, all[2]))
 		}
 		l.report.add(t, "%s|%s|%.1f|%s|%.1f|**%.2f**|%.2f", w.name, w.about, theirs.median(cpu), third, ours.median(cpu), bars[0], ours.ratio(rate, theirs))
 		l.report.plot(c, w.name, bars...)

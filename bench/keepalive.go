@@ -97,7 +97,8 @@ func (l *lab) runExperiment(e experiment) ([]*trial, error) {
 			t.around = t.count
 			switch size, _, kept := strings.Cut(pool, ","); {
 			case pool == "0":
-				t.setup.Pool, t.setup.HTTP = "keepalive 0;", "proxy_set_header Connection close;"
+				t.setup.Pool = "keepalive 0;"
+				t.setup.HTTP = "proxy_set_header Connection close;"
 			case kept || pool != "default":
 				t.setup.Pool = "keepalive " + size + ";"
 			}
@@ -113,7 +114,8 @@ func (l *lab) runExperiment(e experiment) ([]*trial, error) {
 					return t.count(func() error { return t.watchThreads(addr, measure) })
 				}
 			}
-			trials, contenders = append(trials, t), append(contenders, &t.contender)
+			trials = append(trials, t)
+			contenders = append(contenders, &t.contender)
 		}
 	}
 	return trials, l.contest(contenders...)

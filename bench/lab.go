@@ -96,13 +96,15 @@ func (l *lab) newFolder() (string, error) {
 // configure returns the command for "nginx", "warmline" or "haproxy".
 func (l *lab) configure(program string, s *setup) ([]string, error) {
 	dir, err := l.newFolder()
-	if s.Dir = l.dir; s.Listen == "" {
+	s.Dir = l.dir
+	if s.Listen == "" {
 		s.Listen = fmt.Sprint("127.0.0.1:", 10000+l.started)
 	}
 	name, args := "nginx.conf", []string{map[string]string{"nginx": *nginx, "warmline": *warmline}[program],
 		"-p", dir + "/", "-c", "nginx.conf", "-e", "error.log"}
 	if program == "haproxy" {
-		name, args = "haproxy.cfg", []string{"haproxy", "-f", dir + "/haproxy.cfg"}
+		name = "haproxy.cfg"
+		args = []string{"haproxy", "-f", dir + "/haproxy.cfg"}
 	}
 	var text bytes.Buffer
 	return args, errors.Join(err, configs.ExecuteTemplate(&text, name, s), os.WriteFile(dir+"/"+name, text.Bytes(), 0o644))
@@ -124,8 +126,10 @@ func start(name, addr string, args []string) (*server, error) {
 		return nil, err
 	}
 	defer func() { _ = log.Close() }()
-	s.cmd.Stdout, s.cmd.Stderr = log, log
-	if err = s.cmd.Start(); err != nil {
+	s.cmd.Stdout = log
+	s.cmd.Stderr = log
+	err = s.cmd.Start()
+	if err != nil {
 		return nil, fmt.Errorf("%s is needed: %w", name, err)
 	}
 	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {

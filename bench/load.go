@@ -58,7 +58,8 @@ func (ld load) warm(addr string) (result, error) {
 		return result{}, err
 	}
 	body, err := io.ReadAll(response.Body)
-	if _ = response.Body.Close(); err != nil || !bytes.Equal(body, page(ld.wantedSize())) {
+	_ = response.Body.Close()
+	if err != nil || !bytes.Equal(body, page(ld.wantedSize())) {
 		return result{}, fmt.Errorf("%s gave %s with %.200q, %v", ld.url(addr), response.Status, body, err)
 	}
 	return ld.apply(addr)
@@ -86,10 +87,12 @@ func (ld load) apply(addr string) (r result, err error) {
 	var received float64
 	var n []float64
 	if ld.http2 {
-		if n, err = numbers(h2loadResult, "h2load", append(shared, "-m4", fmt.Sprint("-D", ld.duration()), ld.url(addr))); err != nil {
+		n, err = numbers(h2loadResult, "h2load", append(shared, "-m4", fmt.Sprint("-D", ld.duration()), ld.url(addr)))
+		if err != nil {
 			return r, err
 		}
-		r, received = result{requests: n[0], failed: n[1], rate: n[0] / float64(ld.duration())}, n[2]
+		r = result{requests: n[0], failed: n[1], rate: n[0] / float64(ld.duration())}
+		received = n[2]
 	} else {
 		for _, header := range ld.headers {
 			shared = append(shared, "-H"+header)
@@ -98,10 +101,12 @@ func (ld load) apply(addr string) (r result, err error) {
 		if ld.post {
 			shared = append(shared, "--", "1024")
 		}
-		if n, err = numbers(wrkResult, "wrk", shared); err != nil {
+		n, err = numbers(wrkResult, "wrk", shared)
+		if err != nil {
 			return r, err
 		}
-		r, received = result{requests: n[0], failed: n[2], rate: (n[0] - n[2]) * 1e6 / n[3], p50: n[4] / 1000, p99: n[5] / 1000}, n[1]
+		r = result{requests: n[0], failed: n[2], rate: (n[0] - n[2]) * 1e6 / n[3], p50: n[4] / 1000, p99: n[5] / 1000}
+		received = n[1]
 	}
 	if r.requests == 0 || received < (r.requests-r.failed)*float64(ld.wantedSize()) {
 		return r, fmt.Errorf("%s: %.0f answers of %.0f bytes in all are too short", ld.url(addr), r.requests, received)

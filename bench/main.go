@@ -51,7 +51,8 @@ func isolate() error {
 	if *warmline == "" {
 		progress("building warmline")
 		*warmline = dir + "/warmline"
-		if err = command("go", "build", "-o", *warmline, "warmline/cmd/warmline"); err != nil {
+		err = command("go", "build", "-o", *warmline, "warmline/cmd/warmline")
+		if err != nil {
 			return err
 		}
 	}
@@ -61,7 +62,9 @@ func isolate() error {
 	}
 	cmd := exec.Command("unshare", append([]string{"--net", "--pid", "--kill-child", "--mount-proc",
 		"taskset", "-c", fmt.Sprintf("1-%d", runtime.NumCPU()-1), self, "-warmline", *warmline}, os.Args[1:]...)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), isolated+"="+dir), os.Stdout, os.Stderr
+	cmd.Env = append(os.Environ(), isolated+"="+dir)
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // the child ends, and the folder is then removed
 	return cmd.Run()

@@ -34,7 +34,8 @@ func (ld load) pace(addr string) (result, error) {
 	l.Post(func() {
 		l.Go(loop.JobFunc(func(t *loop.Task) { p.run(t, netaddr.Addr{IP: netip.MustParseAddrPort(addr)}) }))
 	})
-	if l.Run(); p.failure != nil {
+	l.Run()
+	if p.failure != nil {
 		return result{}, p.failure
 	}
 	slices.Sort(p.latencies)
@@ -48,11 +49,13 @@ func (p *pacer) run(t *loop.Task, addr netaddr.Addr) {
 	defer l.Stop()
 	for range p.connections {
 		c := new(loop.Conn)
-		if p.failure = c.Dial(t, addr, loop.DialOptions{}, l.After(time.Minute), nil); p.failure != nil {
+		p.failure = c.Dial(t, addr, loop.DialOptions{}, l.After(time.Minute), nil)
+		if p.failure != nil {
 			return
 		}
 		defer c.Close()
-		c.Handler, p.idle = nil, append(p.idle, c)
+		c.Handler = nil
+		p.idle = append(p.idle, c)
 	}
 	random, due := rand.New(rand.NewPCG(1, 2)), l.After(50*time.Millisecond)
 	for end := due + time.Duration(p.duration())*time.Second; due < end && p.failure == nil; {
@@ -60,10 +63,12 @@ func (p *pacer) run(t *loop.Task, addr netaddr.Addr) {
 			t.Sleep(l.After(50 * time.Microsecond))
 		}
 		c, since := p.idle[0], due
-		p.idle, p.busy = p.idle[1:], p.busy+1
+		p.idle = p.idle[1:]
+		p.busy++
 		c.Handler = l.Go(loop.JobFunc(func(t *loop.Task) {
 			p.failure = cmp.Or(p.failure, p.exchange(t, c))
-			c.Handler, p.busy = nil, p.busy-1
+			c.Handler = nil
+			p.busy--
 			p.idle, p.latencies = append(p.idle, c), append(p.latencies, loop.Clock()-since)
 		}))
 		due += time.Duration(random.ExpFloat64() / p.rate * float64(time.Second))

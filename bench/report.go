@@ -34,13 +34,16 @@ type report struct {
 }
 
 func (r *report) add(t *table, format string, args ...any) {
-	if t.rows = append(t.rows, fmt.Sprintf(format, args...)); len(t.rows) == 1 {
+	t.rows = append(t.rows, fmt.Sprintf(format, args...))
+	if len(t.rows) == 1 {
 		r.tables = append(r.tables, t)
 	}
 }
 
 func (r *report) plot(c *chart, label string, values ...float64) {
-	if c.labels, c.values = append(c.labels, label), append(c.values, values); len(c.labels) == 1 {
+	c.labels = append(c.labels, label)
+	c.values = append(c.values, values)
+	if len(c.labels) == 1 {
 		r.charts = append(r.charts, c)
 	}
 }

@@ -36,7 +36,8 @@ func (l *lab) tailLatency() error {
 	for _, c := range all {
 		c.results, c.load.rate, c.load.seconds = nil, half, 3*c.load.duration()
 	}
-	if err = l.faultlessContest(all...); err != nil {
+	err = l.faultlessContest(all...)
+	if err != nil {
 		return err
 	}
 	t := &table{title: fmt.Sprintf("Latency at %.0f requests a second, half of nginx's capacity", half), head: "Proxy|p50 ms|p99 ms|p99.9 ms"}
@@ -71,7 +72,8 @@ func (l *lab) lightLoad() error {
 		for _, c := range all {
 			c.load.rate = perSecond
 		}
-		if err = l.faultlessContest(all...); err != nil {
+		err = l.faultlessContest(all...)
+		if err != nil {
 			return err
 		}
 		theirs, ours := all[0], all[1]
@@ -122,15 +124,18 @@ func (l *lab) idleClients() error {
 			if s := crowded.server; len(crowded.results) == 0 {
 				time.Sleep(10 * time.Second)
 				before = s.memory()
-				if idle, err = connectIdle(s.addr, n); err != nil {
+				idle, err = connectIdle(s.addr, n)
+				if err != nil {
 					return err
 				}
 				time.Sleep(10 * time.Second)
 				used := s.cpu()
 				time.Sleep(10 * time.Second)
-				with, idleShare = s.memory(), (s.cpu()-used)/10e6
+				with = s.memory()
+				idleShare = (s.cpu() - used) / 10e6
 			}
-			if err = measure(); len(crowded.results) == *rounds {
+			err = measure()
+			if len(crowded.results) == *rounds {
 				for _, conn := range idle {
 					_ = conn.Close()
 				}
@@ -139,7 +144,8 @@ func (l *lab) idleClients() error {
 			}
 			return err
 		}
-		if err = l.faultlessContest(alone[i], &crowded); err != nil {
+		err = l.faultlessContest(alone[i], &crowded)
+		if err != nil {
 			return err
 		}
 		l.report.add(t, "%s|%.0f|%.3f%%|%.2f|%.2f|%.1f|%.1f|%.1f", program, (with-before)/float64(n), 100*idleShare,
@@ -154,7 +160,8 @@ func connectIdle(addr string, n int) (conns []net.Conn, err error) {
 	for i := 0; i < n && err == nil; i++ {
 		dialer := net.Dialer{KeepAlive: -1, LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 1, 0, byte(1+i/5000))}}
 		var conn net.Conn
-		if conn, err = dialer.Dial("tcp", addr); err == nil {
+		conn, err = dialer.Dial("tcp", addr)
+		if err == nil {
 			conns = append(conns, conn)
 			_, _ = conn.Write([]byte("GET /16 HTTP/1.1\r\nHost: bench\r\n\r\n")) // the read fails too
 			_, err = conn.Read(answer)

@@ -49,7 +49,8 @@ func (s *Session) takeSettings(payload []byte) error {
 		case setting.ID == http2.SettingMaxStreams:
 			s.PeerStreams = int(min(setting.Value, http2.MaxStreamID))
 		case setting.ID == http2.SettingInitialWindow:
-			if window = int64(setting.Value); window > http2.MaxWindow {
+			window = int64(setting.Value)
+			if window > http2.MaxWindow {
 				return http2.Violatef(http2.FlowControlError, "SETTINGS frame with incorrect INITIAL_WINDOW_SIZE value %d", window)
 			}
 		case setting.ID == http2.SettingMaxFrameSize:
@@ -92,7 +93,8 @@ func (s *Session) takeWindow(id uint32, increment int64) error {
 	case increment == 0:
 		return http2.Violatef(http2.ProtocolError, "WINDOW_UPDATE frame with incorrect window increment 0")
 	case id == 0:
-		if s.sendWindow += increment; s.sendWindow > http2.MaxWindow {
+		s.sendWindow += increment
+		if s.sendWindow > http2.MaxWindow {
 			return http2.Violatef(http2.FlowControlError, "WINDOW_UPDATE frame that overflows the connection's window")
 		}
 	case s.unused(id):
@@ -107,7 +109,8 @@ func (s *Session) takeWindow(id uint32, increment int64) error {
 
 func (st *Stream) moveWindow(change int64) {
 	shut := st.sendWindow <= 0
-	if st.sendWindow += change; st.sendWindow > http2.MaxWindow {
+	st.sendWindow += change
+	if st.sendWindow > http2.MaxWindow {
 		st.Reject(http2.Violatef(http2.FlowControlError, "frame that overflows the window of stream %d", st.ID))
 	} else if shut && st.sendWindow > 0 {
 		st.wait()

@@ -44,7 +44,8 @@ func (g *guard) sent(bytes int) {
 // owe adds to the debt, and tells whether that is still bearable.
 func (g *guard) owe(cost int, now loop.Instant) bool {
 	if paid := (now - g.forgiven) / forgiveOne; paid > 0 {
-		g.debt, g.forgiven = max(g.debt-int(paid), min(g.debt, 0)), g.forgiven+paid*forgiveOne
+		g.debt = max(g.debt-int(paid), min(g.debt, 0))
+		g.forgiven += paid * forgiveOne
 	}
 	g.debt += cost
 	return g.debt <= mostDebt

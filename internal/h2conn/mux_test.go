@@ -41,7 +41,8 @@ func (p *peer) OnGoAway(uint32, http2.Code)       {}
 func (p *peer) OnTurnEnd()                        {}
 
 func (p *peer) OnHead(h Head, block []byte) error {
-	if p.seen = append(p.seen, fmt.Sprintf("%d %v %q", h.ID, h.End, block)); h.New {
+	p.seen = append(p.seen, fmt.Sprintf("%d %v %q", h.ID, h.End, block))
+	if h.New {
 		p.ownStreams = append(p.ownStreams, new(Stream))
 		p.Add(p.ownStreams[len(p.ownStreams)-1], h.ID, loop.HandlerFunc(func() {}))
 	}
@@ -155,7 +156,8 @@ func TestGuardBearsABurstAndThenOneFrameInTenMilliseconds(t *testing.T) {
 		t.Fatal("the burst was refused")
 	}
 	for range 1000 {
-		if now += 10 * time.Millisecond; !g.owe(1, now) {
+		now += 10 * time.Millisecond
+		if !g.owe(1, now) {
 			t.Fatal("a slow trickle was refused")
 		}
 	}

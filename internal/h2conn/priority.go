@@ -59,7 +59,8 @@ func (s *Session) prioritize(id uint32, payload []byte) error {
 	if s.find(parent) != nil {
 		p.ensure(parent)
 	}
-	if p.ensure(id); p.find(id) != nil {
+	p.ensure(id)
+	if p.find(id) != nil {
 		p.move(id, parent, payload[4], exclusive)
 	}
 	return nil
@@ -69,7 +70,8 @@ func (s *Session) prioritize(id uint32, payload []byte) error {
 func (p *priorities) move(id, parent uint32, weight uint8, exclusive bool) {
 	n, above := p.find(id), p.find(parent)
 	if above == nil && parent != 0 {
-		parent, exclusive = 0, false
+		parent = 0
+		exclusive = false
 	}
 	for ancestor := above; ancestor != nil; ancestor = p.find(ancestor.parent) {
 		if ancestor.parent == id {
@@ -80,7 +82,9 @@ func (p *priorities) move(id, parent uint32, weight uint8, exclusive bool) {
 	if exclusive {
 		p.reparent(parent, id)
 	}
-	n.parent, n.weight, p.ranked = parent, weight, false
+	n.parent = parent
+	n.weight = weight
+	p.ranked = false
 }
 
 func (p *priorities) reparent(from, to uint32) {
@@ -94,7 +98,8 @@ func (p *priorities) reparent(from, to uint32) {
 func (p *priorities) remove(id uint32) {
 	if i, ok := p.index(id); ok {
 		p.reparent(id, p.nodes[i].parent)
-		p.nodes, p.ranked = slices.Delete(p.nodes, i, i+1), false
+		p.nodes = slices.Delete(p.nodes, i, i+1)
+		p.ranked = false
 	}
 }
 
@@ -125,7 +130,8 @@ func (p *priorities) depth(n *node) uint16 {
 // wait queues the stream for the connection's window, or for room.
 func (st *Stream) wait() {
 	if s := st.session; st.waitingSince == loop.Never {
-		st.waitingSince, s.waiting = s.socket.Loop.Now(), append(s.waiting, st)
+		st.waitingSince = s.socket.Loop.Now()
+		s.waiting = append(s.waiting, st)
 	}
 }
 

@@ -43,8 +43,10 @@ func (s *Session) read() {
 			break
 		}
 		n, err := s.socket.TryRead(s.in.Room(l, readSize-s.in.Len()%(readSize/2)))
-		if s.in.Grew(n); n > 0 {
-			s.Heard, total = l.Now(), total+n
+		s.in.Grew(n)
+		if n > 0 {
+			s.Heard = l.Now()
+			total += n
 		} else if err == loop.ErrAgain {
 			break
 		} else if err != nil {
@@ -55,7 +57,8 @@ func (s *Session) read() {
 }
 
 func (s *Session) readLater() {
-	if s.paused = s.idle; !s.idle {
+	s.paused = s.idle
+	if !s.idle {
 		s.resume.Set(s.socket.Loop.After(1))
 	}
 }
@@ -64,11 +67,13 @@ func (s *Session) readLater() {
 func (s *Session) parse() bool {
 	for s.err == nil {
 		// Replies must not pile up for a peer that does not read.
-		if s.paused = s.out.Len() >= pausingOutput; s.paused {
+		s.paused = s.out.Len() >= pausingOutput
+		if s.paused {
 			return false
 		}
 		n, err := s.step(s.in.Bytes())
-		if s.in.Consume(n); err != nil {
+		s.in.Consume(n)
+		if err != nil {
 			s.Fail(err)
 		} else if n == 0 {
 			return true
@@ -87,7 +92,8 @@ func (s *Session) step(data []byte) (int, error) {
 		if string(data[:n]) != http2.Preface[:n] {
 			return 0, http2.Violatef(http2.ProtocolError, "invalid connection preface")
 		}
-		if s.awaitsPreface = n < len(http2.Preface); s.awaitsPreface {
+		s.awaitsPreface = n < len(http2.Preface)
+		if s.awaitsPreface {
 			n = 0
 		}
 		return n, nil
@@ -102,11 +108,16 @@ func (s *Session) step(data []byte) (int, error) {
 	if f.Type == http2.Headers {
 		s.opening = f
 	}
-	if data = data[http2.HeaderSize:]; len(data) < fixed {
+	data = data[http2.HeaderSize:]
+	if len(data) < fixed {
 		return 0, nil
 	}
-	s.frame, s.left, s.padding, s.inFrame = f, f.Length-fixed, 0, true
-	if err = s.beginFrame(data[:fixed]); err != nil {
+	s.frame = f
+	s.left = f.Length - fixed
+	s.padding = 0
+	s.inFrame = true
+	err = s.beginFrame(data[:fixed])
+	if err != nil {
 		return 0, err
 	}
 	n, err := s.takePayload(data[fixed:])
@@ -118,26 +129,35 @@ func (s *Session) check(f http2.Frame) (fixed int, err error) {
 	forStream, exact := f.Stream != 0, true
 	switch f.Type {
 	case http2.Data, http2.Headers:
-		if forStream, exact = true, false; f.Has(http2.Padded) {
+		forStream = true
+		exact = false
+		if f.Has(http2.Padded) {
 			fixed++
 		}
 		if f.Type == http2.Headers && f.Has(http2.HasPriority) {
 			fixed += prioritySize
 		}
 	case http2.Continuation:
-		forStream, exact = true, false
+		forStream = true
+		exact = false
 	case http2.Priority:
-		forStream, fixed = true, prioritySize
+		forStream = true
+		fixed = prioritySize
 	case http2.Reset:
-		forStream, fixed = true, 4
+		forStream = true
+		fixed = 4
 	case http2.WindowUpdate:
 		fixed = 4
 	case http2.Ping:
-		forStream, fixed = false, 8
+		forStream = false
+		fixed = 8
 	case http2.GoAway:
-		forStream, exact, fixed = false, false, 8
+		forStream = false
+		exact = false
+		fixed = 8
 	case http2.Settings:
-		if forStream = false; !f.Has(http2.Ack) {
+		forStream = false
+		if !f.Has(http2.Ack) {
 			fixed = min(f.Length, http2.DefaultFrameSize) / http2.SettingSize * http2.SettingSize
 		}
 	case http2.PushPromise:
@@ -163,8 +183,10 @@ func (s *Session) beginFrame(fixed []byte) error {
 		return s.control(fixed)
 	}
 	if f.Has(http2.Padded) {
-		s.padding, fixed = int(fixed[0]), fixed[1:]
-		if s.left -= s.padding; s.left < 0 {
+		s.padding = int(fixed[0])
+		fixed = fixed[1:]
+		s.left -= s.padding
+		if s.left < 0 {
 			return http2.Violatef(http2.ProtocolError, "%v frame with more padding than length", f.Type)
 		}
 	}
@@ -189,7 +211,8 @@ func (s *Session) beginData() error {
 	if s.unused(f.Stream) {
 		return http2.Violatef(http2.ProtocolError, "DATA frame for idle stream %d", f.Stream)
 	}
-	if s.receiveWindow -= int64(f.Length); s.receiveWindow < 0 {
+	s.receiveWindow -= int64(f.Length)
+	if s.receiveWindow < 0 {
 		return http2.Violatef(http2.FlowControlError, "DATA frame beyond the connection's window")
 	}
 	if s.left == 0 {
@@ -207,7 +230,8 @@ func (s *Session) beginData() error {
 		st.Reject(http2.Violatef(http2.FlowControlError, "DATA frame beyond the window of stream %d", f.Stream))
 	default:
 		// The rest is taken from the window as it arrives.
-		s.reading, st.receiveWindow = st, st.receiveWindow-int64(f.Length-s.left)
+		s.reading = st
+		st.receiveWindow -= int64(f.Length - s.left)
 	}
 	s.credit(f.Length - s.left)
 	return nil
@@ -218,7 +242,8 @@ func (s *Session) takePayload(data []byte) (int, error) {
 	f, l := s.frame, s.socket.Loop
 	part := data[:min(len(data), s.left)]
 	skipped := min(len(data)-len(part), s.padding)
-	s.left, s.padding = s.left-len(part), s.padding-skipped
+	s.left -= len(part)
+	s.padding -= skipped
 	s.inFrame = s.left+s.padding > 0
 	var err error
 	switch f.Type {
@@ -252,7 +277,8 @@ func (s *Session) takeData(part []byte) {
 		return
 	}
 	st.in.Append(s.socket.Loop, part)
-	st.Received, st.receiveWindow = st.Received+int64(len(part)), st.receiveWindow-int64(len(part))
+	st.Received += int64(len(part))
+	st.receiveWindow -= int64(len(part))
 	if !s.inFrame && s.frame.Has(http2.EndStream) {
 		st.EndReceiving()
 	} else if len(part) == 0 {
@@ -265,7 +291,9 @@ func (s *Session) takeData(part []byte) {
 func (s *Session) endBlock(block []byte) error {
 	id := s.opening.Stream
 	h := Head{ID: id, New: id > s.lastID, Abandoned: id <= s.lastReset, End: s.opening.Has(http2.EndStream)}
-	if s.opening, s.inBlock = (http2.Frame{}), false; h.New {
+	s.opening = http2.Frame{}
+	s.inBlock = false
+	if h.New {
 		s.lastID = id
 	} else {
 		h.Stream = s.find(id)

@@ -100,16 +100,22 @@ type Session struct {
 // Start sends our side of the preface. A server takes over early, what it has
 // already read. A client's session begins asleep.
 func (s *Session) Start(socket *loop.Conn, owner Owner, options Options, early *loop.Buffer) {
-	s.socket, s.owner, s.Options = socket, owner, options
-	s.sendWindow, s.peerWindow, s.peerFrame = http2.DefaultWindow, http2.DefaultWindow, http2.DefaultFrameSize
-	s.receiveWindow, s.PeerStreams = options.Window, http2.MaxStreamID
+	s.socket = socket
+	s.owner = owner
+	s.Options = options
+	s.sendWindow = http2.DefaultWindow
+	s.peerWindow = http2.DefaultWindow
+	s.peerFrame = http2.DefaultFrameSize
+	s.receiveWindow = options.Window
+	s.PeerStreams = http2.MaxStreamID
 	s.Wake()
 	s.idle = !s.Server
 	socket.SetNoDelay()
 	out, first := s.begin(128), http2.Setting{ID: http2.SettingEnablePush}
 	if s.Server {
 		s.in, *early = *early, loop.Buffer{}
-		s.awaitsPreface, first = true, http2.Setting{ID: http2.SettingMaxStreams, Value: uint32(s.Streams)}
+		s.awaitsPreface = true
+		first = http2.Setting{ID: http2.SettingMaxStreams, Value: uint32(s.Streams)}
 	} else {
 		out = append(out, http2.Preface...)
 	}
@@ -161,7 +167,8 @@ func (t *turnEnd) OnEvent() {
 	if s.paused && s.out.Len() < pausingOutput {
 		s.readLater()
 	}
-	if s.scheduled = false; !s.idle {
+	s.scheduled = false
+	if !s.idle {
 		s.owner.OnTurnEnd()
 	}
 }
@@ -221,7 +228,8 @@ func (s *Session) Drop() {
 
 // Release sends what it can at once, and frees the session. The owner closes the socket.
 func (s *Session) Release() {
-	if s.Sleep(); !s.socket.Closed() {
+	s.Sleep()
+	if !s.socket.Closed() {
 		s.flush()
 	}
 	l := s.socket.Loop

@@ -42,8 +42,10 @@ func (s *Session) Add(st *Stream, id uint32, handler loop.Handler) {
 		ID: id, session: s, handler: handler, opened: s.socket.Loop.Now(),
 		sendWindow: s.peerWindow, receiveWindow: s.StreamWindow, window: s.StreamWindow,
 	}
-	s.streams, s.lastID = append(s.streams, st), id
-	if s.open++; s.err != nil {
+	s.streams = append(s.streams, st)
+	s.lastID = id
+	s.open++
+	if s.err != nil {
 		st.fail(s.err)
 	}
 }
@@ -86,13 +88,15 @@ func (st *Stream) Unread() int { return st.in.Len() }
 
 // EndReceiving is for an owner that has taken a head with End set.
 func (st *Stream) EndReceiving() {
-	if st.gotEnd = true; st.sentEnd {
+	st.gotEnd = true
+	if st.sentEnd {
 		st.settle()
 	}
 }
 
 func (st *Stream) endSending() {
-	if st.sentEnd = true; st.gotEnd {
+	st.sentEnd = true
+	if st.gotEnd {
 		st.settle()
 	}
 }
@@ -161,7 +165,8 @@ func (st *Stream) Close(code http2.Code) {
 // TryRead returns what has arrived of the body, or loop.ErrAgain. It returns io.EOF with or after the last bytes.
 func (st *Stream) TryRead(p []byte) (int, error) {
 	n := copy(p, st.in.Bytes())
-	if st.in.Consume(n); st.in.Len() == 0 {
+	st.in.Consume(n)
+	if st.in.Len() == 0 {
 		st.in.Release(st.session.socket.Loop)
 	}
 	st.session.credit(n)

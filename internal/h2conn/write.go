@@ -107,15 +107,19 @@ func (st *Stream) SendHead(block []byte, end bool) error {
 	}
 	out := s.begin(len(block) + (len(block)/s.peerFrame+2)*(http2.HeaderSize+1))
 	if s.mustEmptyTable {
-		s.mustEmptyTable, f.Length = false, 1
+		s.mustEmptyTable = false
+		f.Length = 1
 		out = append(f.Append(out), http2.EmptyTable)
-		f.Type, f.Flags = http2.Continuation, 0
+		f.Type = http2.Continuation
+		f.Flags = 0
 	}
 	for ; f.Flags&http2.EndHeaders == 0; f.Type, f.Flags = http2.Continuation, f.Flags&http2.EndHeaders {
-		if f.Length = min(len(block), s.peerFrame); f.Length == len(block) {
+		f.Length = min(len(block), s.peerFrame)
+		if f.Length == len(block) {
 			f.Flags |= http2.EndHeaders
 		}
-		out, block = append(f.Append(out), block[:f.Length]...), block[f.Length:]
+		out = append(f.Append(out), block[:f.Length]...)
+		block = block[f.Length:]
 	}
 	s.queue(out)
 	s.guard.earn()
@@ -140,15 +144,19 @@ func (st *Stream) Send(a, b []byte, size int, end bool) (sent int, err error) {
 			return sent, loop.ErrAgain
 		}
 		f := http2.Frame{Type: http2.Data, Stream: st.ID, Length: n}
-		if left -= n; left == 0 && end {
+		left -= n
+		if left == 0 && end {
 			f.Flags = http2.EndStream
 		}
 		fromA := min(n, len(a))
 		s.queue(append(append(f.Append(s.begin(http2.HeaderSize+n)), a[:fromA]...), b[:n-fromA]...))
-		a, b, sent = a[fromA:], b[n-fromA:], sent+n
+		a = a[fromA:]
+		b = b[n-fromA:]
+		sent += n
 		st.sendWindow, s.sendWindow = st.sendWindow-int64(n), s.sendWindow-int64(n)
 		s.lastData = s.socket.Loop.Now()
-		if s.guard.sent(n); f.Flags != 0 {
+		s.guard.sent(n)
+		if f.Flags != 0 {
 			st.endSending()
 		}
 		if !s.hasRoom() {

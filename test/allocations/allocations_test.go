@@ -60,7 +60,8 @@ func serve(t *testing.T, block string) net.Conn {
 		<-rt.Drain(0)
 		rt.Stop()
 		l.Stop()
-		_, _ = listener.Close(), socket.Close()
+		_ = listener.Close()
+		_ = socket.Close()
 	})
 	return conn
 }
@@ -74,7 +75,8 @@ func backend(t *testing.T, marker, answer string) string {
 			if err != nil {
 				return
 			}
-			if in = in[:len(in)+n]; bytes.HasSuffix(in, end) {
+			in = in[:len(in)+n]
+			if bytes.HasSuffix(in, end) {
 				in = in[:0]
 				_, _ = p.Write(out)
 			}
@@ -96,7 +98,8 @@ const site = `access_log access.log combined; add_header X-Frame-Options SAMEORI
 	}`
 
 func TestWarmRequestsAllocateNothing(t *testing.T) {
-	if scenario.Differs(t, "it looks inside the program"); scenario.Race {
+	scenario.Differs(t, "it looks inside the program")
+	if scenario.Race {
 		t.Skip("the race detector allocates, and empties pools")
 	}
 	const proxy = "location / { proxy_pass http://app; }"
@@ -139,7 +142,8 @@ func fewestAllocations(t *testing.T, conn net.Conn, request []byte) uint64 {
 	response, err := http.ReadResponse(bufio.NewReader(io.TeeReader(conn, &first)), nil)
 	scenario.Must(t, err)
 	_, err = io.Copy(io.Discard, response.Body)
-	if _ = response.Body.Close(); err != nil || response.StatusCode != http.StatusOK {
+	_ = response.Body.Close()
+	if err != nil || response.StatusCode != http.StatusOK {
 		t.Fatalf("%s, %v", response.Status, err)
 	}
 	fewest, in := uint64(math.MaxUint64), first.Bytes()
@@ -148,7 +152,8 @@ func fewestAllocations(t *testing.T, conn net.Conn, request []byte) uint64 {
 		runtime.ReadMemStats(&before)
 		for range batch {
 			_, _ = conn.Write(request)
-			if _, err = io.ReadFull(conn, in); err != nil || !bytes.HasPrefix(in, []byte("HTTP/1.1 200")) {
+			_, err = io.ReadFull(conn, in)
+			if err != nil || !bytes.HasPrefix(in, []byte("HTTP/1.1 200")) {
 				t.Fatalf("%.40q, %v", in, err)
 			}
 		}

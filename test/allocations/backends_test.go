@@ -8,7 +8,8 @@ import (
 )
 
 func TestOtherProtocolsAndAffinityAllocateNothing(t *testing.T) {
-	if scenario.Differs(t, "it looks inside the program"); scenario.Race {
+	scenario.Differs(t, "it looks inside the program")
+	if scenario.Race {
 		t.Skip("the race detector allocates, and empties pools")
 	}
 	const (

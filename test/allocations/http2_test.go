@@ -14,7 +14,8 @@ import (
 
 // The server is its own HTTP/2 backend here.
 func TestWarmHTTP2RequestsAllocateNothing(t *testing.T) {
-	if scenario.Differs(t, "it looks inside the program"); scenario.Race {
+	scenario.Differs(t, "it looks inside the program")
+	if scenario.Race {
 		t.Skip("the race detector allocates, and empties pools")
 	}
 	for _, path := range []string{"/to-http1", "/to-http2", "/to-grpc"} {
@@ -42,7 +43,8 @@ func TestWarmHTTP2RequestsAllocateNothing(t *testing.T) {
 				for range batch / together {
 					for range together {
 						f := http2.Frame{Length: len(block), Type: http2.Headers, Flags: http2.EndHeaders | http2.EndStream, Stream: id}
-						out, id = append(f.Append(out), block...), id+2
+						out = append(f.Append(out), block...)
+						id += 2
 					}
 					_, _ = conn.Write(out)
 					out = out[:0]

@@ -12,7 +12,8 @@ import (
 )
 
 func TestGuardsAndFiltersAllocateNothing(t *testing.T) {
-	if scenario.Differs(t, "it looks inside the program"); scenario.Race {
+	scenario.Differs(t, "it looks inside the program")
+	if scenario.Race {
 		t.Skip("the race detector allocates, and empties pools")
 	}
 	request := scenario.Request("GET", "/?md5=AAAAAAAAAAAAAAAAAAAAAA", "",

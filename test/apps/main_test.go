@@ -20,7 +20,8 @@ func TestMain(m *testing.M) { scenario.Main(m) }
 
 func begin(t *testing.T) {
 	t.Helper()
-	if t.Parallel(); scenario.Race {
+	t.Parallel()
+	if scenario.Race {
 		t.Skip("the applications take long, and other scenarios cover the same code")
 	}
 	scenario.Differs(t, "it compares the two itself")
@@ -34,7 +35,8 @@ func begin(t *testing.T) {
 func runAlone(t *testing.T, socket, home string, command ...string) {
 	t.Helper()
 	cmd := exec.Command("sh", append([]string{"-c", `"$0" link set lo up && "$@"; exit`, scenario.Need(t, "ip")}, command...)...)
-	cmd.Dir, cmd.Env = home, []string{"PATH=/usr/sbin:/usr/bin", "HOME=" + home, "LANG=C.UTF-8"}
+	cmd.Dir = home
+	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin", "HOME=" + home, "LANG=C.UTF-8"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWPID}
 	scenario.Run(t, "unix:"+socket, cmd)
 }

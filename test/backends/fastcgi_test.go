@@ -35,7 +35,8 @@ func readFastCGI(p *scenario.Peer) bool {
 			return false
 		}
 		length := int(binary.BigEndian.Uint16(head[4:]))
-		if _, _ = p.Reader.Discard(length + int(head[6])); head[1] == 5 && length == 0 {
+		_, _ = p.Reader.Discard(length + int(head[6]))
+		if head[1] == 5 && length == 0 {
 			return true
 		}
 	}

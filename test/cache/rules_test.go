@@ -189,7 +189,8 @@ func TestFailuresAreCachedIfTheyAreValid(t *testing.T) {
 	for range 2 {
 		p.Get("/gone", "Reply-Code: 404").WantStatus(302)
 	}
-	if o.Stop(); o.count("/gone") != 1 {
+	o.Stop()
+	if o.count("/gone") != 1 {
 		t.Error("the intercepted error was fetched again")
 	}
 	p.Get("/").WantStatus(502).WantHeader("Outcome", "MISS")
@@ -211,7 +212,8 @@ func TestABodyThatEndsEarlyIsNotStored(t *testing.T) {
 			w.Header().Set("Content-Length", "5")
 		}
 		_, _ = io.WriteString(w, "wh")
-		if w.(http.Flusher).Flush(); n == 1 {
+		w.(http.Flusher).Flush()
+		if n == 1 {
 			panic(http.ErrAbortHandler)
 		}
 		_, _ = io.WriteString(w, "ole")

@@ -31,14 +31,19 @@ type Option func(*Cert)
 
 // Authority lets the certificate issue others.
 func Authority(c *Cert) {
-	c.IsCA, c.BasicConstraintsValid, c.DNSNames = true, true, nil
+	c.IsCA = true
+	c.BasicConstraintsValid = true
+	c.DNSNames = nil
 	c.KeyUsage |= x509.KeyUsageCertSign | x509.KeyUsageCRLSign
 }
 
 var rsaKey = sync.OnceValue(func() *rsa.PrivateKey { return must(rsa.GenerateKey(rand.Reader, 2048)) })
 
 // RSA gives it a key of 2048 bits, in place of one on P-256. All share one key, which is slow to make.
-func RSA(c *Cert) { c.Key, c.KeyUsage = rsaKey(), c.KeyUsage|x509.KeyUsageKeyEncipherment }
+func RSA(c *Cert) {
+	c.Key = rsaKey()
+	c.KeyUsage |= x509.KeyUsageKeyEncipherment
+}
 
 // ShortRSA gives it a key of 1024 bits.
 func ShortRSA(c *Cert) { c.Key = must(rsa.GenerateKey(rand.Reader, 1024)) }
@@ -92,7 +97,8 @@ func issue(issuer *Cert, name string, options []Option) *Cert {
 		signer = c
 	}
 	der := must(x509.CreateCertificate(rand.Reader, c.Certificate, signer.Certificate, c.Key.Public(), signer.Key))
-	if c.Certificate = must(x509.ParseCertificate(der)); issuer != nil {
+	c.Certificate = must(x509.ParseCertificate(der))
+	if issuer != nil {
 		c.chain = slices.Concat([][]byte{der}, issuer.chain)
 	}
 	return c

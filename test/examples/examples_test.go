@@ -29,7 +29,8 @@ func start(t *testing.T, name string, handle func(http.ResponseWriter, *http.Req
 		host, port, _ := strings.Cut(written, ":")
 		addr := ""
 		if host == "unix" {
-			port, addr = "unix", "unix:"+scenario.Dir(t)+"/s"
+			port = "unix"
+			addr = "unix:" + scenario.Dir(t) + "/s"
 		} else if port == "8080" {
 			return "{{listen}}"
 		}
@@ -74,7 +75,8 @@ func wantEvenReuse(t *testing.T, p *scenario.Proxy, backends map[string]*scenari
 	t.Helper()
 	counts := tally(p.Dial(), "/", 5*servers)
 	for port, n := range counts {
-		if backends[port].WantConnections(1); n != 5 {
+		backends[port].WantConnections(1)
+		if n != 5 {
 			t.Fatalf("requests by server: %v, want 5 each", counts)
 		}
 	}

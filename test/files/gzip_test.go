@@ -66,7 +66,8 @@ func TestGzipKeepsBodiesOfEverySizeAtEveryLevel(t *testing.T) {
 	for level := 1; level <= 9; level++ {
 		for name, text := range files {
 			r := client.Get(fmt.Sprintf("/%d/%s", level, name), acceptsGzip)
-			if wantPacked(t, r, text); len(text) > 4000 && len(r.Body) > len(text)/3 {
+			wantPacked(t, r, text)
+			if len(text) > 4000 && len(r.Body) > len(text)/3 {
 				t.Errorf("level %d made %d bytes of %d", level, len(r.Body), len(text))
 			}
 		}

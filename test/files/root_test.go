@@ -25,7 +25,8 @@ func climb(t *testing.T, p *scenario.Proxy, prefixes ...string) {
 	client := p.Dial()
 	try := func(target string) {
 		r := client.Get(target, acceptsGzip)
-		if tried[r.Status]++; r.Err != nil || r.Status >= 500 || strings.Contains(r.Body, secret) {
+		tried[r.Status]++
+		if r.Err != nil || r.Status >= 500 || strings.Contains(r.Body, secret) {
 			t.Fatalf("%s: status %d, %v, %.60q", target, r.Status, r.Err, r.Body)
 		}
 		if r.Closes {

@@ -93,7 +93,8 @@ func TestBufferedGzippedAndConditionalLogs(t *testing.T) {
 	reader, err := gzip.NewReader(strings.NewReader(p.File("packed.gz")))
 	scenario.Must(t, err)
 	packed, err := io.ReadAll(reader)
-	if scenario.Must(t, err); string(packed) != all || p.File("held.log") != all || p.File("some.log") != "\"/a\"\n" {
+	scenario.Must(t, err)
+	if string(packed) != all || p.File("held.log") != all || p.File("some.log") != "\"/a\"\n" {
 		t.Fatalf("got %q, %q and %q", packed, p.File("held.log"), p.File("some.log"))
 	}
 }

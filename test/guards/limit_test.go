@@ -87,7 +87,8 @@ func TestFullRateZoneForgetsTheQuietestKey(t *testing.T) {
 	c.Get("/a?k=quiet").WantStatus(200)
 	c.Get("/a?k=busy").WantStatus(200)
 	for i := range 400 {
-		if c.Get(fmt.Sprintf("/a?k=%s%d", strings.Repeat("x", 30), i)).WantStatus(200); i%50 == 0 {
+		c.Get(fmt.Sprintf("/a?k=%s%d", strings.Repeat("x", 30), i)).WantStatus(200)
+		if i%50 == 0 {
 			c.Get("/a?k=busy").WantStatus(503)
 		}
 	}

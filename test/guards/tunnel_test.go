@@ -29,7 +29,8 @@ func TestTunnelGoesOnlyWhereItIsAllowed(t *testing.T) {
 		c := scenario.Dial(t, p.AddrOf(server)).Send(scenario.Request("CONNECT", to, "", fields...))
 		head, err := c.ReceiveHead("HEAD")
 		scenario.Must(t, err)
-		if _ = head.Body.Close(); head.StatusCode != status {
+		_ = head.Body.Close()
+		if head.StatusCode != status {
 			t.Fatalf("CONNECT %s gives %s, want %d", to, head.Status, status)
 		}
 		return c

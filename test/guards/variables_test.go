@@ -126,7 +126,8 @@ func TestRequestIDIsOnePerRequest(t *testing.T) {
 	t.Parallel()
 	c := scenario.Start(t, `server { listen {{listen}}; add_header X-ID $request_id; return 200 $request_id; }`, scenario.None).Dial()
 	first, second := c.Get("/"), c.Get("/")
-	if first.WantHeader("X-ID", first.Body); first.Body == second.Body || !regexp.MustCompile(`^[0-9a-f]{32}$`).MatchString(first.Body) {
+	first.WantHeader("X-ID", first.Body)
+	if first.Body == second.Body || !regexp.MustCompile(`^[0-9a-f]{32}$`).MatchString(first.Body) {
 		t.Fatalf("got %q, then %q", first.Body, second.Body)
 	}
 }

@@ -155,7 +155,8 @@ func TestStalledClientHoldsUpNoOtherStream(t *testing.T) {
 	for body, client := noise(1, 1<<20), p.Dial(); len(body) > 1<<16; body = body[:len(body)/2] {
 		client.Post("/", body).Want(200, body)
 	}
-	if origin.WantConnections(1); written.Load() > 1<<20 {
+	origin.WantConnections(1)
+	if written.Load() > 1<<20 {
 		t.Fatalf("%d bytes were taken for a client that takes none", written.Load())
 	}
 }
@@ -178,7 +179,8 @@ func TestIdleConnectionAnswersPingAndSettings(t *testing.T) {
 	})
 	p := scenario.Start(t, toHTTP2, origin)
 	p.Get("/").Want(200, "first")
-	if close(idle); !<-tended {
+	close(idle)
+	if !<-tended {
 		t.Fatal("PING or SETTINGS went unanswered")
 	}
 	p.Get("/").Want(200, "second")
@@ -230,7 +232,8 @@ func TestPOSTThatMayHaveRunIsNotSentAgain(t *testing.T) {
 	scenario.Differs(t, "nginx sends it again if the connection was reused")
 	client := scenario.Start(t, toHTTP2, origin).Dial()
 	client.Get("/").Want(200, "ok")
-	if client.Post("/", "once").WantStatus(502); seen.Load() != 1 {
+	client.Post("/", "once").WantStatus(502)
+	if seen.Load() != 1 {
 		t.Fatalf("the POST was sent %d times", seen.Load())
 	}
 }
@@ -307,7 +310,8 @@ func TestGracefulRestartsUnderLoadFailNothing(t *testing.T) {
 	load.Advance(200)
 	load.Stop()
 	_ = server.Close()
-	if stopping.Wait(); served.Load() != sent.Load() {
+	stopping.Wait()
+	if served.Load() != sent.Load() {
 		t.Fatalf("%d requests were sent, and %d run", sent.Load(), served.Load())
 	}
 }

@@ -172,7 +172,8 @@ func TestGRPCCancellationReachesTheServer(t *testing.T) {
 	conn, s := startGRPC(t)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 	wantMessage(t, call(ctx, t, conn, "Wait"), "deadline")
-	if cancel(); <-s.waits != context.Canceled {
+	cancel()
+	if <-s.waits != context.Canceled {
 		t.Fatal("the server's call was not cancelled")
 	}
 	scenario.Must(t, conn.Invoke(t.Context(), "/test/Echo", &message{}, &message{}))

@@ -187,7 +187,8 @@ func (w *wire) mostStreams() (n uint32) {
 // body reads up to the end of the only open stream.
 func (w *wire) body() (text string) {
 	for f := next[*http2.DataFrame](w); f != nil; f = next[*http2.DataFrame](w) {
-		if text += string(f.Data()); f.StreamEnded() {
+		text += string(f.Data())
+		if f.StreamEnded() {
 			break
 		}
 	}

@@ -60,7 +60,8 @@ func TestPOSTsAimedAtAnIdleTimeoutAllArrive(t *testing.T) {
 			for _, late := range []int{20, 80, 40, 60} {
 				postAfter(c, time.Second+time.Duration(late)*time.Millisecond)
 			}
-			if wantReuseAfter(t, c, 300*time.Millisecond); fields == nil {
+			wantReuseAfter(t, c, 300*time.Millisecond)
+			if fields == nil {
 				p.WaitFor("error.log", "closed a connection that was idle for .* retired sooner")
 			}
 		})
@@ -133,7 +134,8 @@ func TestOneResetDropsTheConnectionsOfItsAge(t *testing.T) {
 		p.ReadRequest()
 		all.Done()
 		all.Wait()
-		if p.Send(scenario.Answer(200, "")); p.Number == 0 {
+		p.Send(scenario.Answer(200, ""))
+		if p.Number == 0 {
 			time.Sleep(time.Second)
 			_ = p.SetLinger(0)
 		} else {

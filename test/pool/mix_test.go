@@ -125,7 +125,10 @@ func onSharedListener(t *testing.T, dir string, command ...string) realBackend {
 	scenario.Must(t, err)
 	file, err := listener.(*net.TCPListener).File()
 	scenario.Must(t, err)
-	t.Cleanup(func() { _, _ = listener.Close(), file.Close() })
+	t.Cleanup(func() {
+		_ = listener.Close()
+		_ = file.Close()
+	})
 	launch := func() *scenario.Process {
 		cmd := exec.Command(command[0], command[1:]...)
 		cmd.Dir = dir
@@ -175,7 +178,9 @@ func drawRequest(c *scenario.Client, draw *rand.Rand, id string) error {
 	}
 	path, status, want := "/run", 200, id+":"+body
 	if draw.IntN(4) == 0 {
-		path, status, want = "/refuse", 403, id+":"
+		path = "/refuse"
+		status = 403
+		want = id + ":"
 	}
 	if method == "HEAD" {
 		want = ""

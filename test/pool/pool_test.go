@@ -50,9 +50,11 @@ func obliging(t testing.TB, addr string) *scenario.Backend {
 		}
 		mu.Lock()
 		meeting := met
-		if waiting++; waiting == n {
+		waiting++
+		if waiting == n {
 			close(met)
-			waiting, met = 0, make(chan struct{})
+			waiting = 0
+			met = make(chan struct{})
 		}
 		mu.Unlock()
 		select {

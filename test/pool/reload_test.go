@@ -90,7 +90,8 @@ func TestReloadsCutNothingAndLeakNothing(t *testing.T) {
 	scenario.Differs(t, "it closes idle clients, and keeps a worker for each reload")
 	reloads, tunnels := 1000, 1000
 	if scenario.Race || testing.Short() {
-		reloads, tunnels = 50, 50
+		reloads = 50
+		tunnels = 50
 	}
 	echo := scenario.Listen(t, "", func(p *scenario.Peer) {
 		p.ReadRequest()
@@ -121,7 +122,8 @@ func TestReloadsCutNothingAndLeakNothing(t *testing.T) {
 	})
 	var afterTenth int
 	for n := 1; n <= reloads; n++ {
-		if p.Reload(block(n)); n == 10 {
+		p.Reload(block(n))
+		if n == 10 {
 			afterTenth = p.WorkerMemory("VmRSS")
 		}
 	}

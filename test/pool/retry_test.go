@@ -38,7 +38,8 @@ func TestASentPOSTIsNotReplayed(t *testing.T) {
 	p := pooled(t, origin, "", "")
 	p.Get("/").Want(200, "first")
 	p.Dial().Post("/", "order").WantStatus(502)
-	if origin.WantConnections(1); scenario.Nginx == "" {
+	origin.WantConnections(1)
+	if scenario.Nginx == "" {
 		p.WaitFor("error.log", `\[error\].*had been idle for .* not sent again.*non_idempotent`)
 	}
 }

@@ -114,7 +114,8 @@ func TestBytesWhileIdleDropTheConnection(t *testing.T) {
 func TestALengthBesideChunksIsRefusedWithAHint(t *testing.T) {
 	origin := scenario.Origin(t, scenario.Conn(scenario.ReplyRaw(scenario.Answer(200, "0\r\n\r\n", "Transfer-Encoding: chunked"))))
 	p := pooled(t, origin, "", "")
-	if p.Get("/").WantStatus(502); scenario.Nginx == "" {
+	p.Get("/").WantStatus(502)
+	if scenario.Nginx == "" {
 		p.WaitFor("error.log", "at the same time.*proxy_http_version 1.0")
 	}
 }

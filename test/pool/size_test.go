@@ -29,7 +29,8 @@ func TestAWrittenSizeIsObeyedWithOneWarning(t *testing.T) {
 		burst(p, 50)
 		waitForOpen(t, backend, 2)
 	}
-	if backend.WantConnections(50 + 48 + 48); scenario.Nginx == "" {
+	backend.WantConnections(50 + 48 + 48)
+	if scenario.Nginx == "" {
 		p.WaitFor("error.log", `^[^\[]*(\[notice\][^\[]*)*\[warn\].*"keepalive 2" is too small; write "keepalive 50".*nginx.conf:\d+\n(.*\[(info|notice)\].*\n)*$`)
 	}
 }
@@ -83,7 +84,8 @@ func TestConnectionsFollowConcurrencyNotLoops(t *testing.T) {
 			}
 		})
 	}
-	if all.Wait(); failed.Load() {
+	all.Wait()
+	if failed.Load() {
 		t.Fatal("a request failed")
 	}
 	wantAtMost(t, "connections", int(backend.Accepted.Load()), 4*atOnce)
@@ -132,7 +134,8 @@ func TestIdleConnectionsGiveWayWhenDescriptorsRunOut(t *testing.T) {
 			t.Parallel()
 			backend := obliging(t, "")
 			c := config(backend, "keepalive 100;", "")
-			c.Main, c.Events = limit.Main, limit.Events
+			c.Main = limit.Main
+			c.Events = limit.Events
 			p := c.Start(t)
 			burst(p, 40)
 			var clients []*scenario.Client
@@ -158,7 +161,8 @@ func pinning(t *testing.T, addr string, workers int) (stop func()) {
 			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 				open.Store(conn, true)
 				for in := make([]byte, 1024); err == nil; {
-					if _, err = conn.Read(in); err == nil {
+					_, err = conn.Read(in)
+					if err == nil {
 						time.Sleep(2 * time.Millisecond)
 						_, err = conn.Write([]byte(scenario.Answer(200, "")))
 					}
@@ -198,7 +202,8 @@ func TestConnectionsThatPinWorkersAreFreed(t *testing.T) {
 }
 
 func TestMemoryReturnsAfterABurst(t *testing.T) {
-	if scenario.Differs(t, "it keeps its memory"); scenario.Race {
+	scenario.Differs(t, "it keeps its memory")
+	if scenario.Race {
 		t.Skip("the race detector keeps its own")
 	}
 	p := pooled(t, obliging(t, ""), "keepalive 8;", "")

@@ -147,7 +147,8 @@ func (r *Response) WantStatus(status int) *Response {
 // Want checks the status and the whole body.
 func (r *Response) Want(status int, body string) *Response {
 	r.t.Helper()
-	if r.WantStatus(status); r.Body != body {
+	r.WantStatus(status)
+	if r.Body != body {
 		r.t.Fatalf("got body %.300q (%d bytes), want %.300q (%d bytes)", r.Body, len(r.Body), body, len(body))
 	}
 	return r

@@ -47,7 +47,8 @@ func (l *Load) converse(addr string, request func(*Client) *Response) error {
 		if r.Err != nil || r.Status != 200 {
 			return fmt.Errorf("status %d, body %.100q, error %v", r.Status, r.Body, r.Err)
 		}
-		if l.Done.Add(1); r.Closes {
+		l.Done.Add(1)
+		if r.Closes {
 			break
 		}
 	}

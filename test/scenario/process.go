@@ -27,7 +27,9 @@ func launch(t testing.TB, cmd *exec.Cmd) *Process {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setpgid = out, out, true
+	cmd.Stdout = out
+	cmd.Stderr = out
+	cmd.SysProcAttr.Setpgid = true
 	Must(t, cmd.Start())
 	go func() {
 		_ = cmd.Wait() // Wait returns the status

@@ -31,7 +31,8 @@ var buildDir string
 // Main is TestMain for packages of scenarios.
 func Main(m *testing.M) {
 	var err error
-	if buildDir, err = os.MkdirTemp("", "warmline-build"); err != nil {
+	buildDir, err = os.MkdirTemp("", "warmline-build")
+	if err != nil {
 		panic(err)
 	}
 	_ = flag.Set("test.parallel", "8") // scenarios mostly wait; the command line, read later, overrides this

@@ -143,7 +143,8 @@ func TestReplayPredictsNginx(t *testing.T) {
 					r.stop()
 					a := advise(t, "--log", r.path("timing.log"), "-c", r.path("nginx.conf"))
 					predicted := 1 - a.Row(a.Written).Reuse
-					if t.Logf("new connections: %.1f%% predicted, %.1f%% counted", 100*predicted, 100*counted); math.Abs(predicted-counted) > 0.05 {
+					t.Logf("new connections: %.1f%% predicted, %.1f%% counted", 100*predicted, 100*counted)
+					if math.Abs(predicted-counted) > 0.05 {
 						t.Fail()
 					}
 				})
@@ -163,7 +164,8 @@ func TestCommandLine(t *testing.T) {
 	}
 	piped := command(t, "--log", "-", "--format", "$msec $upstream_response_time")
 	piped.Stdin = strings.NewReader("1800000000.000 0.100\n1800000001.000 0.100\nrubbish\n")
-	if output, err = piped.CombinedOutput(); err != nil || !strings.HasPrefix(string(output), "Lines: 2 replayed, 0 not proxied, 1 skipped") {
+	output, err = piped.CombinedOutput()
+	if err != nil || !strings.HasPrefix(string(output), "Lines: 2 replayed, 0 not proxied, 1 skipped") {
 		t.Errorf("got %v:\n%s", err, output)
 	}
 	for args, want := range map[string]string{
@@ -213,7 +215,8 @@ func BenchmarkTenMillionLines(b *testing.B) {
 	cmd := command(b, "--log", file.Name(), "--format", format)
 	b.ResetTimer()
 	output, err := cmd.Output()
-	if b.StopTimer(); err != nil || !strings.Contains(string(output), "10,000,000 replayed") {
+	b.StopTimer()
+	if err != nil || !strings.Contains(string(output), "10,000,000 replayed") {
 		b.Fatalf("got %v:\n%s", err, output)
 	}
 	b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MB")

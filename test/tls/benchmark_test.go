@@ -18,7 +18,8 @@ import (
 func startRSA(b *testing.B) *scenario.Proxy {
 	config := configure(own+`keepalive_requests 1000000; server { listen {{listen}} ssl backlog=4096; return 200 ok; }`,
 		files{"site.pem": root.Issue("localhost", certs.RSA).Bundle()}, scenario.None)
-	config.Main, config.Events = "worker_cpu_affinity 1; worker_rlimit_nofile 20000;", "worker_connections 16000;"
+	config.Main = "worker_cpu_affinity 1; worker_rlimit_nofile 20000;"
+	config.Events = "worker_connections 16000;"
 	return config.Start(b)
 }
 
@@ -73,7 +74,8 @@ func BenchmarkHandshakeStorm(b *testing.B) {
 func BenchmarkIdleClient(b *testing.B) {
 	const first, more = 1000, 4000
 	config := configure(own+`server { listen {{listen}} ssl; return 200 ok; }`, nil, scenario.None)
-	config.Main, config.Events = "worker_rlimit_nofile 20000;", "worker_connections 16000;"
+	config.Main = "worker_rlimit_nofile 20000;"
+	config.Events = "worker_connections 16000;"
 	p := config.Start(b)
 	open := func(n int) int {
 		for range n {

@@ -138,7 +138,8 @@ func newResponder(t *testing.T, signer *certs.Cert, revoked *certs.Cert) *respon
 		}
 		answer := ocsp.Response{SerialNumber: question.SerialNumber, ThisUpdate: time.Now(), NextUpdate: time.Now().Add(time.Hour)}
 		if revoked != nil && question.SerialNumber.Cmp(revoked.SerialNumber) == 0 {
-			answer.Status, answer.RevokedAt = ocsp.Revoked, time.Now()
+			answer.Status = ocsp.Revoked
+			answer.RevokedAt = time.Now()
 		}
 		if signer != root {
 			answer.Certificate = signer.Certificate

@@ -80,7 +80,8 @@ func TestAChangedRecordFailsNoRequest(t *testing.T) {
 			load.Advance(200)
 			before := toOld.Load()
 			load.Advance(200)
-			if load.Stop(); toOld.Load() != before {
+			load.Stop()
+			if toOld.Load() != before {
 				t.Fatal("requests still go to the old address")
 			}
 		})

@@ -189,7 +189,8 @@ func TestChecksUseTheLocationsTLS(t *testing.T) {
 	p := scenario.Start(t, `upstream app { server {{.}}; }
 		server { listen {{listen}}; location / { proxy_pass https://app; proxy_ssl_server_name on; health_check mandatory interval=1h; } }`,
 		backend.Listener.Addr())
-	if p.WaitFor("error.log", "passes the health check"); <-names != "app" {
+	p.WaitFor("error.log", "passes the health check")
+	if <-names != "app" {
 		t.Fatal("the check did not name the upstream")
 	}
 }
@@ -200,7 +201,8 @@ func TestChecksOfGRPCServices(t *testing.T) {
 	server := &http.Server{Protocols: new(http.Protocols), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		request, _ := io.ReadAll(r.Body)
 		state, known := map[string]string{"\x00\x00\x00\x00\x00": "\x01", "\x00\x00\x00\x00\x06\x0a\x04idle": "\x02"}[string(request)]
-		if w.Header().Set("Content-Type", "application/grpc"); r.URL.Path != "/grpc.health.v1.Health/Check" || !known {
+		w.Header().Set("Content-Type", "application/grpc")
+		if r.URL.Path != "/grpc.health.v1.Health/Check" || !known {
 			w.Header().Set("Grpc-Status", "12")
 			return
 		}

@@ -147,7 +147,8 @@ func Run(source conf.Source, path string, target Target) (*Report, conf.Errors) 
 			Summary: fmt.Sprintf("This is only the inside of the `%s` block. The answers assume defaults around it.", level),
 			Fix:     giveItAll})
 	}
-	if c.http = main.enter(main.first("http")); c.http != nil {
+	c.http = main.enter(main.first("http"))
+	if c.http != nil {
 		c.readHTTP()
 		c.checkSharing()
 		c.checkIdleTotal(main)

@@ -39,7 +39,8 @@ func (r *request) destination() destination {
 	if m := trailingGroups.FindStringSubmatch(url.text); m != nil && r.upstreams[strings.ToLower(m[1])] != nil {
 		url.text = m[1]
 	}
-	if to.address = url.written(); !url.open() {
+	to.address = url.written()
+	if !url.open() {
 		to.upstream = r.upstreams[strings.ToLower(url.text)]
 		return to
 	}

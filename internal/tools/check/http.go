@@ -49,7 +49,8 @@ func (r *request) httpCauses() (causes []Finding, when []string) {
 		if v.open() {
 			v = r.guessConnection(v, version)
 		}
-		when, asksToKeep = union(when, v.when), asksToKeep || header.HasToken(v.text, "keep-alive")
+		when = union(when, v.when)
+		asksToKeep = asksToKeep || header.HasToken(v.text, "keep-alive")
 		if header.HasToken(v.text, "close") {
 			causes = append(causes, r.closeAsWritten(n, v, block))
 		} else if strings.EqualFold(n.Args[1], "upgrade") {

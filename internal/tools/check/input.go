@@ -36,7 +36,8 @@ func FromInput(text []byte, disk conf.Source) (conf.Source, string) {
 			end = headings[i+1][0]
 		}
 		path := filepath.Clean(string(text[at[2]:at[3]]))
-		if files[path] = dumpChatter.ReplaceAll(text[at[1]:end], nil); i == 0 {
+		files[path] = dumpChatter.ReplaceAll(text[at[1]:end], nil)
+		if i == 0 {
 			main = path
 		}
 	}

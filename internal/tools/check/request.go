@@ -49,8 +49,11 @@ func (v value) open() bool { return strings.Contains(v.text, "$") }
 func (v value) written() string { return strings.NewReplacer("${", "$", "}", "").Replace(v.text) }
 
 func (r *request) begin() {
-	r.made, r.facts, r.tests = 0, map[string]value{}, map[string]bool{}
-	r.decided, r.known = map[*selector]*branch{}, map[evaluation]value{}
+	r.made = 0
+	r.facts = map[string]value{}
+	r.tests = map[string]bool{}
+	r.decided = map[*selector]*branch{}
+	r.known = map[evaluation]value{}
 	if n := r.scope.node; n.Name == "if" {
 		r.tests[strings.Join(condition(n), " ")] = true
 	}
@@ -59,7 +62,8 @@ func (r *request) begin() {
 // next moves on to another kind of request, and tells whether there was one.
 func (r *request) next() bool {
 	for last := r.made - 1; last >= 0; last-- {
-		if r.choices[last].taken++; r.choices[last].taken < r.choices[last].among {
+		r.choices[last].taken++
+		if r.choices[last].taken < r.choices[last].among {
 			r.choices = r.choices[:last+1]
 			return true
 		}
@@ -88,8 +92,10 @@ const (
 func (r *request) expand(text string, step int) (v value) {
 	v.text = variablePattern.ReplaceAllStringFunc(text, func(written string) string {
 		part := r.variable(variableName(written), step)
-		if v.when = union(v.when, part.when); part.at.File != nil && (v.at.File == nil || part.text != "") {
-			v.at, v.key = part.at, part.key
+		v.when = union(v.when, part.when)
+		if part.at.File != nil && (v.at.File == nil || part.text != "") {
+			v.at = part.at
+			v.key = part.key
 		}
 		return part.text
 	})
@@ -117,7 +123,8 @@ func (r *request) variable(name string, step int) value {
 		return v
 	}
 	v.text = "${" + name + "}"
-	if r.known[key] = v; r.depth < deepestValue { // a cycle finds it open
+	r.known[key] = v
+	if r.depth < deepestValue { // a cycle finds it open
 		r.depth++
 		v = r.compute(name, step, v)
 		r.depth--
@@ -144,7 +151,8 @@ func (r *request) compute(name string, step int, open value) value {
 				continue
 			}
 			holds, when := r.holds(a.guard, a.guardStep)
-			if skipped = union(skipped, when); holds {
+			skipped = union(skipped, when)
+			if holds {
 				return r.assigned(a.Args[1], a.Pos, a.step, skipped)
 			}
 		}
@@ -166,7 +174,8 @@ func (r *request) compute(name string, step int, open value) value {
 
 func (r *request) assigned(text string, at conf.Pos, step int, when []string) value {
 	v := r.expand(text, step)
-	if v.when = union(when, v.when); v.at.File == nil {
+	v.when = union(when, v.when)
+	if v.at.File == nil {
 		v.at = at
 	}
 	return v

@@ -49,7 +49,8 @@ func (c *checker) checkRoute(rt *route) {
 		}
 		r.begin()
 		causes := r.causes()
-		if cases++; len(causes) == 0 {
+		cases++
+		if len(causes) == 0 {
 			reused++
 		}
 		for _, cause := range causes {
@@ -75,7 +76,8 @@ func (c *checker) checkRoute(rt *route) {
 		if t.cases == cases {
 			t.When = nil
 		}
-		l.Causes, c.Defeated = append(l.Causes, t.Finding), c.Defeated || t.Defeats
+		l.Causes = append(l.Causes, t.Finding)
+		c.Defeated = c.Defeated || t.Defeats
 	}
 	c.Locations = append(c.Locations, l)
 }
@@ -83,7 +85,8 @@ func (c *checker) checkRoute(rt *route) {
 func (t *tally) add(cause Finding) {
 	const mostShown = 8
 	t.cases++
-	if t.Defeats = t.Defeats || cause.Defeats; len(t.When) < mostShown {
+	t.Defeats = t.Defeats || cause.Defeats
+	if len(t.When) < mostShown {
 		t.When = union(t.When, cause.When)
 	} else if len(cause.When) > 0 && !slices.Contains(t.When, cause.When[0]) {
 		t.When = union(t.When, []string{"in further cases"})

@@ -32,7 +32,8 @@ func asMain(nodes []*conf.Node) (main *scope, level conf.Context) {
 		return slices.ContainsFunc(nodes, func(n *conf.Node) bool { return n.IsBlock && slices.Contains(names, n.Name) })
 	}
 	within := func(name string) { nodes = []*conf.Node{{Name: name, IsBlock: true, Block: nodes}} }
-	switch level = conf.Main; {
+	level = conf.Main
+	switch {
 	case has("http", "events"):
 	case has("server", "upstream", "map"):
 		level = conf.HTTP
@@ -73,7 +74,8 @@ func (s *scope) nearest(name string) *scope {
 
 // setting returns the first argument of the directive in force, or the fallback and nil.
 func (s *scope) setting(name, fallback string) (string, *conf.Node) {
-	if s = s.nearest(name); s == nil || len(s.first(name).Args) == 0 {
+	s = s.nearest(name)
+	if s == nil || len(s.first(name).Args) == 0 {
 		return fallback, nil
 	}
 	return s.first(name).Args[0], s.first(name)

@@ -38,11 +38,13 @@ func newScript(server *scope) *script {
 
 func (s *script) read(block *conf.Node, step int) int {
 	add := func(n, guard *conf.Node, guardStep int) {
-		if step++; n.Name != "set" || len(n.Args) != 2 {
+		step++
+		if n.Name != "set" || len(n.Args) != 2 {
 			return
 		}
 		a, key := assignment{n, step, guard, guardStep, block}, scriptKey{block, variableName(n.Args[0])}
-		if s.own[key] = append(s.own[key], a); block.Name == "location" {
+		s.own[key] = append(s.own[key], a)
+		if block.Name == "location" {
 			s.elsewhere[key.variable] = append(s.elsewhere[key.variable], a)
 		}
 	}
@@ -69,7 +71,8 @@ func variableName(written string) string { return strings.ToLower(strings.Trim(w
 func condition(n *conf.Node) []string {
 	words := slices.Clone(n.Args)
 	if len(words) > 0 {
-		if words[0] = strings.TrimPrefix(words[0], "("); words[0] == "" {
+		words[0] = strings.TrimPrefix(words[0], "(")
+		if words[0] == "" {
 			words = words[1:]
 		}
 	}

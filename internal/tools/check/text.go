@@ -30,9 +30,11 @@ func (gs *groups) add(f Finding) *group {
 			gs.byText = map[[3]string]*group{}
 		}
 		g = &group{Finding: f, number: len(gs.list) + 1, has: map[string]bool{}}
-		gs.list, gs.byText[key] = append(gs.list, g), g
+		gs.list = append(gs.list, g)
+		gs.byText[key] = g
 	}
-	if g.Defeats = g.Defeats || f.Defeats; f.Where != "" && !g.has[f.Where] {
+	g.Defeats = g.Defeats || f.Defeats
+	if f.Where != "" && !g.has[f.Where] {
 		g.has[f.Where], g.lines = true, append(g.lines, f)
 	}
 	return g

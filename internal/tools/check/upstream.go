@@ -31,14 +31,16 @@ var balancingMethods = []string{"least_conn", "ip_hash", "hash", "random", "leas
 func (c *checker) addUpstream(n *conf.Node) {
 	u := &upstream{scope: newScope(nil, n, n.Block), name: n.Args[0], size: defaultPoolSize, local: true, isUsed: map[use]bool{}}
 	c.upstreams[strings.ToLower(u.name)], c.inOrder = u, append(c.inOrder, u)
-	if u.keepalive = u.first("keepalive"); u.keepalive != nil && len(u.keepalive.Args) == 0 {
+	u.keepalive = u.first("keepalive")
+	if u.keepalive != nil && len(u.keepalive.Args) == 0 {
 		u.keepalive = nil
 	}
 	if u.keepalive != nil {
 		u.size, _ = conf.ParseNumber(u.keepalive.Args[0])
 		u.local = slices.Contains(u.keepalive.Args, "local")
 	}
-	if u.causes = append(c.sizeCauses(u), c.limitCauses(u)...); !u.asksForPool() {
+	u.causes = append(c.sizeCauses(u), c.limitCauses(u)...)
+	if !u.asksForPool() {
 		return
 	}
 	for _, server := range u.all("server") {
@@ -111,7 +113,8 @@ func (c *checker) checkIdleTotal(main *scope) {
 	var largest *upstream
 	for _, u := range c.inOrder {
 		if len(u.uses) > 0 {
-			if total += u.size; largest == nil || u.size > largest.size {
+			total += u.size
+			if largest == nil || u.size > largest.size {
 				largest = u
 			}
 		}

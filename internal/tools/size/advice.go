@@ -80,7 +80,9 @@ func (b *block) advise(setup Setup, t traffic) Advice {
 	var all, most int64
 	var mostActive int
 	for _, s := range b.servers {
-		all, most, mostActive = all+s.requests, max(most, s.requests), max(mostActive, s.peakActive)
+		all += s.requests
+		most = max(most, s.requests)
+		mostActive = max(mostActive, s.peakActive)
 		a.Connections = max(a.Connections, min(s.peakOpen, s.peakActive+a.Workers*a.Keepalive))
 	}
 	row := func(size int, dials float64) Row {

@@ -99,21 +99,26 @@ func (s *server) begin(l *idleList, now, duration time.Duration) int32 {
 	}
 	b.kept[need]++
 	b.requests++
-	b.busy, b.last = b.busy+duration, now
+	b.busy += duration
+	b.last = now
 	if minute := now / time.Minute; minute != b.minute {
-		b.minute, b.lately = minute, 0
+		b.minute = minute
+		b.lately = 0
 	}
 	b.lately++
 	s.requests++
 	s.active++
-	b.busiest, s.peakActive, s.peakOpen = max(b.busiest, b.lately), max(s.peakActive, s.active), max(s.peakOpen, s.open)
+	b.busiest = max(b.busiest, b.lately)
+	s.peakActive = max(s.peakActive, s.active)
+	s.peakOpen = max(s.peakOpen, s.open)
 	b.autoDials += s.auto.begin(now, s.active, b.Limits)
 	return served + 1
 }
 
 func (s *server) end(l *idleList, now time.Duration, served int32) {
 	s.active--
-	if s.auto.lastUse = now; int(served) < s.block.Requests {
+	s.auto.lastUse = now
+	if int(served) < s.block.Requests {
 		l.put(now, s.index, served)
 	} else {
 		s.open--
@@ -144,10 +149,13 @@ func (a *autoPool) begin(now time.Duration, active int, limits Limits) float64 {
 	if now-a.updated >= pool.DemandInterval {
 		a.demand.Update(now, a.peak, a.requests)
 		a.open = min(a.open, max(a.demand.Need(), active-1))
-		a.updated, a.peak, a.requests = now, 0, 0
+		a.updated = now
+		a.peak = 0
+		a.requests = 0
 	}
 	a.requests++
-	if a.peak = max(a.peak, active); active > a.open {
+	a.peak = max(a.peak, active)
+	if active > a.open {
 		a.open++
 		return 1
 	}

@@ -84,7 +84,8 @@ func (f *textFormat) split(line []byte, into *fields) bool {
 		if len(part.then) > 0 || i < len(f.parts)-1 {
 			end = part.valueEnd(line)
 		}
-		if ok = end >= 0; ok {
+		ok = end >= 0
+		if ok {
 			into[part.field], line = line[:end], line[end+len(part.then):]
 		}
 	}
@@ -136,20 +137,24 @@ func (jsonFormat) split(line []byte, into *fields) bool {
 		if !ok {
 			return false
 		}
-		if line = skipSpaces(rest); len(line) < 2 || line[0] != ':' {
+		line = skipSpaces(rest)
+		if len(line) < 2 || line[0] != ':' {
 			continue // an element of an array
 		}
 		var value []byte
-		switch line = skipSpaces(line[1:]); {
+		line = skipSpaces(line[1:])
+		switch {
 		case len(line) == 0:
 			return false
 		case line[0] == '{' || line[0] == '[':
 			continue
 		case line[0] != '"':
 			end := bytes.IndexAny(line, ",} ") // the line ends in a brace
-			value, line = line[:end], line[end:]
+			value = line[:end]
+			line = line[end:]
 		default:
-			if value, line, ok = cutString(line); !ok {
+			value, line, ok = cutString(line)
+			if !ok {
 				return false
 			}
 		}
@@ -171,7 +176,8 @@ func cutString(text []byte) (content, rest []byte, ok bool) {
 		if i < 0 {
 			return nil, nil, false
 		}
-		if end += i; text[end-1] != '\\' || !escaped(text, end) {
+		end += i
+		if text[end-1] != '\\' || !escaped(text, end) {
 			return text[1:end], text[end+1:], true
 		}
 	}

@@ -57,8 +57,10 @@ func Estimate(load Load, setup Setup) (*Report, error) {
 	now, warm := time.Hour, false
 	for i := 0; i < total; i += load.Burst {
 		now += time.Duration(random.ExpFloat64() * float64(load.Burst) / load.Rate * float64(time.Second))
-		if r.advance(now); !warm && i >= total/3 {
-			warm, b.tally = true, tally{kept: make([]int64, 1)}
+		r.advance(now)
+		if !warm && i >= total/3 {
+			warm = true
+			b.tally = tally{kept: make([]int64, 1)}
 		}
 		for range load.Burst {
 			l := b.pool(random.Uint32N(uint32(setup.Workers)))

@@ -45,7 +45,8 @@ func NewLog(setup Setup) (*Log, error) {
 var errUnreadable = errors.New("the line does not fit the format")
 
 func (l *Log) skip(name string, number int) {
-	if l.summary.Skipped++; l.summary.FirstSkipped == "" {
+	l.summary.Skipped++
+	if l.summary.FirstSkipped == "" {
 		l.summary.FirstSkipped = fmt.Sprintf("%s:%d", name, number)
 	}
 }
@@ -57,7 +58,8 @@ func (l *Log) note(format string, args ...any) {
 // addLine takes a line. One without a newline may have been cut, and must not bring anything new.
 func (l *Log) addLine(split splitter, line []byte, unended bool) error {
 	f := &l.line
-	if *f = (fields{}); !split.split(line, f) {
+	*f = fields{}
+	if !split.split(line, f) {
 		return errUnreadable
 	}
 	for i := range f {
@@ -90,7 +92,9 @@ func (l *Log) addLine(split splitter, line []byte, unended bool) error {
 	}
 	start, worker := end-total, l.worker()
 	for _, r := range l.pending {
-		r.start, r.worker, r.vague = start, worker, !exact
+		r.start = start
+		r.worker = worker
+		r.vague = !exact
 		start += int64(r.duration)
 		l.store.add(r)
 	}
@@ -138,7 +142,8 @@ func (l *Log) collect(times []byte) (total int64, err error) {
 			if err != nil {
 				return 0, err
 			}
-			l.pending, total = append(l.pending, record{duration: uint32(duration), server: index}), total+duration
+			l.pending = append(l.pending, record{duration: uint32(duration), server: index})
+			total += duration
 		}
 	}
 	return total, nil
@@ -159,7 +164,8 @@ func (l *Log) server(name, addr []byte) (uint32, error) {
 	}
 	b := l.blocks[blockName]
 	if b == nil {
-		if b = l.setup.newBlock(blockName); len(addr) == 0 {
+		b = l.setup.newBlock(blockName)
+		if len(addr) == 0 {
 			b = l.setup.anonymousBlock(blockName)
 		}
 		l.blocks[blockName] = b
@@ -170,7 +176,9 @@ func (l *Log) server(name, addr []byte) (uint32, error) {
 	}
 	hash := fnv.New64()
 	hash.Write(l.key)
-	index, s.order, l.servers = uint32(len(l.servers)), hash.Sum64(), append(l.servers, s)
+	index = uint32(len(l.servers))
+	s.order = hash.Sum64()
+	l.servers = append(l.servers, s)
 	l.known[string(l.key)] = index
 	return index, nil
 }
@@ -183,7 +191,8 @@ func (l *Log) worker() uint32 {
 	if pid, ok := parseNumber(l.line[workerID]); ok && len(l.pids) < MaxAddresses {
 		index, known := l.workers[pid]
 		if !known {
-			index, l.pids = uint32(l.setup.Workers+1+len(l.pids)), append(l.pids, pid)
+			index = uint32(l.setup.Workers + 1 + len(l.pids))
+			l.pids = append(l.pids, pid)
 			l.workers[pid] = index
 		}
 		return index

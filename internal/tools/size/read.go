@@ -50,11 +50,13 @@ func (l *Log) read(name string, input io.Reader, format string) error {
 			l.skip(name, number)
 		} else if len(bytes.TrimSpace(line)) > 0 {
 			if split == nil {
-				if split, err = splitterFor(format, line); err != nil {
+				split, err = splitterFor(format, line)
+				if err != nil {
 					return err
 				}
 			}
-			if err = l.addLine(split, line, last); err == errUnreadable {
+			err = l.addLine(split, line, last)
+			if err == errUnreadable {
 				l.skip(name, number)
 			} else if err != nil {
 				return err

@@ -51,7 +51,8 @@ func (q *queue[T]) push(at time.Duration, item T) {
 
 func (q *queue[T]) pop() {
 	last := (*q)[len(*q)-1]
-	if *q = (*q)[:len(*q)-1]; len(*q) > 0 {
+	*q = (*q)[:len(*q)-1]
+	if len(*q) > 0 {
 		q.replace(last.at, last.item)
 	}
 }

@@ -78,7 +78,9 @@ func (s *Setup) ReadConfig(source conf.Source, path string) error {
 	if len(errs) > 0 {
 		return errs[0]
 	}
-	s.upstreams, s.byAddress, s.formats = map[string]upstream{}, map[string]string{}, map[string]string{}
+	s.upstreams = map[string]upstream{}
+	s.byAddress = map[string]string{}
+	s.formats = map[string]string{}
 	s.walk(tree.Nodes)
 	return nil
 }
@@ -139,14 +141,16 @@ func (s Setup) formatFor(asked, path string) (string, error) {
 	if asked == "" {
 		var own, all []string
 		for _, log := range s.logs {
-			if all = append(all, log[1]); strings.HasPrefix(filepath.Base(path), log[0]) { // also access.log.2.gz
+			all = append(all, log[1])
+			if strings.HasPrefix(filepath.Base(path), log[0]) { // also access.log.2.gz
 				own = append(own, log[1])
 			}
 		}
 		if own == nil {
 			own = all
 		}
-		switch own = slices.Compact(slices.Sorted(slices.Values(own))); len(own) {
+		own = slices.Compact(slices.Sorted(slices.Values(own)))
+		switch len(own) {
 		case 0:
 			return "", nil
 		case 1:

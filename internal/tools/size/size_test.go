@@ -56,7 +56,8 @@ func TestOnePassAgreesWithAPoolOfEachSize(t *testing.T) {
 
 func TestEstimateMatchesArithmetic(t *testing.T) {
 	s := setup()
-	s.Sizes, s.BackendWorkers = []int{10, 30}, 30
+	s.Sizes = []int{10, 30}
+	s.BackendWorkers = 30
 	// Bursts that hardly ever overlap reuse exactly what the pool holds.
 	report, err := Estimate(Load{Rate: 4000, Latency: time.Microsecond, Slowest: time.Microsecond, Burst: 40}, s)
 	if err != nil {
@@ -268,7 +269,8 @@ func TestConfigurationGivesFormatWorkersAndUpstreams(t *testing.T) {
 			t.Errorf("the report lacks %q:\n%s", want, &out)
 		}
 	}
-	if _, err = replayText(s, "standard input", text, ""); err == nil || !strings.Contains(err.Error(), "several formats (combined, timed)") {
+	_, err = replayText(s, "standard input", text, "")
+	if err == nil || !strings.Contains(err.Error(), "several formats (combined, timed)") {
 		t.Errorf("got %v", err)
 	}
 }

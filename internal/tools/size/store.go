@@ -28,7 +28,8 @@ type store struct {
 const runLength = 1 << 16
 
 func (s *store) add(r record) {
-	if s.open = append(s.open, r); len(s.open) == runLength {
+	s.open = append(s.open, r)
+	if len(s.open) == runLength {
 		s.seal()
 	}
 }
@@ -38,13 +39,16 @@ func (s *store) seal() {
 	size, last := 0, int64(0)
 	var scratch [4 * binary.MaxVarintLen64]byte
 	for _, r := range s.open {
-		size, last = size+len(r.append(scratch[:0], last)), r.start
+		size += len(r.append(scratch[:0], last))
+		last = r.start
 	}
 	run, last := make([]byte, 0, size), 0
 	for _, r := range s.open {
-		run, last = r.append(run, last), r.start
+		run = r.append(run, last)
+		last = r.start
 	}
-	s.open, s.runs = s.open[:0], append(s.runs, run)
+	s.open = s.open[:0]
+	s.runs = append(s.runs, run)
 }
 
 func (r record) append(dst []byte, last int64) []byte {
@@ -89,7 +93,8 @@ func (s *store) groups(yield func([]record) bool) {
 	for group := s.open; len(heads) > 0; group = group[:0] {
 		for at := heads[0].at; len(heads) > 0 && heads[0].at == at; {
 			c := heads[0].item
-			if group = append(group, c.record); c.next() {
+			group = append(group, c.record)
+			if c.next() {
 				heads.replace(time.Duration(c.start), c)
 			} else {
 				heads.pop()

@@ -9,7 +9,8 @@ import (
 func parseMillis(text []byte) (ms int64, ok bool) {
 	const mostDigits = 10
 	whole, fraction, _ := bytes.Cut(text, []byte{'.'})
-	if ms, ok = parseNumber(whole); !ok || len(whole) > mostDigits {
+	ms, ok = parseNumber(whole)
+	if !ok || len(whole) > mostDigits {
 		return 0, false
 	}
 	for i := range max(len(fraction), 3) {
@@ -60,13 +61,15 @@ func (c *clock) read(text []byte) (ms int64, exact, ok bool) {
 	if len(text) > 0 && bytes.Equal(text, c.text) {
 		return c.ms, c.exact, true
 	}
-	if ms, ok = parseMillis(text); !ok {
+	ms, ok = parseMillis(text)
+	if !ok {
 		layout := time.RFC3339
 		if bytes.IndexByte(text, '/') >= 0 {
 			layout = "02/Jan/2006:15:04:05 -0700"
 		}
 		t, err := time.Parse(layout, string(text))
-		ms, ok = t.UnixMilli(), err == nil
+		ms = t.UnixMilli()
+		ok = err == nil
 	}
 	const year2200 = 7_258_118_400_000
 	if !ok || ms < 0 || ms > year2200 {

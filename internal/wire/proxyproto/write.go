@@ -21,7 +21,8 @@ type TLS struct {
 
 // ends returns the two addresses in one family, since a header cannot mix them. ok is false if one is not an IP address.
 func (h *Header) ends() (source, destination netip.Addr, ok bool) {
-	source, destination = h.Source.Addr(), h.Destination.Addr()
+	source = h.Source.Addr()
+	destination = h.Destination.Addr()
 	if !source.IsValid() || !destination.IsValid() {
 		return source, destination, false
 	}

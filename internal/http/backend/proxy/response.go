@@ -158,7 +158,8 @@ func (c *codec) decideReuse(backendKeeps bool) {
 
 // parseKeepAlive reads "timeout=5, max=100". What is missing is -1.
 func parseKeepAlive(value string) (timeout time.Duration, most int) {
-	timeout, most = -1, -1
+	timeout = -1
+	most = -1
 	for item := range strings.SplitSeq(value, ",") {
 		name, text, _ := strings.Cut(strings.Trim(item, " \t"), "=")
 		switch n, ok := header.ParseLength(text); {

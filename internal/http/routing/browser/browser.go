@@ -95,10 +95,12 @@ func Declare(b *httpd.Builder) {
 
 func addModern(s *settings, c *conf.Call) error {
 	if c.First {
-		s.modern, s.unlistedAreModern = nil, false
+		s.modern = nil
+		s.unlistedAreModern = false
 	}
 	if len(c.Args) == 1 {
-		if s.unlistedAreModern = true; c.Args[0] != "unlisted" {
+		s.unlistedAreModern = true
+		if c.Args[0] != "unlisted" {
 			return c.Invalid(c.Args[0])
 		}
 		return nil
