@@ -25,12 +25,11 @@ var threads = loop.Threads{Limit: max(runtime.GOMAXPROCS(0), 2)}
 // An encoder is megabytes of tables. A body of one batch only borrows one. A longer body holds one
 // while [heldLimit] allows; otherwise it is compressed at a forgetful level, and borrows one for each batch.
 type compressor struct {
-	httpd.Link
+	httpd.Batcher
 	r      *httpd.Request
 	recipe recipe
 	// length is the body's, or 0 if that is not known.
 	length  int64
-	pending loop.Buffer
 	encoder *encoder
 	// holds tells that the encoder stays between batches.
 	holds bool
@@ -49,7 +48,7 @@ func (c *compressor) begin(r *httpd.Request, wanted recipe, length int64) {
 
 // Reset implements [session.State].
 func (c *compressor) Reset() {
-	c.pending.Release(c.r.Loop)
+	c.Release(c.r.Loop)
 	c.letGo()
 	*c = compressor{}
 }
@@ -67,30 +66,12 @@ func (c *compressor) letGo() {
 
 // Write implements [httpd.BodyWriter].
 func (c *compressor) Write(p []byte, mode httpd.Mode) error {
-	for c.pending.Len()+len(p) > batchSize {
-		n := batchSize - c.pending.Len()
-		if err := c.send(p[:n], httpd.More); err != nil {
-			return err
-		}
-		p = p[n:]
-	}
-	switch {
-	case mode == httpd.More:
-		c.pending.Append(c.r.Loop, p)
-		return nil
-	case mode == httpd.Flush && c.pending.Len()+len(p) == 0:
-		return c.Next.Write(nil, mode)
-	}
-	return c.send(p, mode)
+	return c.Collect(c.r.Loop, batchSize, p, mode, c.send)
 }
 
-// send compresses what is pending and p as one batch.
+// send compresses one batch.
 func (c *compressor) send(p []byte, mode httpd.Mode) error {
 	l := c.r.Loop
-	if c.pending.Len() > 0 {
-		c.pending.Append(l, p)
-		p = c.pending.Bytes()
-	}
 	c.ended = mode == httpd.Last
 	if c.written == 0 {
 		c.plan(len(p))
@@ -104,7 +85,7 @@ func (c *compressor) send(p []byte, mode httpd.Mode) error {
 	out.End(l, blocks)
 	c.read += int64(len(p))
 	c.written += int64(out.Len())
-	c.pending.Release(l)
+	c.Release(l)
 	if !c.ended {
 		out.Shrink(l) // a slow client may keep it for long
 	}

@@ -38,8 +38,8 @@ func (r recipe) fitted(length int64) recipe {
 	return r
 }
 
-// footprint estimates an encoder's memory, from measurements.
-func (r recipe) footprint() int64 {
+// memorySize estimates an encoder's memory, from measurements.
+func (r recipe) memorySize() int64 {
 	tableMiB := [maxLevel + 1]int64{2, 2, 2, 2, 2, 3, 4, 10, 18, 36, 32, 32}
 	windows := int64(2)
 	if r.level >= 10 {
@@ -64,14 +64,14 @@ var heldMemory atomic.Int64
 
 // reserve tells whether one more encoder may be held. If so, unreserve must follow.
 func (r recipe) reserve() bool {
-	if total := heldMemory.Add(r.footprint()); total > heldLimit && total > r.footprint() {
+	if total := heldMemory.Add(r.memorySize()); total > heldLimit && total > r.memorySize() {
 		r.unreserve()
 		return false
 	}
 	return true
 }
 
-func (r recipe) unreserve() { heldMemory.Add(-r.footprint()) }
+func (r recipe) unreserve() { heldMemory.Add(-r.memorySize()) }
 
 // An encoder appends a Brotli stream to memory, which cannot fail.
 type encoder struct {

@@ -19,10 +19,9 @@ const (
 
 // A compressor collects a body into batches, and passes each on compressed.
 type compressor struct {
-	httpd.Link
+	httpd.Batcher
 	r            *httpd.Request
 	level, batch int
-	pending      loop.Buffer
 	history      loop.Buffer
 	checksum     uint32
 	// read and written count the bytes before and after.
@@ -40,37 +39,19 @@ func (c *compressor) begin(r *httpd.Request, s *settings) {
 
 // Reset implements [session.State].
 func (c *compressor) Reset() {
-	c.pending.Release(c.r.Loop)
+	c.Release(c.r.Loop)
 	c.history.Release(c.r.Loop)
 	*c = compressor{}
 }
 
 // Write implements [httpd.BodyWriter].
 func (c *compressor) Write(p []byte, mode httpd.Mode) error {
-	for c.pending.Len()+len(p) > c.batch {
-		n := c.batch - c.pending.Len()
-		if err := c.send(p[:n], httpd.More); err != nil {
-			return err
-		}
-		p = p[n:]
-	}
-	switch {
-	case mode == httpd.More:
-		c.pending.Append(c.r.Loop, p)
-		return nil
-	case mode == httpd.Flush && c.pending.Len()+len(p) == 0:
-		return c.Next.Write(nil, mode)
-	}
-	return c.send(p, mode)
+	return c.Collect(c.r.Loop, c.batch, p, mode, c.send)
 }
 
-// send compresses what is pending and p as one batch.
+// send compresses one batch.
 func (c *compressor) send(p []byte, mode httpd.Mode) error {
 	l := c.r.Loop
-	if c.pending.Len() > 0 {
-		c.pending.Append(l, p)
-		p = c.pending.Bytes()
-	}
 	var out loop.Buffer
 	defer out.Release(l)
 	c.ended = mode == httpd.Last
@@ -81,7 +62,7 @@ func (c *compressor) send(p []byte, mode httpd.Mode) error {
 		c.history.Append(l, p[max(len(p)-historySize, 0):])
 		c.history.Consume(max(c.history.Len()-historySize, 0))
 	}
-	c.pending.Release(l)
+	c.Release(l)
 	if !c.ended {
 		out.Shrink(l) // a slow client may keep it for long
 	}
