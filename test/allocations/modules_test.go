@@ -23,7 +23,7 @@ func TestGuardsAndFiltersAllocateNothing(t *testing.T) {
 	scenario.Must(t, os.WriteFile(dir+"/geo.mmdb", []byte(mmdb.File(1, map[string]mmdb.Value{
 		"127.0.0.0/8": mmdb.Map(map[string]mmdb.Value{"names": mmdb.Array(mmdb.Text("local"))}),
 	})), 0o644))
-	settled := time.Now().Add(2100 * time.Millisecond) // a younger file is read for each request
+	oldEnough := time.Now().Add(2100 * time.Millisecond) // a younger file is read for each request
 	for _, c := range []struct{ name, directives string }{
 		{"limits", "limit_req zone=rate burst=1000000 nodelay; limit_req zone=long burst=1000000 nodelay; limit_conn open 9;"},
 		{"auth_request", "auth_request /check; auth_request_set $user $upstream_http_content_type;"},
@@ -38,7 +38,7 @@ func TestGuardsAndFiltersAllocateNothing(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if c.name == "auth_basic" {
-				time.Sleep(time.Until(settled))
+				time.Sleep(time.Until(oldEnough))
 			}
 			addr := backend(t, "\r\n\r\n", scenario.Answer(200, "0123456789abcdef", "Content-Type: text/html"))
 			conn := serve(t, strings.ReplaceAll(fmt.Sprintf(`access_log off; keepalive_requests 1000000;

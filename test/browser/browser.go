@@ -131,11 +131,5 @@ func (b *Browser) Emulate(width, height int, scheme string) {
 	b.do("Emulation.setEmulatedMedia", `{"features": [{"name": "prefers-color-scheme", "value": `+Quote(scheme)+`}]}`)
 }
 
-// Screenshot returns the window as a PNG.
-func (b *Browser) Screenshot() []byte {
-	b.t.Helper()
-	return Call[struct{ Data []byte }](b, "Page.captureScreenshot", `{}`).Data
-}
-
 // Errors returns what the console has shown as errors: exceptions, failed loads and console.error.
 func (b *Browser) Errors() []string { return b.link.consoleErrors() }

@@ -31,14 +31,14 @@ func send(p *scenario.Proxy, fields ...string) *scenario.Client {
 	return p.Dial().Send(scenario.Request("GET", "/", "", fields...))
 }
 
-const patientLock = `proxy_cache_valid 1h; proxy_cache_lock on; proxy_cache_lock_timeout 1m; proxy_cache_lock_age 1m;`
+const longLock = `proxy_cache_valid 1h; proxy_cache_lock on; proxy_cache_lock_timeout 1m; proxy_cache_lock_age 1m;`
 
 func TestAThousandMissesMakeOneBackendRequest(t *testing.T) {
 	t.Parallel()
 	o, release := held(t, 1)
 	p := scenario.Config[*origin]{
 		Main: "worker_processes 3;", Events: "worker_connections 2048;", Data: o,
-		HTTP: cached("cache", patientLock) + `server { listen {{listen "status"}}; stub_status; }`,
+		HTTP: cached("cache", longLock) + `server { listen {{listen "status"}}; stub_status; }`,
 	}.Start(t)
 	var clients []*scenario.Client
 	for range 1000 {
@@ -58,7 +58,7 @@ func TestAThousandMissesMakeOneBackendRequest(t *testing.T) {
 func TestWaitersTakeTurnsWhenNothingIsStored(t *testing.T) {
 	t.Parallel()
 	o, release := held(t, 1)
-	p := start(t, o, patientLock)
+	p := start(t, o, longLock)
 	const private = "Reply-Cache-Control: private"
 	clients := []*scenario.Client{send(p, private)}
 	o.await(t, "/", 1)
@@ -78,7 +78,7 @@ func TestTheFillOutlivesItsClient(t *testing.T) {
 	t.Parallel()
 	scenario.Differs(t, "nginx may drop the response with the client")
 	o, release := held(t, 1)
-	p := start(t, o, patientLock)
+	p := start(t, o, longLock)
 	first := send(p)
 	o.await(t, "/", 1)
 	first.Close()

@@ -1,3 +1,4 @@
+// The cache: what is stored, locks, stale entries, slices and damaged files.
 package cache_test
 
 import (

@@ -1,3 +1,4 @@
+// Serving files: the root, open files, ranges and gzip.
 package files_test
 
 import (
@@ -16,8 +17,8 @@ func guarded(t *testing.T, server string) *scenario.Proxy {
 	})
 }
 
-// climb tries many spellings of a way up from each prefix.
-func climb(t *testing.T, p *scenario.Proxy, prefixes ...string) {
+// tryDotDots tries many spellings of a way up from each prefix.
+func tryDotDots(t *testing.T, p *scenario.Proxy, prefixes ...string) {
 	t.Helper()
 	ups := []string{"..", "%2e%2e", ".%2E", "%2e.", "%252e%252e", "%c0%ae%c0%ae", "..%00", "..;", "...", "..%20", "..%3f", "..%23", ".", "a", ""}
 	slashes := []string{"/", "/", "/", "//", "%2f", "%2F/", "%5c", `\`, "%252f", "%c0%af", "/./"}
@@ -61,7 +62,7 @@ func TestNoEncodingOfAPathLeavesTheRoot(t *testing.T) {
 			location /try/ { alias {{dir}}/www/; try_files $uri $uri/ =404; }
 			location /rewrite/ { rewrite ^/rewrite(/.*) $1 break; }`)
 		p.Get("/a/%2e%2e/a%2fpage").Want(200, "public")
-		climb(t, p, "/", "/a/../", "/alias/", "/try/", "/rewrite/", "http://localhost/")
+		tryDotDots(t, p, "/", "/a/../", "/alias/", "/try/", "/rewrite/", "http://localhost/")
 	}
 }
 
@@ -82,5 +83,5 @@ func TestPathsCutFromTheURIStayInsideToo(t *testing.T) {
 	for _, prefix := range []string{"/img/", "/get/", "/cut/", "/again/", "/try/", "/arg?f=", "/last?f=", "/alias?f=", "/index/?f=", "/written?f="} {
 		p.Get(prefix+"a/page").Want(200, "public")
 	}
-	climb(t, p, "/img", "/get", "/cut", "/again", "/try", "/arg?f=", "/last?f=", "/error?f=", "/alias?f=", "/index/?f=", "/written?f=")
+	tryDotDots(t, p, "/img", "/get", "/cut", "/again", "/try", "/arg?f=", "/last?f=", "/error?f=", "/alias?f=", "/index/?f=", "/written?f=")
 }

@@ -1,3 +1,4 @@
+// Filters of text, listings, logs and copies of a request.
 package filters_test
 
 import (

@@ -1,3 +1,4 @@
+// Who gets in: passwords, limits, and the variables that decide.
 package guards_test
 
 import (

@@ -287,7 +287,7 @@ func TestGracefulRestartsUnderLoadFailNothing(t *testing.T) {
 		scenario.Must(t, err)
 		server := &http.Server{Protocols: onlyHTTP2(), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			served.Add(1)
-			time.Sleep(time.Millisecond)
+			time.Sleep(time.Millisecond) // the backend's work, so that a GOAWAY meets open streams
 			echo(w, r)
 		})}
 		go func() { _ = server.Serve(listener) }()

@@ -17,7 +17,7 @@ func startGuarded(t *testing.T) (p *scenario.Proxy, unharmed func()) {
 	p = scenario.Config[struct{}]{Files: map[string]string{"big": strings.Repeat("x", 8<<20)}, HTTP: `
 		http2 on; keepalive_requests 10000000; lingering_time 1s;
 		server { listen {{listen}}; location = /ok { return 200 ok; } location /held { proxy_pass http://{{listen}}/ok; } }
-		server { listen {{listen "impatient"}}; send_timeout 200ms; }
+		server { listen {{listen "short-timeout"}}; send_timeout 200ms; }
 		server { listen {{listen "brief"}}; client_header_timeout 1s; keepalive_timeout 200ms; }`}.Start(t)
 	before := p.WorkerMemory("VmHWM")
 	return p, func() {
@@ -89,13 +89,13 @@ func TestWindowsHeldShutCostLittleAndTimeOut(t *testing.T) {
 	t.Parallel()
 	p, unharmed := startGuarded(t)
 	shut := http2.Setting{ID: http2.SettingInitialWindowSize}
-	held, impatient := dial(t, p.Addr(), shut), dial(t, p.AddrOf("impatient"), shut)
+	held, timed := dial(t, p.Addr(), shut), dial(t, p.AddrOf("short-timeout"), shut)
 	for i := range uint32(128) {
 		held.get(2*i+1, "/big")
 		held.wantStatus("200")
 	}
-	impatient.get(1, "/big")
-	if next[*http2.RSTStreamFrame](impatient) == nil {
+	timed.get(1, "/big")
+	if next[*http2.RSTStreamFrame](timed) == nil {
 		t.Fatal("the stream was not reset")
 	}
 	unharmed()
@@ -104,7 +104,7 @@ func TestWindowsHeldShutCostLittleAndTimeOut(t *testing.T) {
 func TestClientThatDoesNotReadIsCutOff(t *testing.T) {
 	t.Parallel()
 	p, unharmed := startGuarded(t)
-	w := dial(t, p.AddrOf("impatient"), http2.Setting{ID: http2.SettingInitialWindowSize, Val: 1 << 30})
+	w := dial(t, p.AddrOf("short-timeout"), http2.Setting{ID: http2.SettingInitialWindowSize, Val: 1 << 30})
 	_ = w.WriteWindowUpdate(0, 1<<30)
 	for i := range uint32(8) {
 		w.get(2*i+1, "/big")

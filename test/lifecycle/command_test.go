@@ -1,3 +1,4 @@
+// The processes: commands, signals, reloads, upgrades and crashes.
 package lifecycle_test
 
 import (

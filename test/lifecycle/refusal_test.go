@@ -14,8 +14,8 @@ import (
 	"warmline/test/scenario"
 )
 
-// footprint describes what a reload could change: the files, the listener and the worker's limits.
-func footprint(t *testing.T, p *scenario.Proxy) map[string]string {
+// serverState describes what a reload could change: the files, the listener and the worker's limits.
+func serverState(t *testing.T, p *scenario.Proxy) map[string]string {
 	t.Helper()
 	found := map[string]string{"pid": p.File("nginx.pid")}
 	scenario.Must(t, filepath.Walk(p.Dir, func(path string, info fs.FileInfo, err error) error {
@@ -45,11 +45,11 @@ func TestARefusedReloadLeavesNoTraceAndSaysWhy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := scenario.Start(t, "access_log off; server { listen {{listen}} backlog=300; listen {{listen `kept`}}; return 200 old; }", scenario.Origin(t))
-			before := footprint(t, p)
+			before := serverState(t, p)
 			p.Rewrite(fmt.Sprintf(changed, c.server))
 			p.WriteFile("nginx.conf", "user root; worker_rlimit_nofile 99; "+c.main+p.File("nginx.conf"))
 			wantExit(t, p.Command("-s", "reload"), 1, c.reason, "the old configuration stays in use")
-			if after := footprint(t, p); !maps.Equal(before, after) {
+			if after := serverState(t, p); !maps.Equal(before, after) {
 				t.Errorf("before:\n%v\nafter:\n%v", before, after)
 			}
 			p.Get("/").Want(200, "old")
@@ -57,7 +57,7 @@ func TestARefusedReloadLeavesNoTraceAndSaysWhy(t *testing.T) {
 			p.Rewrite("server { listen {{listen}} backlog=7; return 200 new; }")
 			wantExit(t, p.Command("-s", "reload"), 0)
 			p.Get("/").Want(200, "new")
-			if listener := footprint(t, p)["listener"]; strings.Fields(listener)[2] != "7" {
+			if listener := serverState(t, p)["listener"]; strings.Fields(listener)[2] != "7" {
 				t.Errorf("the backlog has not changed: %s", listener)
 			}
 		})

@@ -141,7 +141,7 @@ func TestAnInterceptedErrorKeepsItsConnection(t *testing.T) {
 		if r.URL.Path == "/endless" {
 			<-r.Context().Done()
 		}
-		time.Sleep(5 * time.Millisecond)
+		time.Sleep(5 * time.Millisecond) // the body comes late, but while it is still awaited
 		_, _ = w.Write([]byte("the backend's page"))
 	})
 	c := pooled(t, backend, "", `proxy_intercept_errors on; error_page 404 /own; } location /own { return 404 ours;`).Dial()
@@ -155,14 +155,10 @@ func TestThePartsOfAResponseAreAcknowledgedAtOnce(t *testing.T) {
 	// The body says whether the head was acknowledged sooner than by the kernel's timer, in milliseconds.
 	const delayedAck = 40
 	backend := scenario.Listen(t, "", func(p *scenario.Peer) {
-		raw, _ := p.SyscallConn()
 		for p.ReadRequest() != nil && p.Send("HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n") {
-			info := &unix.TCPInfo{Unacked: 1}
-			for info.Unacked > 0 {
-				time.Sleep(time.Millisecond)
-				if raw.Control(func(fd uintptr) { info, _ = unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO) }) != nil {
-					return
-				}
+			info := awaitAcknowledgement(p)
+			if info == nil {
+				return
 			}
 			if info.Last_data_sent-info.Last_ack_recv < delayedAck/2 {
 				p.Send("soon")
@@ -180,4 +176,17 @@ func TestThePartsOfAResponseAreAcknowledgedAtOnce(t *testing.T) {
 		}
 		return inARow == 10
 	})
+}
+
+// awaitAcknowledgement waits until the proxy's kernel has acknowledged all that was sent. It returns nil if the connection has ended.
+func awaitAcknowledgement(p *scenario.Peer) (info *unix.TCPInfo) {
+	raw, err := p.SyscallConn()
+	for err == nil {
+		err = raw.Control(func(fd uintptr) { info, _ = unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO) })
+		if err == nil && (info == nil || info.Unacked == 0) {
+			return info
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return nil
 }

@@ -15,9 +15,9 @@ import (
 	"warmline/test/scenario"
 )
 
-// impatient gives up on a connection that is idle for the limit. Its close takes
+// closesIdle gives up on a connection that is idle for the limit. Its close takes
 // a while to arrive, and a request that crosses it is lost.
-func impatient(t *testing.T, limit *atomic.Int64, fields ...string) *scenario.Backend {
+func closesIdle(t *testing.T, limit *atomic.Int64, fields ...string) *scenario.Backend {
 	const transit = 100 * time.Millisecond
 	return scenario.Listen(t, "", func(p *scenario.Peer) {
 		for {
@@ -40,7 +40,7 @@ func limitOf(d time.Duration) (limit *atomic.Int64) {
 }
 
 func postAfter(c *scenario.Client, pause time.Duration) (connection string) {
-	time.Sleep(pause)
+	time.Sleep(pause) // the idle age under test
 	return c.Post("/", "order").WantStatus(200).Body
 }
 
@@ -54,7 +54,7 @@ func TestPOSTsAimedAtAnIdleTimeoutAllArrive(t *testing.T) {
 	scenario.Differs(t, "it answers 502")
 	for name, fields := range map[string][]string{"announced": {"Keep-Alive: timeout=1"}, "silent": nil} {
 		t.Run(name, func(t *testing.T) {
-			p := pooled(t, impatient(t, limitOf(time.Second), fields...), "", "")
+			p := pooled(t, closesIdle(t, limitOf(time.Second), fields...), "", "")
 			c := p.Dial()
 			postAfter(c, 0)
 			for _, late := range []int{20, 80, 40, 60} {
@@ -71,7 +71,7 @@ func TestPOSTsAimedAtAnIdleTimeoutAllArrive(t *testing.T) {
 func TestALimitThatGrowsIsLearnedAgain(t *testing.T) {
 	scenario.Differs(t, "it learns nothing")
 	limit := limitOf(200 * time.Millisecond)
-	p := pooled(t, impatient(t, limit), "", "")
+	p := pooled(t, closesIdle(t, limit), "", "")
 	p.Get("/").WantStatus(200)
 	p.WaitFor("error.log", "retired sooner")
 	limit.Store(int64(time.Hour))
@@ -80,10 +80,10 @@ func TestALimitThatGrowsIsLearnedAgain(t *testing.T) {
 
 func TestARestartIsNotTakenForALimitForGood(t *testing.T) {
 	scenario.Differs(t, "it learns nothing")
-	backend := impatient(t, limitOf(time.Hour))
+	backend := closesIdle(t, limitOf(time.Hour))
 	p := pooled(t, backend, "", "")
 	p.Get("/").WantStatus(200)
-	time.Sleep(200 * time.Millisecond)
+	time.Sleep(200 * time.Millisecond) // an idle age that could be taken for a limit
 	backend.Stop()
 	p.WaitFor("error.log", "retired sooner")
 	scenario.Listen(t, backend.Addr, func(p *scenario.Peer) {
@@ -96,8 +96,7 @@ func TestARestartIsNotTakenForALimitForGood(t *testing.T) {
 // forget makes the kernel drop all that arrives on a connection, as a firewall that has lost the flow does.
 func forget(p *scenario.Peer) bool {
 	raw, err := p.SyscallConn()
-	time.Sleep(250 * time.Millisecond) // for the last acknowledgement
-	return err == nil && raw.Control(func(fd uintptr) {
+	return err == nil && awaitAcknowledgement(p) != nil && raw.Control(func(fd uintptr) {
 		dropAll := unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}
 		err = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: 1, Filter: &dropAll})
 	}) == nil && err == nil
@@ -136,7 +135,7 @@ func TestOneResetDropsTheConnectionsOfItsAge(t *testing.T) {
 		all.Wait()
 		p.Send(scenario.Answer(200, ""))
 		if p.Number == 0 {
-			time.Sleep(time.Second)
+			time.Sleep(time.Second) // the idle age at which this one is lost
 			_ = p.SetLinger(0)
 		} else {
 			p.ReadRequest()
@@ -190,7 +189,7 @@ func postAround(t *testing.T, addr string, timeout time.Duration, server *exec.C
 	for _, r := range p.Together(clients, func(c *scenario.Client) *scenario.Response {
 		i := next.Add(1) - 1
 		c.Post(fmt.Sprint("/?", i), "first")
-		time.Sleep(timeout + time.Duration(i-5)*step)
+		time.Sleep(timeout + time.Duration(i-5)*step) // each aims at another moment around the backend's close
 		return c.Post(fmt.Sprint("/?", i), "second")
 	}) {
 		r.WantStatus(200)
@@ -199,7 +198,7 @@ func postAround(t *testing.T, addr string, timeout time.Duration, server *exec.C
 	c := p.Dial()
 	scenario.Eventually(t, "reuse well within the timeout", func() bool {
 		first := c.Post("/?0", "").WantStatus(200).Body
-		time.Sleep(timeout / 4)
+		time.Sleep(timeout / 4) // the idle age under test
 		return first == c.Post("/?0", "").WantStatus(200).Body
 	})
 }

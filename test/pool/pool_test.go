@@ -1,3 +1,4 @@
+// Which backend connections are kept, reused and closed.
 package pool_test
 
 import (

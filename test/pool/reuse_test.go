@@ -133,7 +133,7 @@ func TestASlowRequestCostsNoOtherClientItsAuthentication(t *testing.T) {
 	idlesOwn, busysOwn := idle.Get("/", "Authorization: NTLM a").Body, busy.Get("/", "Authorization: NTLM b").Body
 	slow := p.Dial().Send(scenario.Request("GET", "/slow", ""))
 	for range 10 {
-		time.Sleep(100 * time.Millisecond)
+		time.Sleep(100 * time.Millisecond) // spreads these over the slow request
 		busy.Get("/").Want(200, busysOwn)
 	}
 	slow.Receive("GET").WantStatus(200)

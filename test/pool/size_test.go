@@ -53,7 +53,7 @@ func TestSilenceLeavesMin(t *testing.T) {
 	burst(p, 20)
 	scenario.Eventually(t, "max to hold", func() bool { return backend.Open() <= 5 })
 	waitForOpen(t, backend, 3)
-	time.Sleep(1500 * time.Millisecond)
+	time.Sleep(1500 * time.Millisecond) // lets keepalive_timeout pass
 	waitForOpen(t, backend, 3)
 }
 
@@ -163,7 +163,7 @@ func pinning(t *testing.T, addr string, workers int) (stop func()) {
 				for in := make([]byte, 1024); err == nil; {
 					_, err = conn.Read(in)
 					if err == nil {
-						time.Sleep(2 * time.Millisecond)
+						time.Sleep(2 * time.Millisecond) // the backend's work
 						_, err = conn.Write([]byte(scenario.Answer(200, "")))
 					}
 				}

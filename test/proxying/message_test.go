@@ -1,3 +1,4 @@
+// What a client and a backend see of each other: messages, bodies and timeouts.
 package proxying_test
 
 import (

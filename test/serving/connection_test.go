@@ -1,3 +1,4 @@
+// Clients' connections, and the way from a request to its location.
 package serving_test
 
 import (

@@ -27,7 +27,7 @@ func TestStalledCacheDiskUnderLoad(t *testing.T) {
 	d.stall(everything)
 	for i := range cacheClients {
 		clients.Go(func() {
-			client := &http.Client{Transport: new(http.Transport), Timeout: clientPatience}
+			client := &http.Client{Transport: new(http.Transport), Timeout: clientTimeout}
 			defer client.CloseIdleConnections()
 			for ctx.Err() == nil {
 				target := "/cached/hot"
@@ -35,10 +35,10 @@ func TestStalledCacheDiskUnderLoad(t *testing.T) {
 					target = fmt.Sprint("/cached/", asked.Add(1))
 				}
 				began := time.Now()
-				if !fetches(client, "http://"+p.Addr()+target) || time.Since(began) > clientPatience/2 {
+				if !fetches(client, "http://"+p.Addr()+target) || time.Since(began) > clientTimeout/2 {
 					slowestSince.Store(time.Now().UnixNano())
 				}
-				time.Sleep(clientPatience / 4)
+				time.Sleep(clientTimeout / 4)
 			}
 		})
 	}
@@ -62,7 +62,7 @@ func TestStalledCacheDiskUnderLoad(t *testing.T) {
 	resumed := time.Now()
 	p.Get("/cached/hot").Want(200, large)
 	p.Get("/cached/new").Want(200, large)
-	time.Sleep(watchTime)
+	time.Sleep(watchTime) // how long slow answers are watched for
 	recovery := max(time.Unix(0, slowestSince.Load()).Sub(resumed), 0)
 	t.Logf("%d other requests during the stall, the slowest three in %v; at most %d threads; last slow answer %v after it",
 		served, slowest, mostThreads, recovery)

@@ -16,11 +16,11 @@ import (
 )
 
 const (
-	stallTime      = 30 * time.Second
-	clientPatience = 3 * time.Second
-	watchTime      = 5 * time.Second
-	cacheClients   = 200
-	measuresTime   = true
+	stallTime     = 30 * time.Second
+	clientTimeout = 3 * time.Second
+	watchTime     = 5 * time.Second
+	cacheClients  = 200
+	measuresTime  = true
 )
 
 // The disk here is ext4 on a device that hangs, so the loops do open, read and send by themselves what is cached.

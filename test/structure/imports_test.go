@@ -1,3 +1,4 @@
+// The layout of the packages, and the links and configurations of the manual.
 package structure_test
 
 import (

@@ -85,16 +85,16 @@ func (s *soak) request(client *http.Client, origin string, random *rand.Rand) {
 		method = http.MethodPost
 		upload = bytes.NewReader(want)
 	}
-	patience, aborts := scenario.Patience, random.IntN(20) == 0
+	timeout, aborts := scenario.Patience, random.IntN(20) == 0
 	if aborts {
-		patience = time.Duration(random.IntN(2000)) * time.Microsecond
+		timeout = time.Duration(random.IntN(2000)) * time.Microsecond
 	}
 	// Go's FastCGI server takes a cut upload for a whole one, so these are not aborted.
 	if path == "/fastcgi" && upload != nil {
-		patience = scenario.Patience
+		timeout = scenario.Patience
 		aborts = false
 	}
-	life, cancel := context.WithTimeout(context.Background(), patience)
+	life, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	request, _ := http.NewRequestWithContext(life, method, url, upload)
 	request.GetBody = nil // the client must not send it again either

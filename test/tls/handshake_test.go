@@ -167,13 +167,13 @@ func TestStalledAndBrokenHandshakesAreDropped(t *testing.T) {
 	t.Parallel()
 	p := start(t, own+`
 		server { listen {{listen}} ssl; client_header_timeout 300ms; }
-		server { listen {{listen "patient"}} ssl; }`, nil)
+		server { listen {{listen "no-timeout"}} ssl; }`, nil)
 	p.Dial().Send("\x16\x03\x01\x02\x00half a hello").WantClosed()
 	for range 50 {
-		scenario.Dial(t, p.AddrOf("patient")).Send("\x16\x03\x01\x00\x04\x01\x00\x10\x00") // a record, but not the whole hello
+		scenario.Dial(t, p.AddrOf("no-timeout")).Send("\x16\x03\x01\x00\x04\x01\x00\x10\x00") // a record, but not the whole hello
 	}
-	hello{}.dial(t, p.AddrOf("patient")).Get("/ok").Want(200, "ok")
-	broken := scenario.Dial(t, p.AddrOf("patient")).Send("\x16\x03\x01\x00\x08\x01\x00\x00\x04junk")
+	hello{}.dial(t, p.AddrOf("no-timeout")).Get("/ok").Want(200, "ok")
+	broken := scenario.Dial(t, p.AddrOf("no-timeout")).Send("\x16\x03\x01\x00\x08\x01\x00\x00\x04junk")
 	if first, err := broken.Reader.ReadByte(); first != 0x15 {
 		t.Errorf("a broken hello got the byte %#x and %v, want an alert", first, err)
 	}

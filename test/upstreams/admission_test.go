@@ -11,7 +11,7 @@ import (
 func TestSlowStartHoldsARecoveredServerBack(t *testing.T) {
 	t.Parallel()
 	scenario.Differs(t, plus)
-	a := make(patient)
+	a := make(checkAnswers)
 	backends := pair(t, a.handle)
 	p := scenario.Start(t, site("server {{.a.Addr}} slow_start=100h; server {{.b.Addr}};", "health_check uri=/health interval=5ms;"), backends)
 	wantShares(t, p, shares{"a": 2, "b": 2}, "/")

@@ -16,10 +16,10 @@ import (
 
 const plus = "it is NGINX Plus's"
 
-// A patient answers each check with the status that the test sends it, and so counts them off.
-type patient chan int
+// A checkAnswers answers each check with the status that the test sends it, and so counts them off.
+type checkAnswers chan int
 
-func (statuses patient) handle(name string, w http.ResponseWriter, r *http.Request) bool {
+func (statuses checkAnswers) handle(name string, w http.ResponseWriter, r *http.Request) bool {
 	if name != "a" || r.URL.Path != "/health" {
 		return false
 	}
@@ -35,7 +35,7 @@ func TestChecksTakeAServerOutAndBringItBack(t *testing.T) {
 	t.Parallel()
 	scenario.Differs(t, plus)
 	var checks atomic.Int64
-	a := make(patient)
+	a := make(checkAnswers)
 	p := scenario.Start(t, site(both, "health_check uri=/health interval=5ms fails=2 passes=3;"),
 		pair(t, func(name string, w http.ResponseWriter, r *http.Request) bool {
 			if name == "a" && r.URL.Path == "/health" {
@@ -63,7 +63,7 @@ func TestChecksTakeAServerOutAndBringItBack(t *testing.T) {
 func TestAMandatoryCheckHoldsANewServerBack(t *testing.T) {
 	t.Parallel()
 	scenario.Differs(t, plus)
-	a := make(patient)
+	a := make(checkAnswers)
 	http := site(both, "health_check uri=/health interval=1h mandatory persistent passes=5;")
 	p := scenario.Start(t, http, pair(t, a.handle))
 	awaitShares(t, p, shares{"b": 4})
@@ -77,7 +77,7 @@ func TestAMandatoryCheckHoldsANewServerBack(t *testing.T) {
 func TestAVerdictSurvivesReloadsButNotItsCheck(t *testing.T) {
 	t.Parallel()
 	scenario.Differs(t, plus)
-	a := make(patient)
+	a := make(checkAnswers)
 	p := scenario.Start(t, site(both, "health_check uri=/health interval=1h;"), pair(t, a.handle))
 	a <- 500
 	awaitShares(t, p, shares{"b": 4})

@@ -72,7 +72,7 @@ func TestLeastTimeAvoidsTheSlow(t *testing.T) {
 			}
 			p := scenario.Start(t, site(method+";"+both, ""), pair(t, func(name string, _ http.ResponseWriter, _ *http.Request) bool {
 				if name == "a" {
-					time.Sleep(1500 * time.Millisecond)
+					time.Sleep(1500 * time.Millisecond) // the slowness that the method must notice
 				}
 				return false
 			}))
