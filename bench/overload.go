@@ -130,7 +130,7 @@ type curve struct {
 
 const (
 	// Answers are counted from when the first clients have given up.
-	settling  = patience
+	warmUp    = clientTimeout
 	calmAfter = 3 * time.Second
 )
 
@@ -152,7 +152,7 @@ func (l *lab) overloadCurve(o overload, program string) (c curve, err error) {
 	counted := 2 * *length
 	var phases []phase
 	for _, multiple := range multiples {
-		p := phase{multiple * c.capacity, settling + counted}
+		p := phase{multiple * c.capacity, warmUp + counted}
 		if multiple <= 1 {
 			p.length = counted + time.Second/2 // no queue has to form
 		}

@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// patience is how long a client of a rush waits for its answer.
-const patience = 3 * time.Second
+// clientTimeout is how long a client of a rush waits for its answer.
+const clientTimeout = 3 * time.Second
 
 // A rush is clients that come at random moments, whatever became of those before.
 type rush struct {
@@ -51,7 +51,7 @@ func (r *rush) run(phases ...phase) []visit {
 			time.Sleep(due - time.Since(start))
 			began, request := due, r.request(n)
 			clients.Go(func() {
-				served := r.ask(request, start.Add(began+patience))
+				served := r.ask(request, start.Add(began+clientTimeout))
 				r.mu.Lock()
 				defer r.mu.Unlock()
 				r.visits = append(r.visits, visit{began, time.Since(start), served})
@@ -73,7 +73,7 @@ func (r *rush) saturate(clients int, length time.Duration) float64 {
 	for client := range clients {
 		all.Go(func() {
 			for n := client; time.Since(start) < length; n += clients {
-				if r.ask(r.request(n), time.Now().Add(patience)) {
+				if r.ask(r.request(n), time.Now().Add(clientTimeout)) {
 					r.mu.Lock()
 					served++
 					r.mu.Unlock()
@@ -161,7 +161,7 @@ func latency(visits []visit, from, to time.Duration, quantile float64) time.Dura
 		case v.served:
 			waits = append(waits, v.ended-v.began)
 		default:
-			waits = append(waits, patience)
+			waits = append(waits, clientTimeout)
 		}
 	}
 	if len(waits) == 0 {

@@ -31,7 +31,7 @@ func (s *Schema) RefuseVariable(module, mask string) {
 
 // RefusalOf returns the error for an unknown variable that belongs to a module that warmline does not have, or nil.
 func (s *Schema) RefusalOf(at Pos, variable string) *Error {
-	module := s.lacking.namesake(variable)
+	module := s.lacking.moduleNamedIn(variable)
 	for _, v := range s.lacking.variables {
 		if matched, _ := path.Match(v.mask, variable); matched {
 			module = v.module
@@ -43,8 +43,8 @@ func (s *Schema) RefusalOf(at Pos, variable string) *Error {
 	return at.Errorf(`"$%s" variable of %s is not supported`, variable, module).Hint(withoutModule)
 }
 
-// namesake returns the loaded module that a directive or variable is named after, as foo_bar is after ngx_http_foo_module.
-func (l *lackingModules) namesake(name string) string {
+// moduleNamedIn returns the loaded module that a directive or variable is named after, as foo_bar is after ngx_http_foo_module.
+func (l *lackingModules) moduleNamedIn(name string) string {
 	for _, module := range l.loaded {
 		stem := strings.TrimSuffix(strings.TrimSuffix(module, "_module"), "_filter")
 		for _, prefix := range []string{"ngx_", "http_", "stream_"} {

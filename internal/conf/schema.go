@@ -155,7 +155,7 @@ func (s *Schema) unknown(n *Node) error {
 			return e.refuse(n)
 		}
 	}
-	if module := s.lacking.namesake(n.Name); module != "" {
+	if module := s.lacking.moduleNamedIn(n.Name); module != "" {
 		return n.Errorf(`"%s" directive of %s is not supported`, n.Name, module).Hint(withoutModule)
 	}
 	e := n.Errorf(`unknown directive "%s"`, n.Name)

@@ -68,8 +68,8 @@ type stamp struct {
 
 func stampOf(info loop.FileInfo) stamp { return stamp{info.Inode, info.Changed, info.Size} }
 
-// footprint estimates the memory that the entry holds.
-func (e *Entry) footprint() int64 {
+// memorySize estimates the memory that the entry holds.
+func (e *Entry) memorySize() int64 {
 	const fixed, perField = 512, 40
 	return fixed + e.Offset + int64(len(e.Body)+perField*cap(e.Fields))
 }

@@ -62,8 +62,11 @@ func parsePrelude(data []byte, fileSize int64) (p prelude, err error) {
 		return p, ErrDamaged
 	}
 	number := func(at int) int64 { return int64(order.Uint64(data[at:])) }
-	p.Lifetime, p.bodySize = Lifetime{number(16), number(24), number(32)}, number(40)
-	p.headSize, p.headSum, p.bodySum = order.Uint32(data[48:]), order.Uint32(data[52:]), order.Uint32(data[56:])
+	p.Lifetime = Lifetime{number(16), number(24), number(32)}
+	p.bodySize = number(40)
+	p.headSize = order.Uint32(data[48:])
+	p.headSum = order.Uint32(data[52:])
+	p.bodySum = order.Uint32(data[56:])
 	if p.headSize > maxHeadSize || p.bodySize < 0 || p.bodySize != fileSize-p.bodyOffset() {
 		return p, ErrDamaged
 	}
@@ -93,8 +96,12 @@ func appendText(dst []byte, text string) []byte {
 func parseHead(data []byte) (h Head, err error) {
 	d := decoder{rest: data}
 	key, labelled := strings.CutPrefix(d.text(), keyLabel)
-	h.Key, h.Vary, h.Variant, h.StatusText = strings.TrimSuffix(key, "\n"), d.text(), d.text(), d.text()
-	h.Status, h.Bodiless = int(d.number()), d.number() == 1
+	h.Key = strings.TrimSuffix(key, "\n")
+	h.Vary = d.text()
+	h.Variant = d.text()
+	h.StatusText = d.text()
+	h.Status = int(d.number())
+	h.Bodiless = d.number() == 1
 	for len(d.rest) > 0 {
 		h.Fields = append(h.Fields, header.New(d.text(), d.text()))
 	}

@@ -24,7 +24,7 @@ func (z *Zone) manage() {
 		pacer := z.pacer(limits.Manager)
 		wanted := z.shortfall(limits)
 		for {
-			rec := z.victim(wanted > 0)
+			rec := z.nextToEvict(wanted > 0)
 			if rec == nil {
 				break
 			}
@@ -46,8 +46,8 @@ func (z *Zone) shortfall(limits *Limits) int64 {
 	return limits.MinFree - int64(info.Bavail)*info.Bsize
 }
 
-// victim returns the record used longest ago, if that has to go.
-func (z *Zone) victim(needsSpace bool) *record {
+// nextToEvict returns the record used longest ago, if that has to go.
+func (z *Zone) nextToEvict(needsSpace bool) *record {
 	limits := z.limits.Load()
 	z.mu.Lock()
 	defer z.mu.Unlock()
@@ -66,7 +66,7 @@ func (z *Zone) victim(needsSpace bool) *record {
 func (z *Zone) makeRoom() {
 	const ownShare = 2
 	for range ownShare {
-		rec := z.victim(false)
+		rec := z.nextToEvict(false)
 		if rec == nil {
 			return
 		}

@@ -48,7 +48,8 @@ func (w *Writer) Begin(z *Zone, t *loop.Task, id ID, head *Head, life Lifetime, 
 
 // Write adds to the body. After an error only Close may be called.
 func (w *Writer) Write(p []byte) (err error) {
-	w.prelude.bodySize, w.prelude.bodySum = w.prelude.bodySize+int64(len(p)), checksum(w.prelude.bodySum, p)
+	w.prelude.bodySize += int64(len(p))
+	w.prelude.bodySum = checksum(w.prelude.bodySum, p)
 	if most := w.zone.limits.Load().Disk; most > 0 && w.prelude.bodySize > most || w.prelude.headSize > maxHeadSize {
 		return ErrTooLarge
 	}

@@ -151,7 +151,7 @@ func (z *Zone) load(e *Entry) {
 	z.unload(e.id)
 	z.hot.Store(e.id, e)
 	z.inMemory.Add(e.id, e)
-	z.ram += e.footprint()
+	z.ram += e.memorySize()
 	for z.ram > z.limits.Load().Memory {
 		oldest, _ := z.inMemory.Oldest()
 		z.unload(oldest)
@@ -160,7 +160,7 @@ func (z *Zone) load(e *Entry) {
 
 func (z *Zone) unload(id ID) {
 	if e := z.inMemory.Peek(id); e != nil {
-		z.ram -= (*e).footprint()
+		z.ram -= (*e).memorySize()
 		z.hot.Delete(id)
 		z.inMemory.Remove(id)
 	}

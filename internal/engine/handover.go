@@ -31,7 +31,7 @@ func (a *acceptor) passOn(other *Shard, client arrival) {
 	h := a.handovers.Take()
 	if h == nil {
 		h = &handover{from: a}
-		h.Init(a.shard.Loop, h.offer, h.settle)
+		h.Init(a.shard.Loop, h.offer, h.finish)
 	}
 	h.to = other
 	h.socket = a.socket.SocketID
@@ -48,7 +48,7 @@ func (h *handover) offer() {
 	}
 }
 
-func (h *handover) settle() {
+func (h *handover) finish() {
 	a := h.from
 	if !h.taken {
 		a.admitOrHold(h.client)

@@ -22,8 +22,8 @@ const (
 	forgiveOne     = 10 * time.Millisecond
 )
 
-// ErrFlood ends a session whose client sends too many frames that carry nothing.
-var ErrFlood = &http2.Violation{Code: http2.EnhanceYourCalm, What: "too many frames that carry nothing: http2 flood detected"}
+// errFlood ends a session whose client sends too many frames that carry nothing.
+var errFlood = &http2.Violation{Code: http2.EnhanceYourCalm, What: "too many frames that carry nothing: http2 flood detected"}
 
 type guard struct {
 	debt     int
@@ -53,6 +53,6 @@ func (g *guard) owe(cost int, now loop.Instant) bool {
 
 func (s *Session) charge(cost int) {
 	if s.Server && !s.guard.owe(cost, s.socket.Loop.Now()) {
-		s.Fail(ErrFlood)
+		s.Fail(errFlood)
 	}
 }

@@ -90,19 +90,19 @@ func (st *Stream) Unread() int { return st.in.Len() }
 func (st *Stream) EndReceiving() {
 	st.gotEnd = true
 	if st.sentEnd {
-		st.settle()
+		st.markClosed()
 	}
 }
 
 func (st *Stream) endSending() {
 	st.sentEnd = true
 	if st.gotEnd {
-		st.settle()
+		st.markClosed()
 	}
 }
 
-// settle notes that the peer no longer counts the stream as open.
-func (st *Stream) settle() {
+// markClosed notes that the peer no longer counts the stream as open.
+func (st *Stream) markClosed() {
 	if !st.closed {
 		st.closed = true
 		st.session.open--
@@ -112,7 +112,7 @@ func (st *Stream) settle() {
 func (st *Stream) fail(err error) {
 	if !st.closed {
 		st.err = err
-		st.settle()
+		st.markClosed()
 		st.handler.OnEvent()
 	}
 }
@@ -145,7 +145,7 @@ func (st *Stream) Close(code http2.Code) {
 	s := st.session
 	if !st.closed {
 		st.sendReset(code)
-		st.settle()
+		st.markClosed()
 	}
 	s.credit(st.in.Len())
 	st.borrow(0)

@@ -153,7 +153,8 @@ func (st *Stream) Send(a, b []byte, size int, end bool) (sent int, err error) {
 		a = a[fromA:]
 		b = b[n-fromA:]
 		sent += n
-		st.sendWindow, s.sendWindow = st.sendWindow-int64(n), s.sendWindow-int64(n)
+		st.sendWindow -= int64(n)
+		s.sendWindow -= int64(n)
 		s.lastData = s.socket.Loop.Now()
 		s.guard.sent(n)
 		if f.Flags != 0 {

@@ -73,8 +73,8 @@ func (e ErrorLog) Write(loopID int, level Level, message string) {
 
 // Flush writes what is waiting. It blocks, but gives up on a log that takes nothing, so that the supervisor can go on.
 func (e ErrorLog) Flush() {
-	const patience = 5 * time.Second
-	deadline := time.After(patience)
+	const timeout = 5 * time.Second
+	deadline := time.After(timeout)
 	flushed := make(chan struct{}, len(e))
 	for _, t := range e {
 		go func() {

@@ -18,8 +18,8 @@ const (
 	longestDatagram = 64000
 	// syslogPause lets a busy log's lines gather, so that the sender is not woken for each.
 	syslogPause = 5 * time.Millisecond
-	// syslogPatience is how long a local server may take nothing before it counts as gone.
-	syslogPatience = 10 * time.Second
+	// syslogTimeout is how long a local server may take nothing before it counts as gone.
+	syslogTimeout = 10 * time.Second
 	// A record in a queue is a level and a length, then the line.
 	recordHead = 3
 )
@@ -50,7 +50,7 @@ type Syslog struct {
 	fd             int
 	spare, message []byte
 	failing        bool
-	// silent tells that the server has used up its patience, and has taken nothing since.
+	// silent tells that the server has let syslogTimeout pass, and has taken nothing since.
 	silent bool
 }
 
@@ -132,7 +132,7 @@ func (s *Syslog) send(to unix.Sockaddr) error {
 			return err
 		}
 		s.fd = fd
-		timeout := unix.NsecToTimeval(int64(syslogPatience))
+		timeout := unix.NsecToTimeval(int64(syslogTimeout))
 		_ = unix.SetsockoptTimeval(s.fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &timeout) // every socket has the option
 	}
 	flags := 0

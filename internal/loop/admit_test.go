@@ -8,7 +8,7 @@ import (
 )
 
 func TestBegunWorkComesBeforeTheLineWhichKeepsItsOrder(t *testing.T) {
-	const patient, begun = 3 * admitPerTurn, -1
+	const queued, begun = 3 * admitPerTurn, -1
 	l, err := New(0)
 	if err != nil {
 		t.Fatal(err)
@@ -25,10 +25,10 @@ func TestBegunWorkComesBeforeTheLineWhichKeepsItsOrder(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for name := range patient {
+	for name := range queued {
 		attach(name)
 	}
-	for turn := range patient / admitPerTurn {
+	for turn := range queued / admitPerTurn {
 		attach(begun)
 		l.wait()
 		l.dispatch()

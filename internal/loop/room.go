@@ -54,9 +54,9 @@ func (o *Occupancy) offerSocket() {
 // gridlockAfter is how long a request waits for a socket that only another request's end can free.
 const gridlockAfter = 2 * time.Second
 
-// Gridlocked tells that a task which has waited for a socket since then should give up. Clients
+// MustStopWaiting tells that a task which has waited for a socket since then should give up. Clients
 // hold so many that all may be waiting for each other, and its failure lets another go on.
-func (l *Loop) Gridlocked(since Instant) bool {
+func (l *Loop) MustStopWaiting(since Instant) bool {
 	return l.now-since >= gridlockAfter && 3*l.Clients > l.Sockets()
 }
 

@@ -19,7 +19,9 @@ func (s *Spares[T]) Take() *T {
 		return nil
 	}
 	item := s.items[last]
-	s.items[last], s.items, s.unused = nil, s.items[:last], min(s.unused, last)
+	s.items[last] = nil
+	s.items = s.items[:last]
+	s.unused = min(s.unused, last)
 	return item
 }
 

@@ -29,7 +29,7 @@ type Task struct {
 	visit   *visit
 	offload *offload
 
-	footprint footprint
+	workingSet workingSet
 }
 
 type scheduler struct {
@@ -60,7 +60,7 @@ func (l *Loop) Go(job Job) *Task {
 func (t *Task) serve(yield func(struct{}) bool) {
 	t.yield = yield
 	for more := true; more; more = yield(struct{}{}) {
-		t.footprint.restart()
+		t.workingSet.restart()
 		t.runJob()
 		t.job = nil
 		t.work = 0
@@ -99,7 +99,8 @@ func (t *Task) Park(deadline Instant) bool {
 		return false
 	}
 	t.timer.Set(deadline)
-	t.work, t.footprint.stackEnd = 0, stackPointer()
+	t.work = 0
+	t.workingSet.stackEnd = stackPointer()
 	t.yield(struct{}{})
 	return true
 }
@@ -140,10 +141,10 @@ func (l *Loop) runReady() {
 		s.ready[s.next] = nil
 		s.next++
 		if s.next == 1 {
-			t.fetchFootprint()
+			t.fetchWorkingSet()
 		}
 		if s.next < len(s.ready) {
-			s.ready[s.next].fetchFootprint()
+			s.ready[s.next].fetchWorkingSet()
 		}
 		t.queued = false
 		if t.job != nil {

@@ -61,12 +61,12 @@ func TestQueuedWorkIsDroppedOnlyForAClientThatLeft(t *testing.T) {
 	gone.left.Store(true)
 	var ran atomic.Int32
 	count := func() { ran.Add(1) }
-	patient, ownerless := offer(l, p, new(client), count), offer(l, p, nil, count)
+	owned, ownerless := offer(l, p, new(client), count), offer(l, p, nil, count)
 	if err := <-offer(l, p, gone, count); err != ErrAbandoned {
 		t.Errorf("for a client that left: %v", err)
 	}
 	release()
-	if a, b := <-patient, <-ownerless; a != nil || b != nil || ran.Load() != 2 {
+	if a, b := <-owned, <-ownerless; a != nil || b != nil || ran.Load() != 2 {
 		t.Errorf("errors %v and %v, %d calls", a, b, ran.Load())
 	}
 }

@@ -21,7 +21,7 @@ func checkSHACrypt(digest func() hash.Hash, fields, password string) (bool, erro
 	}
 	salt, key, _ := strings.Cut(fields, "$")
 	if rounds < fewestRounds || rounds > mostRounds || len(salt) > longestSalt || key == "" {
-		return false, ErrScheme
+		return false, errScheme
 	}
 	return equal(key, string(crypt.KeySHACrypt(digest, []byte(password), []byte(salt), rounds))), nil
 }
@@ -31,16 +31,16 @@ func checkScrypt(fields, password string) (bool, error) {
 	const costDigits, mostMemory, keySize = 11, 1 << 30, 32
 	end := strings.LastIndexByte(fields, '$')
 	if end < costDigits || strings.Trim(fields[:costDigits], cryptAlphabet) != "" {
-		return false, ErrScheme
+		return false, errScheme
 	}
 	logN, r, p := cryptNumber(fields[:1]), cryptNumber(fields[1:6]), cryptNumber(fields[6:costDigits])
 	// It takes 128 bytes for each of r*N and r*p.
 	if r == 0 || p == 0 || r > mostMemory/128>>logN || r*p > mostMemory/128 {
-		return false, ErrScheme
+		return false, errScheme
 	}
 	key, err := scrypt.Key([]byte(password), []byte(fields[costDigits:end]), 1<<logN, r, p, keySize)
 	if err != nil {
-		return false, ErrScheme
+		return false, errScheme
 	}
 	return equal(fields[end+1:], string(yescrypt.Encode64(key))), nil
 }

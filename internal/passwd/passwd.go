@@ -32,18 +32,18 @@ func Parse(text string) map[string]string {
 
 const plainPrefix = "{PLAIN}"
 
-// ErrScheme means that no password can match, as the hash is damaged or of an unknown kind.
-var ErrScheme = errors.New("the password hash is damaged, or of a kind that is not supported")
+// errScheme means that no password can match, as the hash is damaged or of an unknown kind.
+var errScheme = errors.New("the password hash is damaged, or of a kind that is not supported")
 
-// MaxLength is the longest password that is hashed, as in crypt(3). SHA-crypt's cost grows with its square.
-const MaxLength = 512
+// maxLength is the longest password that is hashed, as in crypt(3). SHA-crypt's cost grows with its square.
+const maxLength = 512
 
 // Check tells whether a password is the one that was hashed. It is slow by design.
 func Check(hash, password string) (bool, error) {
 	if plain, ok := strings.CutPrefix(hash, plainPrefix); ok {
 		return equal(plain, password), nil
 	}
-	if len(password) > MaxLength {
+	if len(password) > maxLength {
 		return false, nil
 	}
 	switch {
@@ -58,7 +58,7 @@ func Check(hash, password string) (bool, error) {
 	case strings.HasPrefix(hash, "$y$"):
 		computed, err := yescrypt.Hash([]byte(password), []byte(hash))
 		if err != nil {
-			return false, ErrScheme
+			return false, errScheme
 		}
 		return equal(hash, string(computed)), nil
 	}
@@ -67,7 +67,7 @@ func Check(hash, password string) (bool, error) {
 			return encoded.MatchesPassword(password), nil
 		}
 	}
-	return false, ErrScheme
+	return false, errScheme
 }
 
 func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }

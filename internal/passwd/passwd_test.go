@@ -55,7 +55,7 @@ func TestFileAsAnEditorSavesIt(t *testing.T) {
 
 func TestUnknownHashIsReported(t *testing.T) {
 	for _, hash := range []string{"", "secret", "$y$j9T$s$hash", "$gy$j9T$salt$hash", "$7$z/..../....salt$hash", "$1$", "$6$rounds=x$salt$hash", "{SSHA}Zm9v"} {
-		if ok, err := Check(hash, hash); ok || err != ErrScheme {
+		if ok, err := Check(hash, hash); ok || err != errScheme {
 			t.Errorf("%q gives %v, %v", hash, ok, err)
 		}
 	}

@@ -122,8 +122,8 @@ func boundByUs(conn *net.UnixConn) (ours bool) {
 	return ours
 }
 
-// dismiss tells the orphan to finish its requests and exit.
-func (o *orphan) dismiss() {
+// askToQuit tells the orphan to finish its requests and exit.
+func (o *orphan) askToQuit() {
 	_ = o.conn.SetDeadline(time.Now().Add(quickAnswer))
 	_, _ = o.conn.Write([]byte{0}) // it also notices that the control socket is no longer its own
 	_ = o.conn.Close()

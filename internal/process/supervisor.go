@@ -118,7 +118,7 @@ func (s *supervisor) start(l *loaded) (errs conf.Errors) {
 		return errs
 	}
 	if left != nil {
-		left.dismiss()
+		left.askToQuit()
 		s.log().Printf(logging.Notice, "took over from a worker process whose supervisor was gone")
 	}
 	return nil

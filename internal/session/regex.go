@@ -36,7 +36,7 @@ func (s *Session) takeGroups(re *Regex, subject string) {
 	s.captures, s.spareSpans = s.spareSpans, s.captures
 	s.captured = subject
 	for _, named := range re.named {
-		s.Assign(named.variable, s.Capture(named.group))
+		s.Assign(named.variable, s.capture(named.group))
 	}
 }
 
@@ -71,8 +71,8 @@ func MatchOffLoop(t *loop.Task, re *regex.Regexp, subject string) (spans []int, 
 	return spans, matched, cmp.Or(dropped, err)
 }
 
-// Capture returns a group of the last match.
-func (s *Session) Capture(group int) string {
+// capture returns a group of the last match.
+func (s *Session) capture(group int) string {
 	if 2*group >= len(s.captures) || s.captures[2*group] < 0 {
 		return ""
 	}

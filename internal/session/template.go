@@ -29,7 +29,7 @@ func (p *Part) Get(s *Session) (string, bool) {
 	case p.Variable != nil:
 		return s.Value(p.Variable)
 	case p.Group > 0:
-		return s.Capture(p.Group), true
+		return s.capture(p.Group), true
 	}
 	return p.Text, true
 }

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 )
 
-// CountSize is how much of a zone one key of [Counts] takes.
-const CountSize = 64
+// countSize is how much of a zone one key of [Counts] takes.
+const countSize = 64
 
 // Errors of [Counts.Acquire].
 var (
@@ -28,7 +28,7 @@ type Counts struct {
 // NewCounts returns a table of at most size bytes. It takes memory as keys come.
 func NewCounts(size int64) *Counts {
 	c := new(Counts)
-	c.room.Store(size / CountSize)
+	c.room.Store(size / countSize)
 	return c
 }
 

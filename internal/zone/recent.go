@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// RecentSize is how much of a zone one key of [Recent] takes, with a state of up to 16 bytes.
-const RecentSize = 128
+// recentSize is how much of a zone one key of [Recent] takes, with a state of up to 16 bytes.
+const recentSize = 128
 
 // Recent keeps a state for each key, and forgets the least recently used when it is full.
 // It does not use package lru, as a zone promises a size in bytes, which needs a table without pointers or slack.
@@ -16,7 +16,7 @@ type Recent[S any] struct{ shards []Shard[S] }
 func NewRecent[S any](size int64) *Recent[S] {
 	// Each shard forgets by itself, so it must be large enough to get its fair share of the keys.
 	const smallestShard = 2048
-	keys := int(min(max(size/RecentSize, 1), math.MaxInt32))
+	keys := int(min(max(size/recentSize, 1), math.MaxInt32))
 	t := &Recent[S]{make([]Shard[S], min(max(keys/smallestShard, 1), maxShards))}
 	for i := range t.shards {
 		t.shards[i].capacity = keys / len(t.shards)

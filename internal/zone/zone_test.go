@@ -21,7 +21,7 @@ func TestKeysDiffer(t *testing.T) {
 
 func TestRecentForgetsLikeAList(t *testing.T) {
 	const capacity = 8
-	random, table := rand.New(rand.NewPCG(1, 2)), NewRecent[int](capacity*RecentSize)
+	random, table := rand.New(rand.NewPCG(1, 2)), NewRecent[int](capacity*recentSize)
 	var byUse []int
 	for range 5000 {
 		n := random.IntN(2 * capacity)
@@ -38,7 +38,7 @@ func TestRecentForgetsLikeAList(t *testing.T) {
 }
 
 func TestCountsRefuseAtTheLimitAndWhenFull(t *testing.T) {
-	c, a, b, other := NewCounts(2*CountSize), KeyOf("a"), KeyOf("b"), KeyOf("c")
+	c, a, b, other := NewCounts(2*countSize), KeyOf("a"), KeyOf("b"), KeyOf("c")
 	got := []error{c.Acquire(a, 2), c.Acquire(b, 1), c.Acquire(other, 1), c.Acquire(a, 2), c.Acquire(a, 2)}
 	c.Release(a)
 	got = append(got, c.Acquire(other, 1))

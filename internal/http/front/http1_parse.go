@@ -93,7 +93,8 @@ func (s *http1Stream) endHead() httpd.Result {
 		s.chunkedIn = true
 	}
 	res := r.EndHead(s.chunkedIn)
-	s.left, s.keepAlive = max(r.Body.Declared, 0), wantsKeepAlive(r)
+	s.left = max(r.Body.Declared, 0)
+	s.keepAlive = wantsKeepAlive(r)
 	s.sound = res == httpd.Next
 	return res
 }

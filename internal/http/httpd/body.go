@@ -21,8 +21,8 @@ const (
 	bodyDiscarded
 )
 
-// ErrBodyTooLarge means that a body has outgrown client_max_body_size.
-var ErrBodyTooLarge = errors.New("client intended to send too large body")
+// errBodyTooLarge means that a body has outgrown client_max_body_size.
+var errBodyTooLarge = errors.New("client intended to send too large body")
 
 // ErrBodyLength is for a [Stream] whose own framing ends the body.
 var ErrBodyLength = errors.New(`client sent a body that differs in length from its "Content-Length" header`)
@@ -114,7 +114,7 @@ func (r *Request) TryReadBody(p []byte) (int, error) {
 	b.ended = err == io.EOF
 	announced := b.received + b.Announced
 	if limit := r.Core().MaxBodySize; limit > 0 && announced > limit {
-		return 0, ErrBodyTooLarge
+		return 0, errBodyTooLarge
 	}
 	return n, err
 }
@@ -130,7 +130,7 @@ func (r *Request) BodyFailure(err error) Result {
 	case loop.ErrTimeout:
 		r.TimeOut()
 		return r.Refuse(StatusRequestTimeout, "client timed out (%s) while reading client request body", conf.Cause(err))
-	case ErrBodyTooLarge:
+	case errBodyTooLarge:
 		r.Logf(logging.Error, "client intended to send too large chunked body: %d bytes", r.Body.received)
 		return StatusTooLarge
 	case ErrBodyLength:

@@ -22,10 +22,10 @@ func (r *Request) Confined(path string, from *session.Template) bool {
 	return false
 }
 
-// ForwardFrom is [Request.Forward] for a target that a template has made.
+// ForwardFrom is [Request.forward] for a target that a template has made.
 func (r *Request) ForwardFrom(from *session.Template, target string) Result {
 	if path, _, _ := strings.Cut(target, "?"); !from.IsConstant() && !r.Confined(path, from) {
 		return StatusNotFound
 	}
-	return r.Forward(target)
+	return r.forward(target)
 }

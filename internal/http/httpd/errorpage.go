@@ -107,7 +107,7 @@ func (r *Request) respondWith(status int) Result {
 	}
 	r.errors.status = status
 	r.Out.ContentType = ""
-	if !r.errors.paged && r.redirects <= MaxRedirects && len(r.Core().ErrorPages) > 0 {
+	if !r.errors.paged && r.redirects <= maxRedirects && len(r.Core().ErrorPages) > 0 {
 		r.errors.paged = !r.Core().RecursiveErrorPages
 		if page := r.ErrorPage(status); page != nil {
 			return r.followErrorPage(page)
@@ -129,7 +129,7 @@ func (r *Request) followErrorPage(page *ErrorPage) Result {
 		}
 		return r.ForwardFrom(page.Target, target)
 	case strings.HasPrefix(target, "@"):
-		return r.Forward(target)
+		return r.forward(target)
 	case !IsRedirect(page.Becomes):
 		return r.sendBuiltinPage(int(r.Redirect(StatusFound, target)))
 	}

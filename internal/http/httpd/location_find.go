@@ -53,7 +53,8 @@ func (loc *Location) indexChildren() (err error) {
 	}
 	for i, name := range slices.Sorted(maps.Keys(entries)) {
 		entry := entries[name]
-		entry.name, entry.shorter = name, loc.longestPrefix(name, i-1)
+		entry.name = name
+		entry.shorter = loc.longestPrefix(name, i-1)
 		loc.statics = append(loc.statics, entry)
 	}
 	loc.children = nil

@@ -97,7 +97,7 @@ func (o *Outbox) Put(p []byte, mode Mode) error {
 	if mode != More || o.queue.Len() >= holdLimit {
 		o.pump()
 	}
-	return o.relieve()
+	return o.enforceLimit()
 }
 
 // Bypass sends what it can of p without copying it, if nothing is queued. It returns the rest.
@@ -120,7 +120,7 @@ func (o *Outbox) putSpliced(to *loop.Conn, n int) error {
 	}
 	_, _ = o.Account(to.SpliceOut(n, o.queue.Len() == 0, &o.queue)) // a failure stays in o.err
 	o.pump()
-	return o.relieve()
+	return o.enforceLimit()
 }
 
 func (o *Outbox) send(a, b []byte, more bool) (int, error) {
@@ -221,8 +221,8 @@ func (o *Outbox) release(l *loop.Loop) {
 // SendPromptly keeps a response's last bytes from waiting for the close, which may be long in coming.
 func (o *Outbox) SendPromptly() { o.prompt = true }
 
-// Settle parks until the client has taken all but a few kilobytes.
-func (o *Outbox) Settle() error {
+// AwaitSent parks until the client has taken all but a few kilobytes.
+func (o *Outbox) AwaitSent() error {
 	for o.err == nil && (o.spill.pending() > 0 || o.queue.Len() > holdLimit) {
 		o.r.Task.Park(loop.Never)
 	}

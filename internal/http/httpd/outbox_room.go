@@ -132,8 +132,8 @@ func (o *Outbox) sendInPlace(p []byte) error {
 	return o.err
 }
 
-// relieve brings the queue within its limit.
-func (o *Outbox) relieve() error {
+// enforceLimit brings the queue within its limit.
+func (o *Outbox) enforceLimit() error {
 	for o.err == nil && int64(o.queue.Len()) > max(o.ahead.Memory, holdLimit) {
 		if o.maySpill(0) {
 			o.spillQueue()

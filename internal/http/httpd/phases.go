@@ -78,8 +78,8 @@ const (
 	phaseCount
 )
 
-// MaxRedirects limits a request's rewrites and internal redirects.
-const MaxRedirects = 10
+// maxRedirects limits a request's rewrites and internal redirects.
+const maxRedirects = 10
 
 // Serve runs the request. verdict is Next, or the status with which its head was refused.
 func (r *Request) Serve(verdict Result) {
@@ -222,7 +222,7 @@ func (r *Request) generateContent() Result {
 
 func (r *Request) countRedirect(action, to string) bool {
 	r.redirects++
-	if r.redirects <= MaxRedirects {
+	if r.redirects <= maxRedirects {
 		return true
 	}
 	r.Logf(logging.Error, `rewrite or internal redirection cycle while %s "%s"`, action, to)
@@ -262,8 +262,8 @@ func (r *Request) NamedLocation(name string) Result {
 	return restart
 }
 
-// Forward is NamedLocation for "@name", and InternalRedirect for a path with an optional query.
-func (r *Request) Forward(target string) Result {
+// forward is NamedLocation for "@name", and InternalRedirect for a path with an optional query.
+func (r *Request) forward(target string) Result {
 	if strings.HasPrefix(target, "@") {
 		return r.NamedLocation(target)
 	}

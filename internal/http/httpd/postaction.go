@@ -27,7 +27,7 @@ func (r *Request) runPostAction() {
 	r.errors = errorState{}
 	r.filters = r.filters[:0]
 	r.HeaderOnly = true
-	r.Serve(r.Forward(r.Loc.PostAction))
+	r.Serve(r.forward(r.Loc.PostAction))
 }
 
 // delivered is $request_completion: the client has been given the whole response.

@@ -9,8 +9,8 @@ import (
 	"warmline/internal/wire/header"
 )
 
-// MaxSubrequestDepth limits how deeply subrequests nest.
-const MaxSubrequestDepth = 50
+// maxSubrequestDepth limits how deeply subrequests nest.
+const maxSubrequestDepth = 50
 
 // A HeadReceiver is a subrequest's destination that wants to see its header first.
 type HeadReceiver interface {
@@ -45,7 +45,7 @@ func (w *parentWriter) Write(p []byte, mode Mode) error {
 // made. The caller may adjust it, then calls Run, reads Out and calls Release.
 // It returns nil, having logged why, if subrequests nest too deeply.
 func (r *Request) Subrequest(uri, args string, dest BodyWriter) *Request {
-	if r.depth >= MaxSubrequestDepth {
+	if r.depth >= maxSubrequestDepth {
 		r.Logf(logging.Error, `subrequests cycle while processing "%s"`, uri)
 		return nil
 	}
@@ -107,8 +107,14 @@ func (r *Request) Background(work func(copied *Request)) {
 
 func (r *Request) copyFrom(from *Request) {
 	keep := func(s string) string { return r.Arena.Join(s) }
-	r.Line, r.Method, r.Target, r.Protocol = keep(from.Line), keep(from.Method), keep(from.Target), keep(from.Protocol)
-	r.URI, r.Args, r.Host, r.Port = keep(from.URI), keep(from.Args), keep(from.Host), keep(from.Port)
+	r.Line = keep(from.Line)
+	r.Method = keep(from.Method)
+	r.Target = keep(from.Target)
+	r.Protocol = keep(from.Protocol)
+	r.URI = keep(from.URI)
+	r.Args = keep(from.Args)
+	r.Host = keep(from.Host)
+	r.Port = keep(from.Port)
 	r.Version = from.Version
 	r.present = from.present
 	r.Remote = from.Remote

@@ -30,7 +30,7 @@ func (x *Exchange) Fetch() httpd.Result {
 		x.tallyBegin()
 		f := x.tryServer()
 		x.tallyHeader(f)
-		if res, final := x.settle(f); final {
+		if res, final := x.judgeAttempt(f); final {
 			return res
 		}
 	}
@@ -82,8 +82,8 @@ func (x *Exchange) mayResend() bool {
 	return !x.sender.consumedStream && (!x.sender.delivered || repeatable)
 }
 
-// settle has an attempt judged. Unless the result is final, the next server is tried.
-func (x *Exchange) settle(f failure) (res httpd.Result, final bool) {
+// judgeAttempt has an attempt judged. Unless the result is final, the next server is tried.
+func (x *Exchange) judgeAttempt(f failure) (res httpd.Result, final bool) {
 	if f.kind == abandoned {
 		x.endAttempt(pool.ClosedIncomplete)
 		return f.status, true

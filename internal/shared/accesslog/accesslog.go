@@ -38,7 +38,7 @@ func Declare(b *block.Builder) {
 	m := &module{b: b, formats: map[string]*format{}}
 	if b.Kind == block.HTTP { // the stream block has no default format, and so no default log
 		combined := escapings["default"]
-		combined.text = b.MustTemplate(Combined)
+		combined.text = b.MustTemplate(combinedFormat)
 		m.formats["combined"] = &combined
 	}
 	section := conf.Declare(b.Schema, b.Kind.Module("log"), []conf.Directive[settings]{{

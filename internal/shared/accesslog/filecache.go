@@ -65,7 +65,7 @@ func (m *module) setCache(s *settings, c *conf.Call) error {
 // write appends a line to a log, and waits for that. A nil cache opens the file each time.
 func (c *fileCache) write(s *session.Session, template *session.Template, line []byte) {
 	path := s.Expand(template)
-	if climbs(path) > climbs(template.Source) {
+	if countDotDots(path) > countDotDots(template.Source) {
 		s.Logf(logging.Error, `unsafe log path "%s" was detected`, path)
 		return
 	}
@@ -85,7 +85,7 @@ func (c *fileCache) write(s *session.Session, template *session.Template, line [
 	}
 }
 
-func climbs(path string) (n int) {
+func countDotDots(path string) (n int) {
 	for segment := range strings.SplitSeq(path, "/") {
 		if segment == ".." {
 			n++

@@ -8,8 +8,8 @@ import (
 	"warmline/internal/wire/escape"
 )
 
-// Combined is the format that needs no log_format.
-const Combined = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"`
+// combinedFormat is the format that needs no log_format.
+const combinedFormat = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"`
 
 type format struct {
 	text       *session.Template

@@ -76,7 +76,8 @@ func (ss *Servers) clientPolicy(s *serverSettings, c *common) (p *clientPolicy, 
 	if z := s.ocspCache; z.size > 0 {
 		p.answers = engine.Keep(ss.b, fmt.Sprint("ssl ocsp ", z), func() *cache[digest, *pki.Fault] { return newCache[digest, *pki.Fault](z.size) })
 	}
-	p.question, p.rules = sha256.Sum256(question), sha256.Sum256(fmt.Append(nil, p.verifier.digest, p.ocsp, p.responder))
+	p.question = sha256.Sum256(question)
+	p.rules = sha256.Sum256(fmt.Append(nil, p.verifier.digest, p.ocsp, p.responder))
 	return p, nil
 }
 

@@ -96,7 +96,9 @@ func (s *staple) fetch() {
 		if !status.Expires.IsZero() {
 			wait = min(wait, time.Until(status.Expires)-stapleRetry)
 		}
-		s.response, s.expires, s.due = status.Raw, status.Expires, time.Now().Add(max(wait, stapleRetry))
+		s.response = status.Raw
+		s.expires = status.Expires
+		s.due = time.Now().Add(max(wait, stapleRetry))
 	}
 }
 

@@ -22,7 +22,7 @@ func (s *Set) declareDirectives() {
 		}}
 	}
 	method := func(m balance.Method) conf.Setter[none] {
-		return in(conf.Each("", 0, 0, func(block *Block, c *conf.Call) error { return block.SetMethod(c, m) }))
+		return in(conf.Each("", 0, 0, func(block *Block, c *conf.Call) error { return block.setMethod(c, m) }))
 	}
 	times := strings.Join(slices.Sorted(maps.Keys(s.milestones())), " | ")
 	table := []conf.Directive[none]{{
@@ -132,8 +132,8 @@ func setKeepalive(b *Block, c *conf.Call) error {
 	return c.Params(c.Args[1:], conf.Params{"local": conf.Present(&p.PerLocation)})
 }
 
-// SetMethod is for a directive that names the balancing method.
-func (b *Block) SetMethod(c *conf.Call, m balance.Method) error {
+// setMethod is for a directive that names the balancing method.
+func (b *Block) setMethod(c *conf.Call, m balance.Method) error {
 	if b.methodName != "" {
 		c.Warn(c.Errorf("load balancing method redefined").Hint("the earlier %s has no effect", b.methodName))
 	}
@@ -153,7 +153,7 @@ func (s *Set) setHash(b *Block, c *conf.Call) error {
 	if consistent {
 		method = balance.ConsistentHash
 	}
-	err := b.SetMethod(c, method)
+	err := b.setMethod(c, method)
 	if err == nil {
 		b.HashKey, err = s.b.Template(c, c.Args[0])
 	}
@@ -165,11 +165,11 @@ func (s *Set) setRandom(b *Block, c *conf.Call) error {
 	milestone, timed := strings.CutPrefix(args, "two least_time=")
 	switch until := s.milestones()[milestone]; {
 	case args == "":
-		return b.SetMethod(c, balance.Random)
+		return b.setMethod(c, balance.Random)
 	case args == "two" || args == "two least_conn":
-		return b.SetMethod(c, balance.RandomTwo)
+		return b.setMethod(c, balance.RandomTwo)
 	case timed && until != balance.Untimed:
-		err := b.SetMethod(c, balance.RandomTwoByTime)
+		err := b.setMethod(c, balance.RandomTwoByTime)
 		b.Timing.Until = until
 		return err
 	}
@@ -184,7 +184,7 @@ func (s *Set) milestones() map[string]balance.Milestone {
 }
 
 func (s *Set) setLeastTime(b *Block, c *conf.Call) (err error) {
-	err = b.SetMethod(c, balance.LeastTime)
+	err = b.setMethod(c, balance.LeastTime)
 	if err == nil {
 		b.Timing.Until, err = conf.Word(c, c.Args[0], s.milestones())
 	}

@@ -50,7 +50,10 @@ func describe(list []Cipher) []Cipher {
 	for i := range list {
 		c := &list[i]
 		has := func(part string) bool { return strings.Contains(c.Name, part) }
-		c.ECDHE, c.ECDSA, c.NeedsTLS12, c.bits = has("ECDHE"), has("ECDSA"), !strings.HasSuffix(c.Name, "SHA"), 256
+		c.ECDHE = has("ECDHE")
+		c.ECDSA = has("ECDSA")
+		c.NeedsTLS12 = !strings.HasSuffix(c.Name, "SHA")
+		c.bits = 256
 		if has("AES128") {
 			c.bits = 128
 		}

@@ -100,8 +100,8 @@ const (
 	Unsupported    Kind = "unsupported"
 )
 
-// MaxCases limits the kinds of request that are told apart for one location.
-const MaxCases = 10_000
+// maxCases limits the kinds of request that are told apart for one location.
+const maxCases = 10_000
 
 const giveItAll = "Give the whole configuration, as with `nginx -T | warmline check`."
 

@@ -81,7 +81,7 @@ const lua = `server { location / {
 	proxy_pass http://b; } }`
 
 func TestLuaIsReadPast(t *testing.T) {
-	if r := mustRun(t, lua); len(r.Obstacles) != 2 || len(r.Locations) != 1 || r.Locations[0].Where != StandardInput+":10" {
+	if r := mustRun(t, lua); len(r.Obstacles) != 2 || len(r.Locations) != 1 || r.Locations[0].Where != standardInput+":10" {
 		t.Error(r.Text())
 	}
 }

@@ -26,7 +26,8 @@ func (r *request) destination() destination {
 	url := r.expand(r.pass.Args[0], atPass)
 	to := destination{when: url.when}
 	if scheme, rest, found := strings.Cut(url.text, "://"); found {
-		url.text, to.secure = rest, strings.HasSuffix(strings.ToLower(scheme), "s") || strings.Contains(scheme, "$")
+		url.text = rest
+		to.secure = strings.HasSuffix(strings.ToLower(scheme), "s") || strings.Contains(scheme, "$")
 	}
 	if path, isUnix := strings.CutPrefix(url.text, "unix:"); isUnix {
 		path, _, _ = strings.Cut(path, ":")
@@ -46,7 +47,8 @@ func (r *request) destination() destination {
 	}
 	candidates := r.upstreamsLike(url.text)
 	if i := r.choose(len(candidates) + 1); i < len(candidates) {
-		to.upstream, to.when = candidates[i], union(to.when, []string{fmt.Sprintf("`%s` is \"%s\"", to.address, candidates[i].name)})
+		to.upstream = candidates[i]
+		to.when = union(to.when, []string{fmt.Sprintf("`%s` is \"%s\"", to.address, candidates[i].name)})
 	} else if i > 0 {
 		to.when = union(to.when, []string{fmt.Sprintf("`%s` names no `upstream` block", to.address)})
 	}

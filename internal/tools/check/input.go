@@ -12,8 +12,8 @@ import (
 	"warmline/internal/conf"
 )
 
-// StandardInput is the name of a configuration that came as plain text, and not as a dump.
-const StandardInput = "(standard input)"
+// standardInput is the name of a configuration that came as plain text, and not as a dump.
+const standardInput = "(standard input)"
 
 var (
 	dumpHeading = regexp.MustCompile(`(?m)^# configuration file (.+):\r?\n`)
@@ -27,7 +27,7 @@ func FromInput(text []byte, disk conf.Source) (conf.Source, string) {
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	headings := dumpHeading.FindAllSubmatchIndex(text, -1)
 	if len(headings) == 0 {
-		return overlay{disk, StandardInput, text}, StandardInput
+		return overlay{disk, standardInput, text}, standardInput
 	}
 	files, main := dump{}, ""
 	for i, at := range headings {

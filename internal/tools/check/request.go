@@ -190,7 +190,8 @@ func (r *request) selected(s *selector, step int) value {
 		if b == nil {
 			b = s.branches[r.choose(len(s.branches))]
 		}
-		r.decided[s], when = b, union(when, []string{s.describe(b)})
+		r.decided[s] = b
+		when = union(when, []string{s.describe(b)})
 	}
 	var key *string
 	if b == s.fallback {

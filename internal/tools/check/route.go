@@ -43,8 +43,8 @@ func (c *checker) checkRoute(rt *route) {
 	byKey := map[findingKey]*tally{}
 	cases, reused := 0, 0
 	for r, more := (&request{route: rt}), true; more; more = r.next() {
-		if cases == MaxCases {
-			c.warn(c.finding(Incomplete, rt.pass.Pos, fmt.Sprintf("Its variables make more than %d cases. The answer covers only so many.", MaxCases), ""))
+		if cases == maxCases {
+			c.warn(c.finding(Incomplete, rt.pass.Pos, fmt.Sprintf("Its variables make more than %d cases. The answer covers only so many.", maxCases), ""))
 			break
 		}
 		r.begin()

@@ -29,7 +29,8 @@ func (u *upstream) use(r *request, to destination) {
 		next.speaks += " over TLS"
 		if name, _ := r.scope.setting(prefix+"name", "$proxy_host"); r.scope.isOn(prefix+"server_name") || r.scope.isOn(prefix+"verify") {
 			name = strings.ReplaceAll(name, "$proxy_host", u.name)
-			next.tlsName, next.nameAt = r.expand(name, atPass).written(), r.blame(prefix+"name")
+			next.tlsName = r.expand(name, atPass).written()
+			next.nameAt = r.blame(prefix + "name")
 		}
 		certificate, _ := r.scope.setting(prefix+"certificate", "")
 		next.credentials = r.expand(certificate, atPass).written()
@@ -38,7 +39,8 @@ func (u *upstream) use(r *request, to destination) {
 		}
 	}
 	if !u.isUsed[next] {
-		u.isUsed[next], u.uses = true, append(u.uses, next)
+		u.isUsed[next] = true
+		u.uses = append(u.uses, next)
 	}
 }
 

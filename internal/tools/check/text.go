@@ -35,7 +35,8 @@ func (gs *groups) add(f Finding) *group {
 	}
 	g.Defeats = g.Defeats || f.Defeats
 	if f.Where != "" && !g.has[f.Where] {
-		g.has[f.Where], g.lines = true, append(g.lines, f)
+		g.has[f.Where] = true
+		g.lines = append(g.lines, f)
 	}
 	return g
 }

@@ -86,7 +86,8 @@ func (f *textFormat) split(line []byte, into *fields) bool {
 		}
 		ok = end >= 0
 		if ok {
-			into[part.field], line = line[:end], line[end+len(part.then):]
+			into[part.field] = line[:end]
+			line = line[end+len(part.then):]
 		}
 	}
 	return ok

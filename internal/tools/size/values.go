@@ -75,6 +75,8 @@ func (c *clock) read(text []byte) (ms int64, exact, ok bool) {
 	if !ok || ms < 0 || ms > year2200 {
 		return 0, false, false
 	}
-	c.text, c.ms, c.exact = append(c.text[:0], text...), ms, bytes.IndexByte(text, '.') >= 0
+	c.text = append(c.text[:0], text...)
+	c.ms = ms
+	c.exact = bytes.IndexByte(text, '.') >= 0
 	return ms, c.exact, true
 }

@@ -10,8 +10,8 @@ import (
 	"warmline/internal/upstream/pool"
 )
 
-// MaxAdHoc is how many destinations from variables each loop remembers, least recently used out.
-const MaxAdHoc = 1024
+// maxAdHoc is how many destinations from variables each loop remembers, least recently used out.
+const maxAdHoc = 1024
 
 // AdHocName is the name of the pool for destinations from variables.
 const AdHocName = "(variables)"
@@ -62,7 +62,7 @@ func (c *adHocCache) use(name string, p *pool.Pool) *adHocGroup {
 	if known := c.groups.Use(name); known != nil {
 		return *known
 	}
-	if c.groups.Len() >= MaxAdHoc {
+	if c.groups.Len() >= maxAdHoc {
 		_, oldest := c.groups.Oldest()
 		(*oldest).Stop()
 		c.groups.RemoveOldest()

@@ -33,7 +33,7 @@ func (b ipHash) Choose(p *Pick) *Member {
 		for _, c := range key {
 			p.hash = (p.hash*113 + uint32(c)) % 6271
 		}
-		if m := b.ByWeight(int(p.hash) % b.TotalWeight); p.Eligible(m) {
+		if m := b.byWeight(int(p.hash) % b.TotalWeight); p.eligible(m) {
 			return m
 		}
 	}
@@ -53,7 +53,7 @@ func (b keyHash) Choose(p *Pick) *Member {
 		}
 		p.rehashes++
 		p.hash += crc32.Update(sum, crc32.IEEETable, loop.Bytes(p.Key)) >> 16 & 0x7fff
-		if m := b.ByWeight(int(p.hash) % b.TotalWeight); p.Eligible(m) {
+		if m := b.byWeight(int(p.hash) % b.TotalWeight); p.eligible(m) {
 			return m
 		}
 	}
@@ -112,10 +112,10 @@ func (b ring) Choose(p *Pick) *Member {
 	for step := 0; p.Key != "" && step <= mostDraws; step++ {
 		servers := b.points[(start+step)%len(b.points)].servers
 		if len(servers) > 1 {
-			if m := b.ChooseAmong(p, func(m *Member) bool { return m.Name == servers[0].Name }); m != nil {
+			if m := b.chooseAmong(p, func(m *Member) bool { return m.Name == servers[0].Name }); m != nil {
 				return m
 			}
-		} else if p.Eligible(servers[0]) {
+		} else if p.eligible(servers[0]) {
 			return servers[0]
 		}
 	}

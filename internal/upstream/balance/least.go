@@ -11,7 +11,7 @@ func (b leastConn) Choose(p *Pick) *Member {
 	var best *Member
 	fewest, tied := 0, false
 	for _, m := range b.Members {
-		if !p.Eligible(m) {
+		if !p.eligible(m) {
 			continue
 		}
 		if active := m.Active(); best == nil || active*best.Weight < fewest*m.Weight {
@@ -23,7 +23,7 @@ func (b leastConn) Choose(p *Pick) *Member {
 		}
 	}
 	if tied {
-		if m := b.ChooseAmong(p, func(m *Member) bool { return m.Active()*best.Weight <= fewest*m.Weight }); m != nil {
+		if m := b.chooseAmong(p, func(m *Member) bool { return m.Active()*best.Weight <= fewest*m.Weight }); m != nil {
 			return m
 		}
 	}
@@ -50,8 +50,8 @@ func RandomTwoByTime(r *Rotation) Balancer { return random{Rotation: r, two: tru
 func (b random) Choose(p *Pick) *Member {
 	var first *Member
 	for range mostDraws {
-		switch m := b.ByWeight(rand.IntN(b.TotalWeight)); {
-		case m == first || !p.Eligible(m):
+		switch m := b.byWeight(rand.IntN(b.TotalWeight)); {
+		case m == first || !p.eligible(m):
 		case !b.two || len(b.Members) == 1:
 			return m
 		case first == nil:

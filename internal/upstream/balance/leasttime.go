@@ -91,7 +91,7 @@ func (b leastTime) Choose(p *Pick) *Member {
 	var best *Member
 	least, idle := math.Inf(1), true
 	for _, m := range b.Members {
-		if !p.Eligible(m) {
+		if !p.eligible(m) {
 			continue
 		}
 		if delay := m.delay(p.now); delay < least {
@@ -104,13 +104,13 @@ func (b leastTime) Choose(p *Pick) *Member {
 	if idle { // weights are then a matter of turns, or the heaviest server would get every request
 		least = math.Inf(1)
 		for _, m := range b.Members {
-			if p.Eligible(m) {
+			if p.eligible(m) {
 				least = min(least, m.responseTime(p.now))
 			}
 		}
 		tied = func(m *Member) bool { return m.responseTime(p.now) <= least }
 	}
-	if m := b.ChooseAmong(p, tied); m != nil {
+	if m := b.chooseAmong(p, tied); m != nil {
 		return m
 	}
 	return best

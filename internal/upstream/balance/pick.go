@@ -8,7 +8,7 @@ import (
 
 // A Balancer chooses among the primary servers of a group, or among its backups.
 type Balancer interface {
-	// Choose returns a member that [Pick.Eligible] accepts, or nil.
+	// Choose returns a member that Pick.eligible accepts, or nil.
 	Choose(p *Pick) *Member
 }
 
@@ -58,12 +58,12 @@ func (p *Pick) loadMembers() {
 // Reset lets go of the group.
 func (p *Pick) Reset() { *p = Pick{tried: p.tried[:0]} }
 
-// Eligible tells whether a member is available and has not been tried.
-func (p *Pick) Eligible(m *Member) bool {
+// eligible tells whether a member is available and has not been tried.
+func (p *Pick) eligible(m *Member) bool {
 	return !m.Draining && p.mayReturnTo(m) && (p.ignoresSlowStart || !m.holdsBack(p.now))
 }
 
-// mayReturnTo is Eligible for a server that the client has a session on.
+// mayReturnTo is eligible for a server that the client has a session on.
 func (p *Pick) mayReturnTo(m *Member) bool {
 	return p.tried[m.index/64]&(1<<(m.index%64)) == 0 && m.available(p.now)
 }

@@ -78,10 +78,10 @@ func nextInTurn(classes []*weightClass, total int) *Member {
 }
 
 // Choose implements [Balancer].
-func (r *Rotation) Choose(p *Pick) *Member { return r.ChooseAmong(p, nil) }
+func (r *Rotation) Choose(p *Pick) *Member { return r.chooseAmong(p, nil) }
 
-// ChooseAmong returns the next eligible member that accept, unless nil, accepts too.
-func (r *Rotation) ChooseAmong(p *Pick, accept func(*Member) bool) *Member {
+// chooseAmong returns the next eligible member that accept, unless nil, accepts too.
+func (r *Rotation) chooseAmong(p *Pick, accept func(*Member) bool) *Member {
 	n := uint64(len(r.schedule))
 	if n == 0 {
 		return nil
@@ -91,7 +91,7 @@ func (r *Rotation) ChooseAmong(p *Pick, accept func(*Member) bool) *Member {
 		start = r.turn.Add(1) - 1
 	}
 	for skipped := range n {
-		if m := r.schedule[(start+skipped)%n]; (accept == nil || accept(m)) && p.Eligible(m) {
+		if m := r.schedule[(start+skipped)%n]; (accept == nil || accept(m)) && p.eligible(m) {
 			if skipped > 0 {
 				r.turn.Add(skipped) // or the next server would get its neighbour's share too
 			}
@@ -101,8 +101,8 @@ func (r *Rotation) ChooseAmong(p *Pick, accept func(*Member) bool) *Member {
 	return nil
 }
 
-// ByWeight returns the member that a number from 0 to TotalWeight falls on.
-func (r *Rotation) ByWeight(n int) *Member {
+// byWeight returns the member that a number from 0 to TotalWeight falls on.
+func (r *Rotation) byWeight(n int) *Member {
 	if r.TotalWeight == len(r.Members) {
 		return r.Members[n]
 	}

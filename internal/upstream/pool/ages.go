@@ -6,9 +6,9 @@ import (
 	"warmline/internal/loop"
 )
 
-// PresumedSafe is the idle age below which no backend is thought to time out.
+// presumedSafe is the idle age below which no backend is thought to time out.
 // A close that early is a crash or a restart, and teaches nothing.
-const PresumedSafe = 100 * time.Millisecond
+const presumedSafe = 100 * time.Millisecond
 
 // ages learns how long a backend lets a connection idle.
 //
@@ -31,21 +31,21 @@ func (a *ages) retire() time.Duration {
 	if a.limit == 0 {
 		return 0
 	}
-	return max(PresumedSafe, a.limit*8/10)
+	return max(presumedSafe, a.limit*8/10)
 }
 
 // safe returns the greatest age at which a request that cannot be replayed may use a connection.
 func (a *ages) safe() time.Duration {
 	if a.limit > 0 {
-		return max(PresumedSafe, a.limit*6/10)
+		return max(presumedSafe, a.limit*6/10)
 	}
-	return max(PresumedSafe, a.survived*6/10)
+	return max(presumedSafe, a.survived*6/10)
 }
 
 // closed notes that the backend ended a connection at an age. Only one on
 // trial can raise the limit: the others are closed by us before they could tell.
 func (a *ages) closed(age time.Duration, onTrial bool) {
-	if age >= PresumedSafe && (a.limit == 0 || age < a.limit || onTrial) {
+	if age >= presumedSafe && (a.limit == 0 || age < a.limit || onTrial) {
 		a.limit = age
 		a.survived = 0
 	}

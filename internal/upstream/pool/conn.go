@@ -150,7 +150,7 @@ func (c *Conn) learnFromStale() {
 	if c.Requests == 2 {
 		s.sawCloseAfterOne(c.IdleAge, c.Loop.Now())
 	}
-	if c.IdleAge >= PresumedSafe && c.CrossedRequest() { // a later close was no idle timeout
+	if c.IdleAge >= presumedSafe && c.CrossedRequest() { // a later close was no idle timeout
 		s.sawClose(c.IdleAge, false)
 	}
 }
@@ -186,7 +186,7 @@ func (c *Conn) reasonToClose(policy *Policy, now loop.Instant) (CloseReason, boo
 	if reason, usedUp := c.usedUp(policy, now); usedUp {
 		return reason, true
 	}
-	if err := c.disturbance(); err != nil {
+	if err := c.idleEvent(); err != nil {
 		c.learnFromDisturbance(err, 0)
 		return reasonFor(err), true
 	}
@@ -217,8 +217,8 @@ func (c *Conn) usedUp(policy *Policy, now loop.Instant) (CloseReason, bool) {
 
 var errStray = errors.New("bytes out of turn")
 
-// disturbance returns what has happened to a connection that should be silent.
-func (c *Conn) disturbance() error {
+// idleEvent returns what has happened to a connection that should be silent.
+func (c *Conn) idleEvent() error {
 	switch {
 	case !c.Readable():
 		return nil
@@ -237,8 +237,8 @@ func (c *Conn) disturbance() error {
 	}
 }
 
-func reasonFor(disturbance error) CloseReason {
-	if disturbance == errStray {
+func reasonFor(idleEvent error) CloseReason {
+	if idleEvent == errStray {
 		return ClosedStray
 	}
 	return ClosedByPeer
@@ -255,7 +255,7 @@ func (i *idleConn) OnEvent() {
 
 // checkIdle closes an idle connection that is no longer silent, and tells whether it is still good.
 func (c *Conn) checkIdle() bool {
-	err := c.disturbance()
+	err := c.idleEvent()
 	if err == nil {
 		return true
 	}
@@ -265,7 +265,7 @@ func (c *Conn) checkIdle() bool {
 	}
 	c.learnFromDisturbance(err, age)
 	c.close(reasonFor(err))
-	if age >= PresumedSafe {
+	if age >= presumedSafe {
 		b.timer.Set(c.Loop.Now()) // for others of the same age
 	}
 	return false
@@ -274,7 +274,7 @@ func (c *Conn) checkIdle() bool {
 // learnFromDisturbance notes what a close or bytes, at an idle age, say about the backend.
 func (c *Conn) learnFromDisturbance(err error, age time.Duration) {
 	s := c.dest.server
-	if err == errStray && age < PresumedSafe {
+	if err == errStray && age < presumedSafe {
 		c.SawStrayBytes()
 	} else if err != errStray && c.Requests == 1 {
 		s.sawCloseAfterOne(age, c.Loop.Now())

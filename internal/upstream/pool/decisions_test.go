@@ -81,7 +81,7 @@ func TestTheSafeAgeStaysUnderTheBackendsLimit(t *testing.T) {
 func TestAnEarlyCloseTeachesNothing(t *testing.T) {
 	var a ages
 	a.open(10 * time.Second)
-	a.closed(PresumedSafe-1, false)
+	a.closed(presumedSafe-1, false)
 	if a.retire() != 0 || a.safe() != 6*time.Second {
 		t.Fatalf("%+v", a)
 	}

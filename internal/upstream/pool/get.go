@@ -158,7 +158,7 @@ func (l *local) find(t *loop.Task, want *Want) (*Conn, error) {
 		if err == nil || !l.relieveShortage(err) {
 			return c, err
 		}
-		if l.loop.Now()+shortageRetry >= want.Deadline || err != unix.EADDRNOTAVAIL && l.loop.Gridlocked(began) {
+		if l.loop.Now()+shortageRetry >= want.Deadline || err != unix.EADDRNOTAVAIL && l.loop.MustStopWaiting(began) {
 			return nil, LocalError{err}
 		}
 		cause = forResources

@@ -216,8 +216,8 @@ func TestNoConnectionIsLostOrMislent(t *testing.T) {
 			giveBack(r)
 		}
 		dials, open := m.audit(r)
-		for settled, deadline := false, time.Now().Add(30*time.Second); !settled; time.Sleep(time.Millisecond) {
-			m.far.locked(func() { settled = m.far.accepted == dials && len(m.far.open) == 0 })
+		for allClosed, deadline := false, time.Now().Add(30*time.Second); !allClosed; time.Sleep(time.Millisecond) {
+			m.far.locked(func() { allClosed = m.far.accepted == dials && len(m.far.open) == 0 })
 			if open != 0 || time.Now().After(deadline) {
 				r.Fatalf("%d connections are left of %d", open, dials)
 			}

@@ -95,7 +95,7 @@ func (s *server) sawCloseAfterOne(age time.Duration, now loop.Instant) {
 	switch {
 	case known && age < silentTrial:
 		s.quirks.trialStart.Store(0)
-	case !known && age < PresumedSafe:
+	case !known && age < presumedSafe:
 		s.quirks.trialStart.Store(0)
 		if s.quirks.closesInARow.Add(1) == silentCloses {
 			s.noteQuirk(ClosesSilently, now)

@@ -45,7 +45,7 @@ func (m *Manager) join(d *Dest) {
 	s := m.servers[d.Addr]
 	if s == nil {
 		s = &server{addr: d.Addr, manager: m}
-		s.safeAge.Store(int64(PresumedSafe))
+		s.safeAge.Store(int64(presumedSafe))
 		m.servers[d.Addr] = s
 	}
 	s.mu.Lock()
@@ -94,13 +94,13 @@ func (s *server) learn(update func(*ages)) {
 }
 
 func (s *server) sawOpen(age time.Duration) {
-	if age > PresumedSafe && age > time.Duration(s.survived.Load()) {
+	if age > presumedSafe && age > time.Duration(s.survived.Load()) {
 		s.learn(func(a *ages) { a.open(age) })
 	}
 }
 
 func (s *server) sawClose(age time.Duration, onTrial bool) {
-	if age < PresumedSafe {
+	if age < presumedSafe {
 		return
 	}
 	var news bool

@@ -104,7 +104,7 @@ func (k *SharedConn) suits(want *Want) bool {
 	case k.retired:
 		return false
 	case want.Fresh:
-		return c.Fresh && !k.proven || c.Loop.Now()-k.multiplexer.Heard() <= PresumedSafe
+		return c.Fresh && !k.proven || c.Loop.Now()-k.multiplexer.Heard() <= presumedSafe
 	}
 	return want.Replayable || c.Fresh || k.multiplexer.Heard() >= c.lent || int64(c.IdleAge) <= c.dest.server.safeAge.Load()
 }

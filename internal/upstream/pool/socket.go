@@ -26,13 +26,13 @@ func (c *Conn) tcpInfo() *unix.TCPInfo {
 func (c *Conn) CrossedRequest() bool {
 	info := c.tcpInfo()
 	if info == nil {
-		return c.Loop.Now()-c.lent <= PresumedSafe
+		return c.Loop.Now()-c.lent <= presumedSafe
 	}
 	sentAgo := time.Duration(info.Last_data_sent) * time.Millisecond
 	heardAgo := time.Duration(min(info.Last_data_recv, info.Last_ack_recv)) * time.Millisecond
 	roundTrip := time.Duration(info.Rtt) * time.Microsecond
 	// The allowance is for relays on the way, whose own round trips the kernel does not see.
-	return sentAgo-heardAgo <= 2*roundTrip+PresumedSafe
+	return sentAgo-heardAgo <= 2*roundTrip+presumedSafe
 }
 
 // WasReset tells whether a read's error came of a reset, which is how a backend's kernel ends a connection with a request unread.

@@ -46,7 +46,9 @@ func (f *family) addZone(c *conf.Call) error {
 	zone := engine.Keep(b, fmt.Sprint("cache ", dir, spec.levels), func() *diskcache.Zone {
 		return diskcache.New(dir, spec.levels, func(err error) { rt.ErrorLog().Printf(logging.Crit, "%s", describe(err)) })
 	})
-	f.names[spec.name], f.folders[dir], f.zones[spec.name] = c, c, zone
+	f.names[spec.name] = c
+	f.folders[dir] = c
+	f.zones[spec.name] = zone
 	f.allZones[spec.name] = zone
 	b.NeedDir(dir)
 	b.OnStart(func() { zone.Start(spec.Limits) })

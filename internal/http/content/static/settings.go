@@ -58,7 +58,8 @@ func (s *fileSettings) setCache(b *httpd.Builder, c *conf.Call) error {
 		return c.Errorf(`"open_file_cache" must have the "max" parameter`).Hint("add max=1000, or write off")
 	}
 	loops := b.Runtime.Loops
-	s.cache, cache.tables = cache, make([]openTable, len(loops))
+	s.cache = cache
+	cache.tables = make([]openTable, len(loops))
 	for i, l := range loops {
 		cache.tables[i].init(cache, l)
 	}

@@ -14,10 +14,14 @@ type totals struct{ accepted, handled, requests, reading, writing, waiting int64
 func (t totals) active() int64 { return t.reading + t.writing + t.waiting }
 
 func gather(r *httpd.Request) (t totals) {
-	r.Client.Shard.Runtime.Visit(r.Task, func(w *engine.Shard) {
-		s := &w.Stats
-		t.accepted, t.handled, t.requests = t.accepted+s.Accepted, t.handled+s.Handled, t.requests+httpd.CountsOn(w).Requests
-		t.reading, t.writing, t.waiting = t.reading+s.Reading(), t.writing+s.Writing(), t.waiting+s.Waiting()
+	r.Client.Shard.Runtime.Visit(r.Task, func(shard *engine.Shard) {
+		s := &shard.Stats
+		t.accepted += s.Accepted
+		t.handled += s.Handled
+		t.requests += httpd.CountsOn(shard).Requests
+		t.reading += s.Reading()
+		t.writing += s.Writing()
+		t.waiting += s.Waiting()
 	})
 	return t
 }

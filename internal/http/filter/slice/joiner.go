@@ -159,7 +159,7 @@ func (j *joiner) fetch(part Part) {
 	if part.size >= worthAPacket {
 		j.err = j.Next.Write(nil, httpd.Flush)
 	}
-	j.err = errors.Join(j.err, r.Outbox.Settle(), r.Cancelled())
+	j.err = errors.Join(j.err, r.Outbox.AwaitSent(), r.Cancelled())
 	if j.err != nil {
 		return
 	}

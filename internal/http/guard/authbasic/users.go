@@ -23,7 +23,7 @@ const (
 	// maxFiles bounds what a loop remembers where the path comes from variables.
 	maxFiles = 256
 	// A file this young could change again without its timestamps showing it.
-	settlingTime = 2 * time.Second
+	minFileAge = 2 * time.Second
 )
 
 var (
@@ -49,9 +49,9 @@ func (files *userFiles) load(t *loop.Task, path string) (*userFile, error) {
 	if known := files.byPath.Use(path); known != nil && (*known).info == info {
 		return *known, nil
 	}
-	settled := t.Loop.Wall().Sub(time.Unix(0, info.Changed)).Abs() > settlingTime
+	oldEnough := t.Loop.Wall().Sub(time.Unix(0, info.Changed)).Abs() > minFileAge
 	f, err := readOffLoop(t, path, info)
-	if err == nil && settled {
+	if err == nil && oldEnough {
 		if known := files.byPath.Use(path); known != nil && (*known).info == info {
 			return *known, nil // another request has read it meanwhile, and both must share what is proven
 		}

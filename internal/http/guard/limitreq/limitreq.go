@@ -161,7 +161,7 @@ func (s *rateSettings) enforce(r *httpd.Request, outcome *session.Variable) http
 	if len(charges) == 0 {
 		return httpd.Next
 	}
-	if over := settle(charges, r.Loop.Now()); over != nil {
+	if over := chargeAll(charges, r.Loop.Now()); over != nil {
 		r.Logf(s.Level, `limiting requests%s, excess: %.3f by zone "%s"`, s.Pick("", ", dry run"), over.after.excess, over.name)
 		if status := s.Reject(&r.Session, outcome); status != block.Undecided {
 			return httpd.Result(status)
@@ -184,9 +184,9 @@ func (s *rateSettings) enforce(r *httpd.Request, outcome *session.Variable) http
 	return r.Delay(r.Loop.After(delay), httpd.Next)
 }
 
-// settle charges every zone or none, and returns the first charge that is over its limit.
+// chargeAll charges every zone or none, and returns the first charge that is over its limit.
 // It holds all the shards at once, taken in the order of their zones' names, so that limits are exact across loops.
-func settle(charges []charge, now loop.Instant) (over *charge) {
+func chargeAll(charges []charge, now loop.Instant) (over *charge) {
 	byName := make([]int, 0, 4)
 	for i := range charges {
 		byName = append(byName, i)

@@ -28,7 +28,8 @@ func Declare(b *httpd.Builder) {
 			if earlier, known := modes[c.Scope]; known && earlier != usesSecret {
 				return c.Errorf(`"secure_link_secret" cannot be mixed with "secure_link" and "secure_link_md5"`).Hint("keep one of the two ways")
 			}
-			modes[c.Scope], s.secret = usesSecret, ""
+			modes[c.Scope] = usesSecret
+			s.secret = ""
 			return set.Apply(s, c)
 		})
 	}

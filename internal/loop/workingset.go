@@ -20,19 +20,19 @@ const (
 
 type span struct{ from, to uintptr }
 
-// A footprint is the memory that a task touches when it runs. With hundreds of
+// A workingSet is the memory that a task touches when it runs. With hundreds of
 // requests in flight that has left the processor's cache by then, and missing it
 // line by line costs more than all of the request's code. So it is fetched in one
 // burst, while the task before runs. The addresses are only hints: they keep
 // nothing alive, and a stale one does no harm.
-type footprint struct {
+type workingSet struct {
 	goroutine          uintptr
 	stackTop, stackEnd uintptr
 	count              int
 	spans              [12]span
 }
 
-func (f *footprint) add(at unsafe.Pointer, size uintptr) {
+func (f *workingSet) add(at unsafe.Pointer, size uintptr) {
 	if f.count < len(f.spans) && size > 0 {
 		f.spans[f.count] = span{uintptr(at), uintptr(at) + min(size, longestSpan)}
 		f.count++
@@ -42,7 +42,7 @@ func (f *footprint) add(at unsafe.Pointer, size uintptr) {
 // Uses hints that the task, which may be nil, will touch *p after each wait in its job.
 func Uses[T any](t *Task, p *T) {
 	if t != nil {
-		t.footprint.add(unsafe.Pointer(p), unsafe.Sizeof(*p))
+		t.workingSet.add(unsafe.Pointer(p), unsafe.Sizeof(*p))
 	}
 }
 
@@ -50,14 +50,16 @@ func Uses[T any](t *Task, p *T) {
 func UsesAll[T any](t *Task, s []T) {
 	if t != nil {
 		var item T
-		t.footprint.add(unsafe.Pointer(unsafe.SliceData(s)), uintptr(cap(s))*unsafe.Sizeof(item))
+		t.workingSet.add(unsafe.Pointer(unsafe.SliceData(s)), uintptr(cap(s))*unsafe.Sizeof(item))
 	}
 }
 
 // restart forgets the last job's memory. Until then that was a good guess, as
 // tasks and what they use leave their free lists in the same order.
-func (f *footprint) restart() {
-	f.count, f.stackTop, f.goroutine = 0, stackPointer()+2*cacheLine, goroutine()
+func (f *workingSet) restart() {
+	f.count = 0
+	f.stackTop = stackPointer() + 2*cacheLine
+	f.goroutine = goroutine()
 }
 
 func stackPointer() uintptr {
@@ -70,8 +72,8 @@ func (t *Task) fetchSelf() {
 	prefetch(at, at+unsafe.Sizeof(*t))
 }
 
-func (t *Task) fetchFootprint() {
-	f := &t.footprint
+func (t *Task) fetchWorkingSet() {
+	f := &t.workingSet
 	prefetch(f.goroutine, f.goroutine+goroutineSize)
 	// A func value is the address of its closure, which holds the coroutine's state.
 	resume, yield := *(*uintptr)(unsafe.Pointer(&t.resume)), *(*uintptr)(unsafe.Pointer(&t.yield))
