@@ -94,7 +94,7 @@ func unprivileged(t *testing.T, args ...string) *exec.Cmd {
 	scenario.Differs(t, "it has no such command")
 	cmd := exec.Command(scenario.Binary(t), args...)
 	cmd.Dir = "/"
-	cmd.Env = []string{}
+	cmd.Env = []string{"GOCOVERDIR=" + os.Getenv("GOCOVERDIR")} // only .ci/coverage sets it
 	if os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	}
