@@ -11,6 +11,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"warmline/internal/tools/accesslog"
 )
 
 // MaxAddresses limits the pairs of upstream and server in a log.
@@ -30,8 +32,8 @@ type Log struct {
 	summary LogSummary
 	notes   []string
 
-	line    fields
-	seen    fields
+	line    accesslog.Fields
+	seen    accesslog.Fields
 	clock   clock
 	key     []byte
 	pending []record
@@ -56,10 +58,10 @@ func (l *Log) note(format string, args ...any) {
 }
 
 // addLine takes a line. One without a newline may have been cut, and must not bring anything new.
-func (l *Log) addLine(split splitter, line []byte, unended bool) error {
+func (l *Log) addLine(split accesslog.Splitter, line []byte, unended bool) error {
 	f := &l.line
-	*f = fields{}
-	if !split.split(line, f) {
+	*f = (accesslog.Fields{})
+	if !split.Split(line, f) {
 		return errUnreadable
 	}
 	for i := range f {
@@ -67,12 +69,12 @@ func (l *Log) addLine(split splitter, line []byte, unended bool) error {
 			l.seen[i] = []byte{}
 		}
 	}
-	stamp, times := f[exactTime], f[upstreamTimes]
+	stamp, times := f[accesslog.ExactTime], f[accesslog.UpstreamTimes]
 	if stamp == nil {
-		stamp = f[anyTime]
+		stamp = f[accesslog.AnyTime]
 	}
 	if times == nil {
-		times = f[requestTime]
+		times = f[accesslog.RequestTime]
 	}
 	end, exact, ok := l.clock.read(stamp)
 	if !ok || times == nil || unended && l.mayBeCut(line) {
@@ -82,12 +84,12 @@ func (l *Log) addLine(split splitter, line []byte, unended bool) error {
 	if err != nil {
 		return err
 	}
-	if len(l.pending) == 0 || string(f[status]) == "101" {
+	if len(l.pending) == 0 || string(f[accesslog.Status]) == "101" {
 		l.summary.NotProxied++
 		return nil
 	}
 	// A slow client mostly delays the end of a response, not the start of the request.
-	if whole, ok := parseMillis(f[requestTime]); ok && whole <= math.MaxUint32 {
+	if whole, ok := parseMillis(f[accesslog.RequestTime]); ok && whole <= math.MaxUint32 {
 		total = max(total, whole)
 	}
 	start, worker := end-total, l.worker()
@@ -106,16 +108,16 @@ func (l *Log) addLine(split splitter, line []byte, unended bool) error {
 // mayBeCut tells whether the line ends in a value that we use, and that looks incomplete.
 func (l *Log) mayBeCut(line []byte) bool {
 	for kind, value := range l.line {
-		if field(kind) == unwanted || value == nil || cap(value)-len(value) != cap(line)-len(line) {
+		if accesslog.Field(kind) == accesslog.Unwanted || value == nil || cap(value)-len(value) != cap(line)-len(line) {
 			continue
 		}
-		switch field(kind) {
-		case exactTime, requestTime, upstreamTimes:
+		switch accesslog.Field(kind) {
+		case accesslog.ExactTime, accesslog.RequestTime, accesslog.UpstreamTimes:
 			return bytes.LastIndexByte(value, '.') != len(value)-len(".000") || len(value) < len("0.000")
-		case upstreamAddrs, upstreamName:
+		case accesslog.UpstreamAddrs, accesslog.UpstreamName:
 			last := string(value[bytes.LastIndexByte(value, ' ')+1:])
 			return !slices.ContainsFunc(l.servers, func(s *server) bool { return s.name == last || s.block.name == last })
-		case workerID:
+		case accesslog.WorkerID:
 			pid, _ := parseNumber(value)
 			_, known := l.workers[pid]
 			return !known
@@ -126,7 +128,7 @@ func (l *Log) mayBeCut(line []byte) bool {
 
 // collect puts the line's attempts in l.pending, and returns their time together.
 func (l *Log) collect(times []byte) (total int64, err error) {
-	addrs, named := l.line[upstreamAddrs], l.line[upstreamAddrs] != nil
+	addrs, named := l.line[accesslog.UpstreamAddrs], l.line[accesslog.UpstreamAddrs] != nil
 	for l.pending = l.pending[:0]; len(times) > 0; {
 		var text, addr []byte
 		text, times = cutItem(times)
@@ -138,12 +140,12 @@ func (l *Log) collect(times []byte) (total int64, err error) {
 			return 0, errUnreadable
 		case named && bytes.IndexByte(addr, ':') < 0: // "-", or the upstream's name where no server was live
 		default:
-			index, err := l.server(l.line[upstreamName], addr)
+			index, err := l.server(l.line[accesslog.UpstreamName], addr)
 			if err != nil {
 				return 0, err
 			}
 			l.pending = append(l.pending, record{duration: uint32(duration), server: index})
-			total += duration
+			total = total + duration
 		}
 	}
 	return total, nil
@@ -188,7 +190,7 @@ const anyServer = -1
 
 // worker returns 0 for any worker, or one of Workers by the client's connection, or after those a process.
 func (l *Log) worker() uint32 {
-	if pid, ok := parseNumber(l.line[workerID]); ok && len(l.pids) < MaxAddresses {
+	if pid, ok := parseNumber(l.line[accesslog.WorkerID]); ok && len(l.pids) < MaxAddresses {
 		index, known := l.workers[pid]
 		if !known {
 			index = uint32(l.setup.Workers + 1 + len(l.pids))
@@ -197,7 +199,7 @@ func (l *Log) worker() uint32 {
 		}
 		return index
 	}
-	if id, ok := parseNumber(l.line[connectionID]); ok {
+	if id, ok := parseNumber(l.line[accesslog.ConnectionID]); ok {
 		const scatter = 0x9e3779b97f4a7c15
 		return 1 + uint32(uint64(id)*scatter>>32)%uint32(l.setup.Workers)
 	}
@@ -286,13 +288,13 @@ func (l *Log) noteGaps() {
 	if l.summary.vague {
 		l.note("The log has no $msec, so bursts within a second are not seen and the size may be too small.")
 	}
-	if l.seen[upstreamTimes] == nil {
+	if l.seen[accesslog.UpstreamTimes] == nil {
 		l.note("The log has no $upstream_response_time; $request_time stands in, so the size may be too large.")
 	}
 	if l.pids == nil {
 		l.note("The log has no $pid; requests were spread evenly over --workers %d.", l.setup.Workers)
 	}
-	if l.seen[upstreamAddrs] == nil {
+	if l.seen[accesslog.UpstreamAddrs] == nil {
 		l.note("The log has no $upstream_addr; requests went in turn to --servers %d.", l.setup.Servers)
 	} else if b := l.blocks[""]; b != nil && len(b.servers) > 1 {
 		l.note("%d servers are taken for one upstream. To tell upstreams apart, log $proxy_host or give the configuration with -c.", len(b.servers))

@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
 	"warmline/internal/conf"
+	"warmline/internal/tools/accesslog"
 )
 
 // A Setup is what is known of the proxy, from flags and its configuration.
@@ -27,9 +26,7 @@ type Setup struct {
 	upstreams map[string]upstream
 	// byAddress gives the block that a server stands in first.
 	byAddress map[string]string
-	formats   map[string]string
-	// logs pairs each access_log's file name with the name of its format.
-	logs [][2]string
+	formats   accesslog.Formats
 }
 
 type upstream struct {
@@ -80,7 +77,7 @@ func (s *Setup) ReadConfig(source conf.Source, path string) error {
 	}
 	s.upstreams = map[string]upstream{}
 	s.byAddress = map[string]string{}
-	s.formats = map[string]string{}
+	s.formats = accesslog.FormatsOf(tree.Nodes)
 	s.walk(tree.Nodes)
 	return nil
 }
@@ -96,14 +93,6 @@ func (s *Setup) walk(nodes []*conf.Node) {
 		case n.Name == "worker_processes" && len(n.Args) == 1:
 			count, _ := conf.ParseNumber(n.Args[0])
 			s.Workers = cmp.Or(count, runtime.NumCPU())
-		case n.Name == "log_format" && len(n.Args) > 1:
-			parts := n.Args[1:]
-			if strings.HasPrefix(parts[0], "escape=") {
-				parts = parts[1:]
-			}
-			s.formats[n.Args[0]] = strings.Join(parts, "")
-		case n.Name == "access_log" && len(n.Args) > 0 && n.Args[0] != "off":
-			s.logs = append(s.logs, [2]string{filepath.Base(n.Args[0]), slices.Concat(n.Args, []string{"combined"})[1]})
 		}
 	}
 }
@@ -129,40 +118,4 @@ func (s *Setup) readUpstream(name string, nodes []*conf.Node) {
 		}
 	}
 	s.upstreams[name] = u
-}
-
-const combined = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"`
-
-// formatFor returns a log's format, or "" if only the log can tell. asked is a format, the name of one, or "".
-func (s Setup) formatFor(asked, path string) (string, error) {
-	if strings.Contains(asked, "$") {
-		return asked, nil
-	}
-	if asked == "" {
-		var own, all []string
-		for _, log := range s.logs {
-			all = append(all, log[1])
-			if strings.HasPrefix(filepath.Base(path), log[0]) { // also access.log.2.gz
-				own = append(own, log[1])
-			}
-		}
-		if own == nil {
-			own = all
-		}
-		own = slices.Compact(slices.Sorted(slices.Values(own)))
-		switch len(own) {
-		case 0:
-			return "", nil
-		case 1:
-			asked = own[0]
-		default:
-			return "", fmt.Errorf("the configuration logs in several formats (%s); name this log's with --format", strings.Join(own, ", "))
-		}
-	}
-	if format, known := s.formats[asked]; known {
-		return format, nil
-	} else if asked == "combined" {
-		return combined, nil
-	}
-	return "", fmt.Errorf(`no log_format is named %q; give the configuration with -c, or the format itself in single quotes`, asked)
 }

@@ -9,12 +9,15 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
+
+	"warmline/internal/tools/accesslog"
 )
 
 func setup() Setup {
@@ -90,6 +93,8 @@ func sampleRequests(n int) (all []request) {
 }
 
 func seconds(ms int64) string { return fmt.Sprintf("%d.%03d", ms/1000, ms%1000) }
+
+var variable = regexp.MustCompile(`\$(\w+|\{\w+\})`)
 
 func render(all []request, format string) (lines []string) {
 	for _, r := range all {
@@ -172,7 +177,7 @@ func TestLogsAsPeopleSaveThemGiveTheSameAnswer(t *testing.T) {
 		"no final newline":  {strings.TrimSuffix(in(bare), "\n"), bare, 0},
 		"cut last line":     {clean + lines[0][:len(lines[0])-4], "", 1},
 		"cut in an address": {in(bare) + "1800000003.000 GET / HTTP/1.1 0.010 700 api 127.0.0.1:80", bare, 1},
-		"junk":              {clean + "\xff\xfejunk\n" + strings.Repeat("x", 3*MaxLine) + "\n", "", 2},
+		"junk":              {clean + "\xff\xfejunk\n" + strings.Repeat("x", 3*accesslog.MaxLine) + "\n", "", 2},
 		"truncated in use":  {"\x00\x00\x00" + clean, "", 0},
 		"not proxied":       {clean + `1800000001.000 700 0.000 - "-" "-"` + "\n" + `1800000001.000 700 0.000 api "api" "0.000"` + "\n", "", 0},
 		"gzipped twice":     {zipped(strings.Join(lines[:9], "")) + zipped(strings.Join(lines[9:], "")), "", 0},
@@ -226,12 +231,12 @@ func TestStoreSortsAcrossRuns(t *testing.T) {
 func TestUselessLogsNameTheCause(t *testing.T) {
 	requests := sampleRequests(2)
 	for _, c := range []struct{ written, format, want string }{
-		{combined, "", "$upstream_response_time"},
-		{combined, "combined", "lacks $upstream_response_time"},
+		{accesslog.Combined, "", "$upstream_response_time"},
+		{accesslog.Combined, "combined", "lacks $upstream_response_time"},
 		{"$request_time", "$request_time", "lacks $msec"},
 		{`{"msec":$msec}`, "", "lacks $upstream_response_time"},
 		{"$msec", "main", `no log_format is named "main"`},
-		{combined, SuggestedFormat, "none of the 2 lines fits the format, beginning with log:1"},
+		{accesslog.Combined, SuggestedFormat, "none of the 2 lines fits the format, beginning with log:1"},
 		{`$msec 1 0.001 - "-" "-"`, "", "none of the 2 requests in the log went to a backend"},
 		{"\xff\xfe1\x00", "", "UTF-16"},
 		{"", "", "empty"},
@@ -277,8 +282,8 @@ func TestConfigurationGivesFormatWorkersAndUpstreams(t *testing.T) {
 
 func TestReadingALineDoesNotAllocate(t *testing.T) {
 	log, _ := NewLog(setup())
-	for format, split := range map[string]splitter{
-		SuggestedFormat: newTextFormat(SuggestedFormat), `{"msec":"$msec","request_time":$request_time,"x":"y"}`: jsonFormat{},
+	for format, split := range map[string]accesslog.Splitter{
+		SuggestedFormat: accesslog.NewTextFormat(SuggestedFormat), `{"msec":"$msec","request_time":$request_time,"x":"y"}`: accesslog.JSONFormat{},
 	} {
 		line := []byte(strings.TrimSpace(render(sampleRequests(1), format)[0]))
 		if n := testing.AllocsPerRun(1000, func() { _ = log.addLine(split, line, false) }); n > 0 || log.summary.Replayed == 0 {

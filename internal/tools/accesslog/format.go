@@ -1,4 +1,5 @@
-package size
+// Package accesslog reads access logs, in any log_format or as JSON.
+package accesslog
 
 import (
 	"bytes"
@@ -6,48 +7,64 @@ import (
 	"strings"
 )
 
-// A field is something that the replay wants from a line.
-type field int
+// A Field is something that a reader wants from a line.
+type Field int
 
 const (
-	unwanted field = iota
-	// exactTime is $msec; anyTime, a time that may be only to the second.
-	exactTime
-	anyTime
-	requestTime
-	upstreamTimes
-	upstreamAddrs
-	upstreamName
-	workerID
-	connectionID
-	status
+	Unwanted Field = iota
+	// ExactTime is $msec; AnyTime, a time that may be only to the second.
+	ExactTime
+	AnyTime
+	RequestTime
+	UpstreamTimes
+	UpstreamAddrs
+	UpstreamName
+	WorkerID
+	ConnectionID
+	Status
+	// RequestLine is $request; Target is $request_uri; Path and Query are its parts.
+	RequestLine
+	Method
+	Target
+	Path
+	Query
+	Host
+	ServerName
+	Scheme
+	ClientAddr
+	UserAgent
+	Referer
 	fieldCount
 )
 
 // fieldNames are nginx's variables, and the names that JSON logs commonly give them.
-var fieldNames = map[string]field{
-	"msec": exactTime, "time_iso8601": anyTime, "time_local": anyTime, "time": anyTime, "timestamp": anyTime, "@timestamp": anyTime,
-	"request_time": requestTime, "upstream_response_time": upstreamTimes, "upstream_addr": upstreamAddrs,
-	"proxy_host": upstreamName, "proxy_upstream_name": upstreamName, "upstream_name": upstreamName,
-	"pid": workerID, "connection": connectionID, "status": status,
+var fieldNames = map[string]Field{
+	"msec": ExactTime, "time_iso8601": AnyTime, "time_local": AnyTime, "time": AnyTime, "timestamp": AnyTime, "@timestamp": AnyTime,
+	"request_time": RequestTime, "upstream_response_time": UpstreamTimes, "upstream_addr": UpstreamAddrs,
+	"proxy_host": UpstreamName, "proxy_upstream_name": UpstreamName, "upstream_name": UpstreamName,
+	"pid": WorkerID, "connection": ConnectionID, "status": Status,
+	"request": RequestLine, "request_method": Method, "method": Method, "request_uri": Target, "uri": Path, "path": Path,
+	"args": Query, "query_string": Query, "host": Host, "http_host": Host, "vhost": Host, "server_name": ServerName,
+	"scheme": Scheme, "remote_addr": ClientAddr, "http_user_agent": UserAgent, "user_agent": UserAgent,
+	"http_referer": Referer, "referer": Referer,
 }
 
-// fields are parts of a line. One that the line lacks is nil.
-type fields [fieldCount][]byte
+// Fields are parts of a line. One that the line lacks is nil.
+type Fields [fieldCount][]byte
 
-// A splitter finds the fields of a line, and tells whether it is whole.
-type splitter interface {
-	split(line []byte, into *fields) bool
+// A Splitter finds the fields of a line, and tells whether it is whole.
+type Splitter interface {
+	Split(line []byte, into *Fields) bool
 }
 
-// A textFormat is a log_format: a prefix, and then variables, each followed by text.
-type textFormat struct {
+// A TextFormat is a log_format: a prefix, and then variables, each followed by text.
+type TextFormat struct {
 	prefix []byte
 	parts  []formatPart
 }
 
 type formatPart struct {
-	field field
+	field Field
 	// spaces is how many the value has of its own.
 	spaces int
 	then   []byte
@@ -55,9 +72,10 @@ type formatPart struct {
 
 var variable = regexp.MustCompile(`\$(\w+|\{\w+\})`)
 
-func newTextFormat(format string) *textFormat {
+// NewTextFormat compiles a log_format.
+func NewTextFormat(format string) *TextFormat {
 	literals := variable.Split(format, -1)
-	f := &textFormat{prefix: []byte(literals[0])}
+	f := &TextFormat{prefix: []byte(literals[0])}
 	for i, written := range variable.FindAllString(format, -1) {
 		name := strings.ToLower(strings.Trim(written, "${}"))
 		part := formatPart{field: fieldNames[name], then: []byte(literals[i+1])}
@@ -69,15 +87,15 @@ func newTextFormat(format string) *textFormat {
 	return f
 }
 
-// present marks the fields that the format has.
-func (f *textFormat) present() (all fields) {
+// Present marks the fields that the format has.
+func (f *TextFormat) Present() (all Fields) {
 	for _, part := range f.parts {
 		all[part.field] = []byte{}
 	}
 	return all
 }
 
-func (f *textFormat) split(line []byte, into *fields) bool {
+func (f *TextFormat) Split(line []byte, into *Fields) bool {
 	line, ok := bytes.CutPrefix(line, f.prefix)
 	for i := 0; ok && i < len(f.parts); i++ {
 		part, end := &f.parts[i], len(line)
@@ -101,7 +119,7 @@ func (p *formatPart) valueEnd(line []byte) int {
 			return i
 		}
 		i += from
-		listed := p.field == upstreamTimes || p.field == upstreamAddrs
+		listed := p.field == UpstreamTimes || p.field == UpstreamAddrs
 		switch first := p.then[0]; {
 		case spaces > 0 && len(p.then) == 1:
 			spaces--
@@ -121,10 +139,10 @@ func escaped(line []byte, i int) bool {
 	return (i-len(bytes.TrimRight(line[:i], `\`)))%2 == 1
 }
 
-// jsonFormat goes by the keys of an object, at any depth. encoding/json would take longer than all else together.
-type jsonFormat struct{}
+// JSONFormat goes by the keys of an object, at any depth. encoding/json would take longer than all else together.
+type JSONFormat struct{}
 
-func (jsonFormat) split(line []byte, into *fields) bool {
+func (JSONFormat) Split(line []byte, into *Fields) bool {
 	line = bytes.TrimSpace(line)
 	if len(line) < 2 || line[0] != '{' || line[len(line)-1] != '}' {
 		return false
