@@ -8,6 +8,7 @@ require (
 	github.com/go-crypt/x v0.4.17
 	github.com/hanwen/go-fuse/v2 v2.12.1
 	github.com/klauspost/compress v1.20.5
+	github.com/mholt/acmez/v3 v3.1.7
 	github.com/molecule-man/go-brrr v1.3.1
 	github.com/ncruces/go-strftime v1.2.2
 	github.com/oschwald/maxminddb-golang/v2 v2.9.1

@@ -22,6 +22,7 @@ const (
 	Stream
 	StreamServer
 	StreamUpstream
+	Issuer
 
 	// AnyLevel is where most HTTP directives may stand.
 	AnyLevel = HTTP | Server | Location
@@ -30,7 +31,7 @@ const (
 func (c Context) String() string {
 	var names []string
 	for i, name := range []string{"main", "events", "http", "server", "location", "upstream",
-		"if in server", "if in location", "limit_except", "stream", "server in stream", "upstream in stream"} {
+		"if in server", "if in location", "limit_except", "stream", "server in stream", "upstream in stream", "acme_issuer"} {
 		if c&(1<<i) != 0 {
 			names = append(names, name)
 		}

@@ -32,6 +32,7 @@ import (
 	"warmline/internal/http/filter/subfilter"
 	"warmline/internal/http/filter/userid"
 	"warmline/internal/http/front"
+	"warmline/internal/http/guard/acme"
 	"warmline/internal/http/guard/authbasic"
 	"warmline/internal/http/guard/authrequest"
 	"warmline/internal/http/guard/https"
@@ -82,7 +83,7 @@ func declareHTTPModules(b *httpd.Builder, streamBackends *upstreams.Set, carried
 	// Before HTTP.
 	proxyprotocol.Declare(b.Builder)
 	ssl.DeclareMain(b.Schema)
-	https.Declare(b)
+	secured := https.Declare(b)
 
 	// Before the content: the client's address, limits, access, try_files.
 	earlyread.Declare(b)
@@ -121,6 +122,7 @@ func declareHTTPModules(b *httpd.Builder, streamBackends *upstreams.Set, carried
 	tunnel.Declare(b, hub)
 
 	// Content of our own.
+	acme.Declare(b, secured, backends)
 	emptygif.Declare(b)
 	stubstatus.Declare(b)
 	statuspage.Declare(b, []*upstreams.Set{backends, streamBackends}, Version)

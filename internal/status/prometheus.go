@@ -22,6 +22,7 @@ func (r *Report) Prometheus() []byte {
 	e.process()
 	e.clients()
 	e.verdicts()
+	e.acme()
 	e.serverStates()
 	e.serverCounters()
 	e.ports()

@@ -34,6 +34,8 @@ type Report struct {
 	Upstreams    []Upstream    `json:"upstreams"`
 	Counters     []Counter     `json:"counters"`
 	History      []Point       `json:"history,omitempty"`
+
+	ACME []ACMECertificate `json:"acme,omitempty"`
 }
 
 // Seconds is a duration as JSON and Prometheus have it.

@@ -25,6 +25,7 @@ func (r *Report) Text(colour bool) string {
 		}
 		b.WriteByte('\n')
 	}
+	r.writeACME(&b)
 	if len(r.Upstreams) > 0 {
 		r.writeTable(&b)
 	}

@@ -39,6 +39,7 @@ const (
 	ReloadRefused       Kind = "reload_refused"
 	WorkerCrashed       Kind = "worker_crashed"
 	SupervisorGone      Kind = "supervisor_gone"
+	ACMEFailing         Kind = "acme_failing"
 	PoolTooSmall        Kind = "pool_too_small"
 	NoUpstream          Kind = "no_upstream"
 	PoolOff             Kind = "pool_off"
@@ -80,7 +81,7 @@ type upstreamRule func(*Report, *Upstream) []Verdict
 type serverRule func(*Report, *Server) *Verdict
 
 var (
-	reportRules   = []reportRule{requestsFailing, workerCrashed, supervisorGone, reloadRefused, descriptorsLow}
+	reportRules   = []reportRule{requestsFailing, workerCrashed, supervisorGone, reloadRefused, acmeFailing, descriptorsLow}
 	upstreamRules = []upstreamRule{noServers, requestClose, poolOff, noUpstream, poolTooSmall, retiredEarly, unevenLoad}
 	serverRules   = []serverRule{serverFailing, portsLow, staleConnections, strayBytes, pinnedWorkers,
 		backendCloses, backendRequestLimit, backendIdleTimeout}

@@ -77,3 +77,11 @@ func (b *Builder) addServerNames(_ *struct{}, c *conf.Call) (err error) {
 	}
 	return nil
 }
+
+// GreetedServer returns the server that a greeting has chosen, or nil if the session is not a greeting's.
+func GreetedServer(s *session.Session) *Server {
+	if h, ok := s.Owner.(handshake); ok {
+		return h.Server
+	}
+	return nil
+}

@@ -24,6 +24,8 @@ type handshake struct {
 	// host is nil until the client's hello has been read.
 	host   *host
 	config *tls.Config
+	// automatic is room for a certificate from ACME.
+	automatic [1]credential
 }
 
 var (
@@ -58,7 +60,7 @@ func (ln *listener) greet(g *block.Greeting) bool {
 		hs.logFailure(err)
 		return false
 	}
-	return hs.finish()
+	return hs.host != nil && hs.finish()
 }
 
 func peekFirstByte(g *block.Greeting) (first byte, ok bool) {
@@ -122,6 +124,9 @@ func (hs *handshake) finish() bool {
 
 // configure is called with the client's hello.
 func (hs *handshake) configure(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	if hs.isChallenge(hello) {
+		return hs.answerChallenge(hello)
+	}
 	c := hs.client
 	c.offer = offer{hello.CipherSuites, hello.SupportedCurves, hello.SignatureSchemes}
 	c.serverName = hello.ServerName
@@ -193,6 +198,9 @@ func (hs *handshake) limitVersions(hello *tls.ClientHelloInfo) (version uint16) 
 }
 
 func (hs *handshake) credentials() ([]credential, error) {
+	if hs.host.automatic != nil {
+		return hs.automaticCredentials()
+	}
 	d := hs.host.certified.onDemand
 	if d == nil {
 		return hs.host.certified.own, nil

@@ -8,9 +8,11 @@ import (
 	"sync/atomic"
 
 	"warmline/internal/engine"
+	"warmline/internal/loop"
 	"warmline/internal/metric"
 	"warmline/internal/session"
 	"warmline/internal/shared/block"
+	"warmline/internal/tls/pki"
 	"warmline/internal/tls/tlsconn"
 	"warmline/internal/wire/http1"
 )
@@ -24,6 +26,8 @@ type listener struct {
 	handshakes *metric.Counter
 	// refusesPlain is false where the protocol has a way to tell a client that it should have used TLS.
 	refusesPlain bool
+	// challenge is [Automation.Challenge].
+	challenge func(*loop.Task, string) (*tls.Certificate, error)
 	// lastOverload is when the log was last told of one, as a [loop.Instant].
 	lastOverload atomic.Int64
 }
@@ -34,6 +38,8 @@ type host struct {
 	server *block.Server
 	// certified has the certificates: the site itself, or the default server's.
 	certified *site
+	// automatic, unless nil, gives the certificate in its place.
+	automatic func() *pki.Identity
 	protocols []string
 	sessions  sessionStore
 }

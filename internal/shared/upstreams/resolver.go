@@ -30,6 +30,12 @@ func (s *Set) declareResolver() {
 	}})
 }
 
+// Resolver returns a block's resolver, which may be nil, and its resolver_timeout.
+func (s *Set) Resolver(scope *conf.Scope) (*resolve.Resolver, time.Duration) {
+	d := s.dns.At(scope)
+	return d.resolver, d.timeout
+}
+
 func (s *Set) setResolver(d *dnsSettings, c *conf.Call) error {
 	r, ipv4, ipv6 := &resolve.Resolver{}, true, true
 	params := conf.Params{

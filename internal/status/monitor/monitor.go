@@ -184,6 +184,7 @@ func (m *Monitor) report(now *sample) *status.Report {
 	r.Clients.Service = service(&now.outcomes, &m.windowStart.outcomes)
 	r.Clients.Hanging = now.hanging
 	r.Supervision = m.Supervision()
+	r.ACME = acmeCertificates(m.rt, now.time)
 	m.machine.refresh(now)
 	if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64 { // a negative argument only asks
 		r.MemoryLimit = limit

@@ -11,6 +11,8 @@ import (
 
 // variableMeanings describes every built-in variable, by name. A "*" ends the name of a family.
 var variableMeanings = map[string]string{
+	"acme_certificate":             "The server's [automatic certificate](acme.md), for `ssl_certificate`.",
+	"acme_certificate_key":         "Its private key, for `ssl_certificate_key`.",
 	"ancient_browser":              "`ancient_browser_value` if the browser counts as ancient.",
 	"arg_*":                        "An argument of the query, still percent-encoded.",
 	"args":                         "The query, without `?`. `set` may change it.",

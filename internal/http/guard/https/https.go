@@ -11,7 +11,7 @@ import (
 const statusMisdirected = 421
 
 // Declare adds the module to a load. It goes before any module that handles requests.
-func Declare(b *httpd.Builder) {
+func Declare(b *httpd.Builder) *ssl.Servers {
 	servers := ssl.Declare(b.Builder)
 	b.Schema.Refuse(b.Kind.Module("ssl"), "ssl", `nginx removed it too; write "listen ... ssl".`)
 	b.EachLocation(func(loc *httpd.Location) error {
@@ -22,6 +22,7 @@ func Declare(b *httpd.Builder) {
 		}
 		return nil
 	})
+	return servers
 }
 
 func answer(r *httpd.Request, refusal error) httpd.Result {
