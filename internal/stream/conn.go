@@ -63,7 +63,19 @@ func (c *conn) settle(t *loop.Task, status Status) {
 	if c.Network() == engine.TCP {
 		s.common.Task = t // events must not start another
 		c.Shard.AwaitLogs(t, logs)
+		c.dropInput()
 	}
+}
+
+// dropInput comes before the close. With input unread that would be a reset, which destroys what the client has yet to get.
+func (c *conn) dropInput() {
+	const most = 256 << 10
+	if c.Closed() || c.Broken() || !c.SocketReadable() {
+		return
+	}
+	var scratch loop.Buffer
+	_, _ = c.ReadSocket(scratch.Room(c.Loop, most))
+	scratch.Release(c.Loop)
 }
 
 // OnEvent is called for the client's socket, the backend's, and the timer.

@@ -31,16 +31,34 @@ func (disk) ReadFile(path string) ([]byte, error)    { return os.ReadFile(path) 
 func (disk) Glob(mask string) ([]string, error)      { return filepath.Glob(mask) }
 func (disk) LookupHost(string) ([]netip.Addr, error) { return nil, os.ErrNotExist }
 
-// serve runs the content of an http block, and returns a connection to its LISTEN.
-func serve(t *testing.T, block string) net.Conn {
+// bind does the supervisor's part.
+func bind(t *testing.T, udp bool) (*os.File, net.Addr) {
+	if udp {
+		listener, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		scenario.Must(t, err)
+		defer func() { _ = listener.Close() }()
+		socket, err := listener.File()
+		scenario.Must(t, err)
+		return socket, listener.LocalAddr()
+	}
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	scenario.Must(t, err)
+	defer func() { _ = listener.Close() }()
 	socket, err := listener.File()
 	scenario.Must(t, err)
-	scenario.Must(t, unix.SetsockoptInt(int(socket.Fd()), unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)) // as the supervisor does
+	scenario.Must(t, unix.SetsockoptInt(int(socket.Fd()), unix.IPPROTO_TCP, unix.TCP_NODELAY, 1))
+	return socket, listener.Addr()
+}
+
+// serve runs the content of an http block, and returns a connection to its LISTEN.
+func serve(t *testing.T, block string) net.Conn { return serveMain(t, "http {"+block+"}") }
+
+// serveMain is serve for the content of the main context.
+func serveMain(t *testing.T, main string) net.Conn {
+	socket, addr := bind(t, strings.Contains(main, "LISTEN udp"))
 	dir := t.TempDir()
 	paths := engine.Paths{Prefix: dir, ConfFile: dir + "/nginx.conf", LogDir: dir, RunDir: dir, StateDir: dir}
-	text := "events {} http {" + strings.ReplaceAll(block, "LISTEN", listener.Addr().String()) + "}"
+	text := "events {} " + strings.ReplaceAll(main, "LISTEN", addr.String())
 	scenario.Must(t, os.WriteFile(paths.ConfFile, []byte(text), 0o644))
 	scenario.Must(t, os.WriteFile(dir+"/file.txt", make([]byte, 7834), 0o644))
 
@@ -53,14 +71,13 @@ func serve(t *testing.T, block string) net.Conn {
 		t.Fatal(errs)
 	}
 	rt.Start(config, map[engine.SocketID]int{config.Sockets[0].SocketID: int(socket.Fd())}, engine.Limits{})
-	conn, err := net.Dial("tcp", listener.Addr().String())
+	conn, err := net.Dial(addr.Network(), addr.String())
 	scenario.Must(t, err)
 	t.Cleanup(func() {
 		_ = conn.Close()
 		<-rt.Drain(0)
 		rt.Stop()
 		l.Stop()
-		_ = listener.Close()
 		_ = socket.Close()
 	})
 	return conn

@@ -1,35 +1,11 @@
 package stream_test
 
 import (
-	"io"
-	"net"
 	"strings"
 	"testing"
 
 	"warmline/test/scenario"
 )
-
-func TestMain(m *testing.M) { scenario.Main(m) }
-
-// start runs the content of a stream block.
-func start(t *testing.T, stream string) *scenario.Proxy {
-	t.Helper()
-	t.Parallel()
-	return scenario.Config[struct{}]{Main: "stream { " + stream + " }"}.Start(t)
-}
-
-// hear connects from an address, and returns all that the server says.
-func hear(t *testing.T, from, addr string) string {
-	t.Helper()
-	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(from)}}
-	conn, err := dialer.Dial("tcp", addr)
-	scenario.Must(t, err)
-	c := scenario.NewClient(t, conn)
-	defer c.Close()
-	text, err := io.ReadAll(c.Patiently(conn))
-	scenario.Must(t, err)
-	return string(text)
-}
 
 func TestSharedModulesServeTheStreamBlock(t *testing.T) {
 	p := start(t, `

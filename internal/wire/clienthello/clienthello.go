@@ -75,7 +75,12 @@ func parseBody(body cryptobyte.String) (h Hello, err error) {
 	for valid && !extensions.Empty() {
 		var kind uint16
 		var content cryptobyte.String
-		valid = extensions.ReadUint16(&kind) && extensions.ReadUint16LengthPrefixed(&content) && h.takeExtension(kind, content)
+		extensions.ReadUint16(&kind)
+		if !extensions.ReadUint16LengthPrefixed(&content) {
+			content = extensions // like nginx, take what there is of one that is cut short
+			extensions = nil
+		}
+		valid = h.takeExtension(kind, content)
 	}
 	if !valid {
 		return Hello{}, ErrNotHello

@@ -43,7 +43,7 @@ func Parse(data []byte) (h Header, size int, err error) {
 		return string(data[:n]) == prefix[:n]
 	}
 	switch {
-	case begins(textPrefix):
+	case begins(textPrefix + "TCP4 "), begins(textPrefix + "TCP6 "), begins(textPrefix + "UNKNOWN"):
 		return parseText(data)
 	case begins(signature):
 		return parseBinary(data)
