@@ -46,7 +46,7 @@ func ReceiveFrom(fd int, bound netaddr.Addr, p []byte) (n int, route Route, err 
 		message.Control = (*byte)(unsafe.Pointer(&info))
 		message.Controllen = uint64(unsafe.Sizeof(info))
 	}
-	n, err = counted(syscall.RawSyscall(unix.SYS_RECVMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), 0))
+	n, err = counted(syscall.RawSyscall(unix.SYS_RECVMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_DONTWAIT))
 	if err != nil {
 		return 0, route, err
 	}
@@ -89,7 +89,7 @@ func SendBack(fd int, p []byte, route *Route) error {
 		Name: &to.bytes[0], Namelen: to.length, Iov: &part, Iovlen: 1,
 		Control: (*byte)(unsafe.Pointer(&info)), Controllen: info.Len,
 	}
-	_, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL)
+	_, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
 	return failure(errno)
 }
 

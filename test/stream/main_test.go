@@ -3,6 +3,7 @@ package stream_test
 import (
 	"io"
 	"net"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -12,11 +13,19 @@ import (
 
 func TestMain(m *testing.M) { scenario.Main(m) }
 
+// module returns what nginx needs before it knows the stream block.
+func module() string {
+	if scenario.Nginx == "" {
+		return ""
+	}
+	return "load_module " + filepath.Join(scenario.Nginx, "../../lib/nginx/modules/ngx_stream_module.so") + ";"
+}
+
 // start runs the content of a stream block.
 func start(t *testing.T, stream string) *scenario.Proxy {
 	t.Helper()
 	t.Parallel()
-	return scenario.Config[struct{}]{Main: "stream { " + stream + " }"}.Start(t)
+	return scenario.Config[struct{}]{Main: module() + "stream { " + stream + " }"}.Start(t)
 }
 
 // hear connects from an address, and returns all that the server says.

@@ -24,7 +24,7 @@ func sized(small, large int) int {
 
 func startLimited(t *testing.T, connections int, stream string) *scenario.Proxy {
 	return scenario.Config[struct{}]{
-		Main:   fmt.Sprintf("worker_processes 1; worker_rlimit_nofile %d; stream { error_log stream.log; %s }", connections+connections/4+100, stream),
+		Main:   module() + fmt.Sprintf("worker_processes 1; worker_rlimit_nofile %d; stream { error_log stream.log; %s }", connections+connections/4+100, stream),
 		Events: fmt.Sprintf("worker_connections %d;", connections), Alerts: true,
 	}.Start(t)
 }
@@ -131,7 +131,7 @@ func TestAFloodFromManySourcesLeavesRoomForOthers(t *testing.T) {
 }
 
 func TestQuietSessionsHoldNoBuffer(t *testing.T) {
-	sessions := sized(800, 10_000)
+	sessions := sized(800, 9000) // four descriptors each: two here, and two in the worker
 	backend := scenario.Listen(t, "", func(p *scenario.Peer) {
 		_, _ = io.CopyN(struct{ io.Writer }{p}, p.Reader, 1024)
 		_, _ = p.Reader.ReadByte()

@@ -100,7 +100,7 @@ func TestTheProxyProtocolNamesTheClientBothWays(t *testing.T) {
 func TestAPassedConnectionStaysUnderItsLimit(t *testing.T) {
 	t.Parallel()
 	p := scenario.Config[struct{}]{
-		Main: `stream { limit_conn_zone $remote_addr zone=all:1m;
+		Main: module() + `stream { limit_conn_zone $remote_addr zone=all:1m;
 			server { listen {{listen}}; limit_conn all 1; pass {{listen "web"}}; }
 			server { listen {{listen "cycle"}}; pass {{listen "cycle"}}; } }`,
 		HTTP: `server { listen {{listen "web"}}; return 200 $server_addr:$server_port; }`,
@@ -121,7 +121,7 @@ func TestAPassedConnectionStaysUnderItsLimit(t *testing.T) {
 
 func TestShutdownTimeoutEndsOldSessions(t *testing.T) {
 	t.Parallel()
-	p := scenario.Config[struct{}]{Main: `worker_shutdown_timeout 100ms;
+	p := scenario.Config[struct{}]{Main: module() + `worker_shutdown_timeout 100ms;
 		stream { server { listen {{listen}}; proxy_pass ` + echo(t, "hi").Addr + `; } }`}.Start(t)
 	c := p.Dial()
 	expect(t, c, "hi")
