@@ -145,7 +145,7 @@ func (r *datagramRelay) settle() {
 		if retiresAt != loop.Never {
 			next = min(next, retiresAt)
 		}
-		if due := s.Client.Timer.Due(); due > now { // it may be set for replies that are still unread
+		if due := s.Client.Timer.Due(); due != loop.Never { // it may be set for replies that are still unread
 			next = min(next, due)
 		}
 		s.Client.Timer.Set(next)

@@ -36,7 +36,11 @@ func TestARedisTransactionSpansAReload(t *testing.T) {
 	do("MULTI", "OK")
 	do("INCRBY n 42", "QUEUED")
 	edit(p, "proxy_pass "+addr, "return changed")
-	scenario.Eventually(t, "the new server", func() bool { return rest(t, p.Dial().Send("QUIT\r\n")) == "changed" })
+	scenario.Eventually(t, "the new server", func() bool {
+		c := p.Dial().Send("QUIT\r\n")
+		answer, _ := io.ReadAll(c.Patiently(c.Conn)) // nginx ends it with a reset
+		return string(answer) == "changed"
+	})
 	do("EXEC", "42") // only the same connection knows the transaction
 }
 
