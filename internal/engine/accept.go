@@ -98,16 +98,24 @@ func (a *acceptor) releaseIfUnused() {
 	}
 }
 
-// OnEvent accepts one client. The socket is level-triggered, so any others raise the next event.
+// OnEvent accepts clients. The socket is level-triggered, so any others raise the next event.
+// A short turn takes one, which saves the call that finds no more. A long turn takes
+// several, or else new clients would overflow the kernel's queue while old ones are served.
 func (a *acceptor) OnEvent() {
-	next, ok := a.accept()
-	if !ok {
-		return
-	}
-	if other := a.shard.lessBusy(); other != nil {
-		a.passOn(other, next)
-	} else {
-		a.admitOrHold(next)
+	const eventsPerClient = 8
+	for range 1 + a.shard.TurnSize()/eventsPerClient {
+		next, ok := a.accept()
+		if !ok {
+			return
+		}
+		if other := a.shard.lessBusy(); other != nil {
+			a.passOn(other, next)
+		} else {
+			a.admitOrHold(next)
+		}
+		if len(a.held) > 0 {
+			return
+		}
 	}
 }
 

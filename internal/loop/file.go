@@ -164,6 +164,19 @@ func (f File) WriteAt(t *Task, p []byte, offset int64) (err error) {
 	return err
 }
 
+// WriteThrough is WriteAt that also waits until the disk has the bytes.
+func (f File) WriteThrough(t *Task, p []byte, offset int64) (err error) {
+	write := func() {
+		err = f.writeBlocking(p, offset)
+		// A failure here loses nothing: the bytes stay in the page cache.
+		_ = unix.SyncFileRange(int(f.fd), offset, int64(len(p)), unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)
+	}
+	if dropped := f.disk.run(t, write, terms{}); dropped != nil {
+		return dropped
+	}
+	return err
+}
+
 func (f File) writeBlocking(p []byte, offset int64) error {
 	for len(p) > 0 {
 		n, err := unix.Pwrite(int(f.fd), p, offset)

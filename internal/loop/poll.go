@@ -93,6 +93,9 @@ func (l *Loop) wait() {
 	}
 }
 
+// TurnSize returns how many events this turn began with.
+func (l *Loop) TurnSize() int { return l.count }
+
 func (l *Loop) connOf(event *unix.EpollEvent) *Conn {
 	if int(event.Fd) < len(l.conns) {
 		if c := l.conns[event.Fd]; c != nil && c.serial == event.Pad {

@@ -10,8 +10,9 @@ const (
 	leastRead = 16 << 10
 	// leastFirstRead is the same for the start of a response, which must be read in any case.
 	leastFirstRead = 4 << 10
-	// mostSpills is how many of a loop's responses are written to the disk at once.
-	mostSpills = 16
+	// mostSpills is how many of a loop's responses are written to the disk at once. Reading ahead
+	// is optional, and more threads would take the core from the loop.
+	mostSpills = 2
 )
 
 // spillTurns keeps a disk that is behind from filling the memory: the responses that wait for it have read nothing yet.

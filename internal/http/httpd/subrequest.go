@@ -135,7 +135,7 @@ func (r *Request) copyFrom(from *Request) {
 			r.Fail()
 			return
 		}
-		r.Body.File = TempFile{duplicate, strings.Clone(file.Path)}
+		r.Body.File = TempFile{File: duplicate, Path: strings.Clone(file.Path)}
 	}
 	r.Body.memory.Append(r.Loop, from.Body.Memory())
 	r.Body.state = bodyStored

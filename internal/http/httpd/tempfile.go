@@ -3,6 +3,9 @@ package httpd
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -41,7 +44,22 @@ func (b *Builder) UseTempDir(dir TempDir, defaultName string) TempDir {
 type TempFile struct {
 	loop.File
 	Path string
+
+	// cached is the file's part of cachedTempBytes.
+	cached int64
 }
+
+// cachedTempBytes counts what open temporary files have left to the page cache to write.
+var cachedTempBytes atomic.Int64
+
+// mayCache bounds that under a memory limit. The limit covers the page cache too, and where
+// that is full of unwritten pages, whoever needs memory waits for the disk, even a loop.
+func mayCache(n int) bool {
+	const share = 16
+	return cachedTempBytes.Load()+int64(n) <= memoryLimit()/share
+}
+
+var memoryLimit = sync.OnceValue(func() int64 { return debug.SetMemoryLimit(-1) })
 
 // Create makes a file that only the worker can read. Unless it is to be named,
 // it is unlinked at once, so that nothing is left behind however the request ends.
@@ -73,7 +91,14 @@ func (f *TempFile) IsOpen() bool { return f.Path != "" }
 
 // WriteAt writes off the loop, and logs a failure.
 func (f *TempFile) WriteAt(r *Request, p []byte, offset int64) error {
-	err := f.File.WriteAt(r.Task, p, offset)
+	var err error
+	if mayCache(len(p)) {
+		f.cached += int64(len(p))
+		cachedTempBytes.Add(int64(len(p)))
+		err = f.File.WriteAt(r.Task, p, offset)
+	} else {
+		err = f.WriteThrough(r.Task, p, offset)
+	}
 	if loop.NotRun(err) {
 		r.NotRun(err, "the disk of "+f.Path)
 	} else if err != nil {
@@ -86,6 +111,7 @@ func (f *TempFile) WriteAt(r *Request, p []byte, offset int64) error {
 func (f *TempFile) Close() {
 	if f.IsOpen() {
 		f.File.Close()
+		cachedTempBytes.Add(-f.cached)
 		*f = TempFile{}
 	}
 }
