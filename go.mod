@@ -12,6 +12,8 @@ require (
 	github.com/molecule-man/go-brrr v1.3.1
 	github.com/ncruces/go-strftime v1.2.2
 	github.com/oschwald/maxminddb-golang/v2 v2.9.1
+	github.com/quic-go/qpack v0.6.0
+	github.com/quic-go/quic-go v0.67.0
 	github.com/tg123/go-htpasswd v1.2.5
 	github.com/youmark/pkcs8 v0.0.0-20240726163527-a2c0da244d78
 	go.uber.org/automaxprocs v1.6.0

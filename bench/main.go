@@ -17,7 +17,7 @@ import (
 var (
 	nginx    = flag.String("nginx", "nginx", "the nginx `binary`, 1.30 or later")
 	warmline = flag.String("warmline", "", "the warmline `binary` (default: build this checkout)")
-	only     = flag.String("only", "", "run the parts that match this `pattern`, such as cpu/tiny, keepalive/E3, latency, scale or overload")
+	only     = flag.String("only", "", "run the parts that match this `pattern`, such as cpu/tiny, http3, keepalive/E3, latency, scale or overload")
 	rounds   = flag.Int("rounds", 7, "how often each contender is measured; the median counts")
 	length   = flag.Duration("length", time.Second, "how long one measurement takes, in whole seconds")
 	out      = flag.String("out", "bench-results", "the `folder` for results.md and the charts")
@@ -80,7 +80,7 @@ func measure() error {
 		return err
 	}
 	var failures []error
-	for _, part := range []func() error{l.compareCPU, l.keepaliveExperiments, l.tailLatency, l.scale, l.overload, l.slowCrowd} {
+	for _, part := range []func() error{l.compareCPU, l.compareHTTP3, l.keepaliveExperiments, l.tailLatency, l.scale, l.overload, l.slowCrowd} {
 		failures = append(failures, part())
 	}
 	if len(l.report.tables) == 0 && errors.Join(failures...) == nil {

@@ -57,5 +57,4 @@ func Declare(b *httpd.Builder) {
 	}
 	declareLacking(b.Schema)
 	declareLoading(b.Schema)
-	b.Variable("http3", httpd.Always(func(*httpd.Request) string { return "" })) // as for any request that is not HTTP/3
 }

@@ -18,9 +18,6 @@ const (
 // What stands only inside such a directive's block is refused with it.
 var lacking = []struct{ module, names, why string }{
 	{"ngx_mail_core_module", "mail", "`stream` can pass the protocol on unread. " + keepNginx},
-	{"ngx_http_v3_module", "http3 http3_hq http3_max_concurrent_streams http3_stream_buffer_size " +
-		"quic_active_connection_id_limit quic_bpf quic_gso quic_host_key quic_retry",
-		"warmline does not speak HTTP/3. Remove these, `listen ... quic` and the `Alt-Svc` field; clients then use HTTP/2."},
 	{"ngx_http_js_module", "js_access js_body_filter js_content js_context_reuse js_engine js_fetch_buffer_size " +
 		"js_fetch_ciphers js_fetch_keepalive js_fetch_keepalive_requests js_fetch_keepalive_time js_fetch_keepalive_timeout " +
 		"js_fetch_max_response_buffer_size js_fetch_protocols js_fetch_proxy js_fetch_timeout js_fetch_trusted_certificate " +

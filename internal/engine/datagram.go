@@ -86,6 +86,13 @@ func (d *DatagramSocket) Admit(s *Shard, owner Owner, remote, local netaddr.Addr
 	return true
 }
 
+// SetLocal names the address that a client of a UDP socket came to, if that was not known to [DatagramSocket.Admit].
+func (c *Client) SetLocal(local netaddr.Addr) {
+	if local != c.Local() {
+		c.needExtras().local = new(local)
+	}
+}
+
 // Network returns the kind of socket that the client came by.
 func (c *Client) Network() Network { return c.acceptor.socket.Network }
 

@@ -119,8 +119,14 @@ func (s *Session) Start(socket *loop.Conn, owner Owner, options Options, early *
 	} else {
 		out = append(out, http2.Preface...)
 	}
-	out = http2.AppendSettings(out, first, http2.Setting{ID: http2.SettingInitialWindow, Value: uint32(s.StreamWindow)},
-		http2.Setting{ID: http2.SettingMaxFrameSize, Value: LargestFrame})
+	settings := []http2.Setting{
+		first, {ID: http2.SettingInitialWindow, Value: uint32(s.StreamWindow)}, {ID: http2.SettingMaxFrameSize, Value: LargestFrame},
+		{ID: http2.SettingConnectProtocol, Value: 1},
+	}
+	if !s.Server {
+		settings = settings[:len(settings)-1]
+	}
+	out = http2.AppendSettings(out, settings...)
 	s.queue(http2.AppendWords(out, http2.WindowUpdate, 0, uint32(s.Window-http2.DefaultWindow)))
 }
 

@@ -257,7 +257,7 @@ func (c *Conn) Close() {
 	}
 	if c.listening {
 		c.Detach() // other processes hold the socket, so closing would not take it off epoll
-	} else {
+	} else if c.fd >= 0 {
 		c.Loop.forget(c)
 		closeFD(int(c.fd))
 		c.Loop.offerSocket()

@@ -5,3 +5,9 @@ package loop
 func (c *Conn) Virtualize(l *Loop, layer Layer) {
 	*c = Conn{Loop: l, Layer: layer, fd: -1, noDelay: true}
 }
+
+// OpenWithoutSocket is [Conn.Virtualize] for a connection that is not [Conn.Closed] until it is closed. layer may be nil.
+func (c *Conn) OpenWithoutSocket(l *Loop, layer Layer) {
+	c.Virtualize(l, layer)
+	c.open = true
+}

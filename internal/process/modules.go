@@ -32,6 +32,7 @@ import (
 	"warmline/internal/http/filter/subfilter"
 	"warmline/internal/http/filter/userid"
 	"warmline/internal/http/front"
+	"warmline/internal/http/front/h3"
 	"warmline/internal/http/guard/acme"
 	"warmline/internal/http/guard/authbasic"
 	"warmline/internal/http/guard/authrequest"
@@ -66,7 +67,7 @@ import (
 // declareHTTPModules is the list of the http block's modules. Within a phase, and among filters,
 // they run in this order, which is nginx's.
 func declareHTTPModules(b *httpd.Builder, streamBackends *upstreams.Set, carried *carry.Store) {
-	front.Declare(b)
+	front.Declare(b, h3.Declare(b, carried))
 
 	// Variables and logs.
 	mapping.Declare(b.Builder)

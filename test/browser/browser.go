@@ -25,11 +25,18 @@ type Browser struct {
 // Start runs a browser that can reach the given loopback addresses, until the test ends. It accepts any certificate.
 func Start(t testing.TB, addrs ...string) *Browser {
 	t.Helper()
+	return StartWith(t, nil, addrs...)
+}
+
+// StartWith is Start with further flags for Chromium.
+func StartWith(t testing.TB, flags []string, addrs ...string) *Browser {
+	t.Helper()
 	home := scenario.Dir(t)
 	cmd := exec.Command(scenario.Need(t, "chromium"), "--headless", "--no-sandbox", "--no-zygote", "--disable-gpu",
 		"--disable-dev-shm-usage", "--no-first-run", "--no-proxy-server", "--disable-background-networking",
 		"--disable-component-update", "--disable-extensions", "--ignore-certificate-errors", "--hide-scrollbars",
 		"--remote-debugging-pipe", "--user-data-dir="+home, "about:blank")
+	cmd.Args = append(cmd.Args, flags...)
 	theirIn, commands, err := os.Pipe()
 	scenario.Must(t, err)
 	replies, theirOut, err := os.Pipe()

@@ -47,6 +47,11 @@ func enterAndStart(t testing.TB, ip string, cmd *exec.Cmd, addrs []string) error
 				go forward(conn, addr)
 			}
 		}()
+		datagrams, err := net.ListenPacket("udp", addr)
+		if err != nil {
+			return err
+		}
+		scenario.RelayUDP(t, datagrams.(*net.UDPConn), addr, nil)
 	}
 	return cmd.Start()
 }

@@ -43,8 +43,6 @@ func TestMissingModulesAreNamed(t *testing.T) {
 	scenario.Differs(t, "nginx has these modules, or calls their directives unknown")
 	for message, c := range map[string]config{
 		`"mail" directive of ngx_mail_core_module is not supported`:             {Main: "mail { }"},
-		`"http3" directive of ngx_http_v3_module is not supported`:              {HTTP: "http3 on;"},
-		`"quic" parameter of ngx_http_v3_module is not supported`:               {HTTP: "server { listen {{listen}} quic; }"},
 		`"js_import" directive of ngx_http_js_module is not supported`:          {HTTP: "js_import main.js;"},
 		`"lua_shared_dict" directive of ngx_http_lua_module is not supported`:   {HTTP: "lua_shared_dict d 1m;"},
 		`"init_by_lua_block" directive of ngx_http_lua_module is not supported`: {HTTP: "init_by_lua_block { local t = require(\"x\")\n ngx.say(t[\"a\"]) }"},

@@ -1,6 +1,7 @@
 // Package front speaks HTTP/1 and HTTP/2 to clients. It turns what they send
 // into an [httpd.Request], gives that a [httpd.Stream] for the response, and
-// keeps connections between requests. Nothing else knows which version a client speaks.
+// keeps connections between requests. Package h3 does the same for HTTP/3.
+// Nothing else knows which version a client speaks.
 package front
 
 import (
@@ -20,7 +21,8 @@ type service struct {
 }
 
 // Declare adds the front ends to a load. It comes first in the list of modules.
-func Declare(b *httpd.Builder) {
+// overQUIC returns the service for an address of `listen ... quic`.
+func Declare(b *httpd.Builder, overQUIC func(*httpd.Address) engine.Service) {
 	section := declareHTTP2(b)
 	declareVariables(b)
 	b.During(engine.Structuring, func() error {
@@ -28,7 +30,12 @@ func Declare(b *httpd.Builder) {
 		for _, loc := range b.Locations() {
 			settings = append(settings, section.At(loc.Scope))
 		}
-		b.Listen(func(a *block.Address) engine.Service { return newService(b.Address(a), settings) })
+		b.Listen(func(a *block.Address) engine.Service {
+			if a.Network == engine.UDP {
+				return overQUIC(b.Address(a))
+			}
+			return newService(b.Address(a), settings)
+		})
 		return nil
 	})
 }

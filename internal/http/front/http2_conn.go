@@ -9,6 +9,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/engine"
 	"warmline/internal/h2conn"
+	"warmline/internal/http/front/mux"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
@@ -59,12 +60,9 @@ func (c *conn) wantsHTTP2() bool {
 func (c *conn) startHTTP2(server *httpd.Server) {
 	l, service := c.Loop, c.service()
 	core, settings := server.Core, service.http2[server.Index]
-	large := core.LargeHeaderBuffers
-	total := int(min(int64(large.Count)*large.Size, 1<<30))
 	h := &http2Conn{c: c, idleUntil: l.After(core.HeaderTimeout)}
 	h.core = http2Core{core.HeaderTimeout, core.KeepaliveTimeout, core.KeepaliveTime, core.KeepaliveMinTimeout, core.KeepaliveRequests}
-	// A few more than any server allows, so that it is AddField that refuses them.
-	h.limits = http2.Limits{Field: int(large.Size), Total: total, Count: c.service().mostFields + 8}
+	h.limits = mux.Limits(core, service.mostFields)
 	c.http2 = h
 	c.Handler = h
 	c.Timer.Cancel()
@@ -74,7 +72,7 @@ func (c *conn) startHTTP2(server *httpd.Server) {
 		Server: true, Streams: streams, StreamWindow: settings.preread, SendTimeout: core.SendTimeout,
 		// Streams that nobody reads cannot use up the connection's window.
 		Window: min(int64(streams)*settings.preread+16*uploadWindow, http2.MaxWindow),
-		Block:  total + http2.DefaultFrameSize,
+		Block:  h.limits.Total + http2.DefaultFrameSize,
 	}, &c.in)
 	h.OnEvent()
 }

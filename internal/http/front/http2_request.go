@@ -5,6 +5,7 @@ import (
 
 	"warmline/internal/engine"
 	"warmline/internal/h2conn"
+	"warmline/internal/http/front/mux"
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
@@ -13,9 +14,6 @@ import (
 	"warmline/internal/wire/http1"
 	"warmline/internal/wire/http2"
 )
-
-// statusMisdirected answers a request for a server that the connection cannot reach.
-const statusMisdirected = 421
 
 // An http2Stream is the [httpd.Stream] of an HTTP/2 request, its [httpd.Sink], and the job that serves it.
 type http2Stream struct {
@@ -29,6 +27,8 @@ type http2Stream struct {
 	headSize int
 	began    loop.Instant
 	bodiless bool
+	// webSocket is nil unless the request asks for one.
+	webSocket *mux.WebSocket
 
 	// head is the response's header block until it is sent.
 	head []byte
@@ -69,14 +69,20 @@ func (s *http2Stream) recycle(shard *engine.Shard) {
 
 // OnEvent passes on what happens to the stream.
 func (s *http2Stream) OnEvent() {
-	if s.r != nil {
+	if s.webSocket.IsOpen() {
+		s.webSocket.OnEvent()
+	} else if s.r != nil {
 		s.r.Outbox.OnEvent()
 	}
 }
 
 // Run serves the request, which makes a stream a [loop.Job].
 func (s *http2Stream) Run(t *loop.Task) {
-	defer s.release()
+	defer func() {
+		if !s.webSocket.IsOpen() {
+			s.release()
+		}
+	}()
 	if s.Err() != nil {
 		return // it was reset in the same breath
 	}
@@ -90,6 +96,9 @@ func (s *http2Stream) Run(t *loop.Task) {
 	r.Protocol = "HTTP/2.0"
 	r.Received = int64(s.headSize)
 	r.Serve(s.parseHead())
+	if s.webSocket.TakeOver() {
+		return
+	}
 	_ = r.Outbox.Drain() // a failure leaves the stream without its end
 	if v, ok := s.Err().(*http2.Violation); ok && s.conn.Err() == nil {
 		r.Logf(logging.Info, "client sent %v", v)
@@ -114,38 +123,15 @@ func (s *http2Stream) release() {
 
 // parseHead fills in the request. It returns httpd.Next, or the status that refuses it.
 func (s *http2Stream) parseHead() httpd.Result {
-	r, fields := s.r, s.fields
-	var pseudo pseudoFields
-	for ; len(fields) > 0 && http2.IsPseudo(&fields[0]); fields = fields[1:] {
-		place := pseudo.place(fields[0].Name)
-		if place == nil || *place != nil {
-			return r.Refuse(httpd.StatusBadRequest, `client sent unknown or duplicate pseudo-header "%s"`, fields[0].Name)
-		}
-		*place = &fields[0]
+	head := mux.Head{Fields: s.fields, Overflowed: len(s.fields) == s.conn.limits.Count, Bodiless: s.bodiless}
+	res := head.Parse(s.r)
+	if head.WebSocket {
+		s.webSocket = mux.NewWebSocket(s.r, (*http2Carrier)(s))
 	}
-	res := takePseudoFields(r, &pseudo)
-	if res == httpd.Next {
-		res = takeFields(r, fields, pseudo.authority)
+	if res == httpd.Next && !s.service.offersHTTP2(s.r.Server) {
+		return mux.Misdirected(s.r)
 	}
-	switch {
-	case res != httpd.Next:
-		return res
-	case len(s.fields) == s.conn.limits.Count:
-		return r.Refuse(httpd.StatusHeaderTooLarge, "client sent too many header lines")
-	case !r.Has(header.Host):
-		return r.Refuse(httpd.StatusBadRequest, `client sent neither ":authority" nor "Host" header`)
-	}
-	res = r.EndHead(!s.bodiless)
-	switch {
-	case res != httpd.Next:
-		return res
-	case s.bodiless && r.Body.Declared > 0:
-		r.Body.Discard()
-		return r.Refuse(httpd.StatusBadRequest, "client prematurely closed stream")
-	case !s.service.offersHTTP2(r.Server):
-		return r.Refuse(statusMisdirected, "client attempted to request the server name for which the negotiated protocol is disabled")
-	}
-	return httpd.Next
+	return res
 }
 
 // TryReadBody implements [httpd.Stream].

@@ -51,7 +51,7 @@ func (s *http2Stream) WriteInterim(status int, fields header.List) error {
 func (s *http2Stream) WriteHead() error {
 	r := s.r
 	out, contentType := &r.Out, r.FullContentType()
-	block := http2.AppendStatus(s.beginBlock(out.Header), out.Status)
+	block := http2.AppendStatus(s.beginBlock(out.Header), s.webSocket.Status(out))
 	if !out.Header.Has(header.Server) && !out.Omitted.Has(header.Server) {
 		block = http2.AppendKnown(block, header.Server, r.ServerToken())
 	}
@@ -65,6 +65,9 @@ func (s *http2Stream) WriteHead() error {
 		block = http2.AppendLength(block, out.Length)
 	}
 	s.head = loop.Bytes(r.Arena.End(appendHTTP2Fields(block, out.Header)))
+	if out.Tunnel {
+		return s.announce(0, httpd.Flush)
+	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package block
 
 import (
+	"crypto/tls"
 	"errors"
 
 	"warmline/internal/conf"
@@ -18,6 +19,8 @@ type Address struct {
 	// Protocols returns the names that a server's TLS clients may choose from by
 	// ALPN, best first. The outcome is [loop.Conn.NegotiatedProtocol]. It may be nil.
 	Protocols func(*Server) []string
+	// ECHKeys decrypt clients' hellos. QUIC needs them before its greeters can run.
+	ECHKeys []tls.EncryptedClientHelloKey
 
 	config    *engine.Config
 	variables *session.Variables

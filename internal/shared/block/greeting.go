@@ -100,6 +100,9 @@ func (a *Address) TakeStep(step Steps, s *session.Session, deadline loop.Instant
 	return g.Server
 }
 
+// Owner returns whom the connection goes back to.
+func (g *Greeting) Owner() Greeted { return g.owner }
+
 // WithSession lets a greeter evaluate variables for the server that has been chosen.
 func (g *Greeting) WithSession(use func(*session.Session)) {
 	if g.session != nil {

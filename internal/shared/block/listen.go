@@ -112,9 +112,6 @@ func (b *Builder) parseListenParams(c *conf.Call) (listenLine, error) {
 			line.isDefault = true
 		case slices.Contains(b.listenFlags, arg):
 			line.flags = append(line.flags, arg)
-		case arg == "quic":
-			return line, c.Errorf(`the "quic" parameter of ngx_http_v3_module is not supported`).
-				Hint("warmline has no HTTP/3: remove this line, and any Alt-Svc header that announces it")
 		default:
 			if err := c.Params([]string{arg}, params); err != nil {
 				return line, err

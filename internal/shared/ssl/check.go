@@ -29,7 +29,7 @@ func (ss *Servers) Check(s *session.Session, address *block.Address, server *blo
 	switch {
 	case c == nil && address.Has("ssl"):
 		return ErrPlain
-	case c == nil || !address.Has("ssl"): // the stream block may have shaken hands, and passed the connection on
+	case c == nil || !secures(address): // the stream block may have shaken hands, and passed the connection on
 		return nil
 	case c.verdict != nil && c.verdict.isOlderThan(s):
 		ss.listeners[address].judgeAgain(s, c)

@@ -3,6 +3,7 @@ package ssl
 import (
 	"cmp"
 	"crypto/sha256"
+	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"slices"
@@ -35,6 +36,16 @@ type credential struct {
 	staple *staple
 }
 
+// secureFlag returns the parameter of listen that would give an address TLS.
+func secureFlag(a *block.Address) string {
+	if a.Has("quic") {
+		return "quic"
+	}
+	return "ssl"
+}
+
+func secures(a *block.Address) bool { return a.Has(secureFlag(a)) }
+
 func (s *site) hasCertificate() bool { return s.own != nil || s.onDemand != nil }
 
 // Servers are the TLS settings of one block's servers.
@@ -57,7 +68,7 @@ func newServers(l *loader, section *conf.Section[serverSettings]) *Servers {
 // compileAll includes the servers without TLS, as a bad file is an error there too.
 func (ss *Servers) compileAll() error {
 	for _, a := range ss.b.Addresses() {
-		if !ss.section.Written() && !a.Has("ssl") {
+		if !ss.section.Written() && !secures(a) {
 			continue
 		}
 		for _, server := range a.Servers {
@@ -67,7 +78,7 @@ func (ss *Servers) compileAll() error {
 				ss.b.Schema.Errors.Add(server.Scope.Pos(), err)
 				ss.compiled[settings] = s
 			}
-			if a.Has("ssl") {
+			if secures(a) {
 				ss.secured[server] = ss.compiled[settings]
 			}
 		}
@@ -142,7 +153,7 @@ func (ss *Servers) listen() error {
 		return nil // some sites are missing
 	}
 	for _, a := range ss.b.Addresses() {
-		if !a.Has("ssl") {
+		if !secures(a) {
 			continue
 		}
 		ln, err := ss.newListener(a)
@@ -151,7 +162,11 @@ func (ss *Servers) listen() error {
 			continue
 		}
 		ss.listeners[a] = ln
-		a.AddGreeter(block.Greeter{Step: block.TLSHandshake, Greet: ln.greet, Review: ln.review})
+		greet := ln.greet
+		if a.Has("quic") {
+			greet = newQUICListener(ln).greet
+		}
+		a.AddGreeter(block.Greeter{Step: block.TLSHandshake, Greet: greet, Review: ln.review})
 	}
 	return nil
 }
@@ -172,8 +187,12 @@ func (ss *Servers) newListener(a *block.Address) (ln *listener, err error) {
 			h.certified = standard
 		}
 		if !h.certified.hasCertificate() && !own.reject {
-			return nil, server.Scope.Pos().Errorf(`no "ssl_certificate" is defined for the "listen ... ssl" directive`).
+			return nil, server.Scope.Pos().Errorf(`no "ssl_certificate" is defined for the "listen ... %s" directive`, secureFlag(a)).
 				Hint(`add ssl_certificate and ssl_certificate_key, or "ssl_reject_handshake on"`)
+		}
+		if a.Has("quic") && !own.versions.Has(tls.VersionTLS13) {
+			return nil, server.Scope.Pos().Errorf(`"ssl_protocols" must enable TLSv1.3 for the "listen ... quic" directive`).
+				Hint("QUIC has no other version: add TLSv1.3")
 		}
 		// In nginx the default server's cache and keys serve the whole address.
 		h.sessions.cache = cmp.Or(h.sessions.cache, standard.sessions.cache)

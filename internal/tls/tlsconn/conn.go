@@ -43,6 +43,8 @@ var errBacklog = errors.New("tls: peer asks for key updates without reading them
 type Conn struct {
 	socket *loop.Conn
 	tls    *tls.Conn
+	// adopted is set instead of the two above by [Conn.Adopt].
+	adopted *tls.ConnectionState
 	// in and out hold ciphertext.
 	in, out loop.Buffer
 	// handshake is nil once that has ended.
@@ -70,7 +72,20 @@ type Conn struct {
 func (c *Conn) MoveTo(socket *loop.Conn) { c.socket = socket }
 
 // State describes the connection, once it is established.
-func (c *Conn) State() tls.ConnectionState { return c.tls.ConnectionState() }
+func (c *Conn) State() tls.ConnectionState {
+	if c.adopted != nil {
+		return *c.adopted
+	}
+	return c.tls.ConnectionState()
+}
+
+// Adopt makes c describe a handshake that was made elsewhere, as QUIC's is. It carries no bytes.
+func (c *Conn) Adopt(state tls.ConnectionState) {
+	c.adopted = &state
+	c.established = true
+	c.closing = true
+	c.Protocol = state.NegotiatedProtocol
+}
 
 // Established tells that the handshake has succeeded.
 func (c *Conn) Established() bool { return c.established }

@@ -63,6 +63,6 @@ func hasShare(content cryptobyte.String, curve tls.CurveID) bool {
 
 // LacksX25519Share tells, during [Conn.Accept], that the client's hello is known to hold no key for that curve.
 func (c *Conn) LacksX25519Share() bool {
-	hello := c.handshake.hello
-	return hello.whole && !hello.sharesX25519
+	h := c.handshake
+	return h != nil && h.hello.whole && !h.hello.sharesX25519
 }

@@ -41,7 +41,7 @@ var variableMeanings = map[string]string{
 	"host":                         "The host that the client asked for, in lower case and without a port; or else `$server_name`.",
 	"hostname":                     "The machine's name.",
 	"http2":                        "`h2` under HTTP/2 with TLS, `h2c` without it, and otherwise empty.",
-	"http3":                        "Empty.",
+	"http3":                        "`h3` under HTTP/3, or else empty.",
 	"http_*":                       "A field of the request's header, named in lower case with `_` for `-`. Repeated fields are joined.",
 	"http_referer":                 "The request's `Referer`.",
 	"http_user_agent":              "The request's `User-Agent`.",

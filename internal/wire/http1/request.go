@@ -21,6 +21,7 @@ const (
 	Version10 Version = 10
 	Version11 Version = 11
 	Version2  Version = 20
+	Version3  Version = 30
 )
 
 // A RequestLine is the first line of a request.

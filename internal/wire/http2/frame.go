@@ -100,6 +100,8 @@ const (
 	SettingMaxStreams
 	SettingInitialWindow
 	SettingMaxFrameSize
+	// SettingConnectProtocol allows :protocol, for WebSocket (RFC 8441).
+	SettingConnectProtocol SettingID = 8
 )
 
 // A Setting is one parameter with its value.

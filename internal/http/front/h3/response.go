@@ -1,0 +1,174 @@
+package h3
+
+import (
+	"warmline/internal/http/front/mux"
+	"warmline/internal/http/httpd"
+	"warmline/internal/loop"
+	"warmline/internal/session"
+	"warmline/internal/wire/header"
+	"warmline/internal/wire/http2"
+	"warmline/internal/wire/http3"
+)
+
+// A connection's responses share sendBuffer, but each may queue leastQueue. As much again may be on its way to quic-go.
+const (
+	sendBuffer = 256 << 10
+	leastQueue = 16 << 10
+)
+
+func appendFields(section []byte, fields header.List) []byte {
+	for i := range fields {
+		if !http2.ConnectionSpecific.Has(fields[i].ID) {
+			section = http3.AppendField(section, fields[i])
+		}
+	}
+	return section
+}
+
+func (s *stream) beginSection(fields header.List) []byte {
+	const ownFields = 192
+	size := ownFields
+	for i := range fields {
+		size += len(fields[i].Name) + len(fields[i].Value) + 4
+	}
+	return http3.BeginSection(s.r.Arena.Begin(size))
+}
+
+func (s *stream) queueSection(section []byte) {
+	var room [http3.MaxHeaderSize]byte
+	frame := http3.AppendHeader(room[:0], http3.Headers, len(section))
+	s.out.queue(frame)
+	s.out.queue(loop.Bytes(s.r.Arena.End(section)))
+	size := len(frame) + len(section)
+	s.r.Outbox.HeadBytes += int64(size)
+	_, _ = s.r.Outbox.Account(size, nil)
+}
+
+// WriteInterim implements [httpd.Stream].
+func (s *stream) WriteInterim(status int, fields header.List) error {
+	if s.out.queued.Len() >= leastQueue {
+		return nil // a client that does not read them has no use for more
+	}
+	s.queueSection(appendFields(http3.AppendStatus(s.beginSection(fields), status), fields))
+	return s.push()
+}
+
+// WriteHead implements [httpd.Stream]. The section waits for the first write, to share its packet.
+func (s *stream) WriteHead() error {
+	r := s.r
+	out, contentType := &r.Out, r.FullContentType()
+	section := http3.AppendStatus(s.beginSection(out.Header), s.webSocket.Status(out))
+	if !out.Header.Has(header.Server) && !out.Omitted.Has(header.Server) {
+		section = http3.AppendKnown(section, header.Server, r.ServerToken())
+	}
+	if !out.Header.Has(header.Date) && !out.Omitted.Has(header.Date) {
+		section = http3.AppendKnown(section, header.Date, r.Client.Shard.Date())
+	}
+	if out.ContentType != "" {
+		section = http3.AppendKnown(section, header.ContentType, contentType)
+	}
+	if out.Length >= 0 {
+		section = http3.AppendLength(section, out.Length)
+	}
+	s.queueSection(appendFields(section, out.Header))
+	return nil
+}
+
+// Write implements [httpd.BodyWriter].
+func (s *stream) Write(p []byte, mode httpd.Mode) error {
+	s.announce(int64(len(p)), mode)
+	out := &s.r.Outbox
+	if len(p) > 0 && mode != httpd.More {
+		p = out.Bypass(p)
+	}
+	return s.afterPut(out.Put(p, mode), mode)
+}
+
+// WriteFile implements [httpd.FileWriter].
+func (s *stream) WriteFile(f loop.File, offset, n int64, mode httpd.Mode) error {
+	s.announce(n, mode)
+	return s.afterPut(s.r.Outbox.PutFile(f, offset, n, mode), mode)
+}
+
+func (s *stream) announce(n int64, mode httpd.Mode) {
+	s.unsent += n
+	s.last = mode == httpd.Last
+}
+
+func (s *stream) afterPut(err error, mode httpd.Mode) error {
+	if err != nil || mode == httpd.More {
+		return err
+	}
+	return s.push()
+}
+
+// SendRoom tells about how much of n bytes a write would take now.
+func (s *stream) SendRoom(n int) int {
+	share := max(sendBuffer/len(s.conn.streams), leastQueue)
+	return max(min(n, share-http3.MaxHeaderSize-s.out.queued.Len()), 0)
+}
+
+// AwaitsTurn tells the outbox that some of what is queued has left since it last asked.
+func (s *stream) AwaitsTurn(loop.Instant) bool { return s.out.moved.Swap(false) }
+
+// TryWrite implements [httpd.Sink].
+func (s *stream) TryWrite(a, b []byte, _ bool) (int, error) {
+	n := s.SendRoom(len(a) + len(b))
+	if n > 0 {
+		var room [http3.MaxHeaderSize]byte
+		s.out.queued.Room(s.conn.Loop, len(room)+n)
+		s.out.queue(http3.AppendHeader(room[:0], http3.Data, n))
+		s.out.queue(a[:min(n, len(a))])
+		s.out.queue(b[:max(n-len(a), 0)])
+		s.unsent -= int64(n)
+	}
+	err := s.Flush()
+	switch {
+	case err != nil && err != loop.ErrAgain:
+		return 0, err
+	case n > 0 || len(a)+len(b) == 0:
+		return n, nil
+	case s.SendRoom(1) > 0: // the flush has made room
+		return s.TryWrite(a, b, false)
+	}
+	return 0, loop.ErrAgain
+}
+
+// Flush implements [httpd.Sink]. It ends the stream once the whole body is framed.
+func (s *stream) Flush() error {
+	if r := s.r; s.last && s.unsent == 0 && s.out.state == sending {
+		s.out.state = ending
+		if trailer := r.Out.Trailer; len(trailer) > 0 && !r.HeaderOnly {
+			s.queueSection(appendFields(s.beginSection(trailer), trailer))
+		}
+	}
+	err := s.out.flush()
+	if err != nil && (err != loop.ErrAgain || s.conn.failure != nil) {
+		return session.ErrClientGone
+	}
+	return err
+}
+
+// push is Flush for a caller that does not wait.
+func (s *stream) push() error {
+	if err := s.Flush(); err != loop.ErrAgain {
+		return err
+	}
+	return nil
+}
+
+// carrier is a stream as a [mux.Carrier].
+type carrier stream
+
+func (c *carrier) Response() mux.Stream           { return (*stream)(c) }
+func (c *carrier) Readable() bool                 { return !c.in.reading }
+func (c *carrier) TryRead(p []byte) (int, error)  { return (*stream)(c).readContent(p) }
+func (c *carrier) Write(a, b []byte) (int, error) { return (*stream)(c).TryWrite(a, b, false) }
+
+func (c *carrier) Finish() {
+	s := (*stream)(c)
+	defer s.release()
+	s.out.state = ending
+	_ = s.out.flush() // a failure leaves the stream without its end
+	s.r.Log()
+}
