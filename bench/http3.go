@@ -123,7 +123,7 @@ func (l *lab) compareHTTP3() error {
 		if err != nil {
 			return err
 		}
-		l.report.add(t, "%s|%s|%.0f %s|%.0f %[4]s|%.1f", w.name, w.about, got[0], w.unit, got[1], got[1]/got[0])
+		l.report.add(t, "%s|%s|%.0f %s|%.0f %s|%.1f", w.name, w.about, got[0], w.unit, got[1], w.unit, got[1]/got[0])
 	}
 	return nil
 }
