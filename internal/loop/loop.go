@@ -97,6 +97,8 @@ func (l *Loop) Wall() time.Time {
 
 // Run serves events until [Loop.Stop].
 func (l *Loop) Run() {
+	runningLoops.Add(1)
+	defer runningLoops.Add(-1)
 	for !l.stopped {
 		l.runUntilPanic()
 	}

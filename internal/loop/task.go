@@ -117,7 +117,7 @@ const fairShare = 1 << 20
 // Spend accounts for work done without waiting, and gives way after too much of it.
 func (t *Task) Spend(bytes int) {
 	t.work += bytes
-	if t.work >= longWork {
+	if t.work >= longWork && hasOtherLoops() {
 		t.Loop.replacePoller()
 	}
 	if t.work >= fairShare {

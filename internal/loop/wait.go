@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 	_ "unsafe" // for go:linkname
@@ -111,7 +112,7 @@ func (l *Loop) fillBatch(hasWork bool) {
 	l.now = Clock()
 	if w.polls > 1 {
 		w.unparked = l.now
-	} else if l.now-w.unparked >= longRun {
+	} else if ran := l.now - w.unparked; ran >= preemptedAfter || ran >= longRun && hasOtherLoops() {
 		l.replacePoller()
 	}
 	w.waits++
@@ -122,6 +123,11 @@ func (l *Loop) fillBatch(hasWork bool) {
 		l.setBusy(signalsPreempt)
 	}
 }
+
+// runningLoops counts the loops of the process.
+var runningLoops atomic.Int32
+
+func hasOtherLoops() bool { return runningLoops.Load() > 1 }
 
 // replacePoller has the runtime start an idle thread, which goes to wait in its poller.
 func (l *Loop) replacePoller() {

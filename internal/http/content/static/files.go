@@ -33,6 +33,9 @@ func (f OpenFile) Close() {
 
 // Open opens a path for a request. The caller closes it.
 func (files *Files) Open(r *httpd.Request, path string) (OpenFile, error) {
+	if f, ok := takeTried(r, path, files.settings.At(r.Loc.Scope)); ok {
+		return f, nil
+	}
 	return files.lookUp(r, path, true)
 }
 

@@ -78,7 +78,11 @@ func (t *tryFiles) run(r *httpd.Request) httpd.Result {
 			continue
 		}
 		path := r.Arena.Join(dir, name)
-		info, err := t.files.Stat(r, path)
+		stat := (*Files).statForServing
+		if c.isDir {
+			stat = (*Files).Stat
+		}
+		info, err := stat(t.files, r, path)
 		if loop.NotRun(err) {
 			return Failure(r, path, err) // the file may well exist
 		}
