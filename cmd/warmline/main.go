@@ -23,6 +23,7 @@ func subcommands() []subcommand {
 		{"proxy", "proxy to the given backends, with no configuration file", runProxy},
 		{"demo", "proxy to two built-in backends", runDemo},
 		{"check", "say which locations reuse their backend connections, also under nginx", runCheck},
+		{"switch", "put warmline in the place of a running nginx, or nginx back", runSwitch},
 		{"status", "show whether clients are served, and what to change", runStatus},
 		{"drain", "take a server out of an upstream gracefully", runDrain},
 		{"size", "recommend a keepalive size, from figures or an access log", runSize},

@@ -84,6 +84,10 @@ func runServer(args []string) int {
 		fmt.Fprintf(os.Stderr, "%s: %v; try %[1]s -h\n", name, err)
 		return 1
 	}
+	err = f.adoptSwitch()
+	if err != nil {
+		return fail(1, err)
+	}
 	if f.has("?hvV") {
 		f.printAbout()
 	}
@@ -107,9 +111,10 @@ func (f *serverFlags) printAbout() {
 	fmt.Fprintf(os.Stderr, "%[1]s version: %[1]s/%[2]s\n", id.Name, id.Version)
 	if f.has("V") {
 		fmt.Fprintf(os.Stderr, "built by %s as warmline/%s, following nginx %s\n", runtime.Version(), process.Version, id.NginxVersion)
+		paths := defaultPaths(f.Program)
 		// Tools such as certbot look for these words.
 		fmt.Fprintf(os.Stderr, "TLS SNI support enabled\nconfigure arguments: --prefix=%s --conf-path=%s %s\n",
-			process.DefaultPrefix, process.DefaultConfFile, optionalModules)
+			paths.Prefix, paths.ConfFile, optionalModules)
 	}
 	if f.has("?h") {
 		fmt.Fprintf(os.Stderr, usage, id.Name, process.DefaultPrefix, process.DefaultConfFile)

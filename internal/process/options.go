@@ -32,6 +32,8 @@ type Options struct {
 	Program string
 	// These are -p, -c, -e and -g.
 	Prefix, ConfFile, ErrorLog, Globals string
+	// BuiltPrefix, if set, stands for DefaultPrefix: it is that of the nginx whose place was taken.
+	BuiltPrefix string
 	// ConfText, if set, is the configuration file's content, which then need not exist.
 	ConfText string
 	// OnReady, if set, is called once requests are served.
@@ -49,7 +51,7 @@ func (o *Options) Identity() engine.Identity {
 // Paths returns where things are. With -p they are under the prefix, as in
 // nginx. Without it they are in the system's places, apart from nginx's own.
 func (o *Options) Paths() engine.Paths {
-	p := engine.Paths{Prefix: DefaultPrefix, ConfFile: cmp.Or(o.ConfFile, DefaultConfFile), ErrorLog: o.ErrorLog}
+	p := engine.Paths{Prefix: cmp.Or(o.BuiltPrefix, DefaultPrefix), ConfFile: cmp.Or(o.ConfFile, DefaultConfFile), ErrorLog: o.ErrorLog}
 	switch cache, err := os.UserCacheDir(); {
 	case o.Prefix != "":
 		p.Prefix = absolute(o.Prefix)

@@ -3,7 +3,7 @@
 _warmline() {
   local word=${COMP_WORDS[COMP_CWORD]} choices
   case ${COMP_WORDS[COMP_CWORD - 1]} in
-    -c | -e | -p | --log) return ;;
+    -c | -e | -p | --log | --nginx | --with) return ;;
     -s) choices="stop quit reload reopen" ;;
     --for) choices="nginx-1.22 nginx-1.31 warmline" ;;
     *)

@@ -8,6 +8,6 @@ function __warmline_words
     end
 end
 complete -c warmline -f -a '(__warmline_words)'
-complete -c warmline -s c -s e -s p -l log -rF
+complete -c warmline -s c -s e -s p -l log -l nginx -l with -rF
 complete -c warmline -s s -x -a 'stop quit reload reopen'
 complete -c warmline -l for -x -a 'nginx-1.22 nginx-1.31 warmline'

@@ -1,7 +1,7 @@
 #compdef warmline
 # Commands and their flags come from the program's own help, so they are never out of date.
 case $words[CURRENT-1] in
-  -c | -e | -p | --log) _files ;;
+  -c | -e | -p | --log | --nginx | --with) _files ;;
   -s) compadd stop quit reload reopen ;;
   --for) compadd nginx-1.22 nginx-1.31 warmline ;;
   *)

@@ -19,12 +19,8 @@ import (
 func hello(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") }
 
 func TestTheDebInstallsUpgradesAndLeaves(t *testing.T) {
-	pristine := os.Getenv("WARMLINE_TEST_DEBIAN_ROOT")
-	if pristine == "" {
-		scenario.Unavailable(t, "WARMLINE_TEST_DEBIAN_ROOT does not name a root made by debootstrap")
-	}
 	root := scenario.Dir(t) + "/root"
-	run(t, "cp", "-a", pristine, root)
+	run(t, "cp", "-a", debianRoot(t), root)
 	inside := func(script string) string {
 		t.Helper()
 		return run(t, "chroot", root, "env", "-i", "PATH=/usr/sbin:/usr/bin", "sh", "-ec", script)
