@@ -20,7 +20,7 @@ func runCheck(args []string) int {
 	flags := newFlags("check", "[-c FILE] [-p DIR] [--for TARGET] [--json]",
 		"Says for each location whether its backend connections are reused, and if not, which line to change.\n"+
 			"It also reads standard input:  nginx -T | warmline check --for nginx-1.22\n"+
-			"It exits 1 if a pool that the configuration asks for is defeated, and 2 if it cannot be read.")
+			"It exits 1 if the target cannot run the configuration or a pool that it asks for is defeated, and 2 if it cannot be read.")
 	var o process.Options
 	flags.StringVar(&o.ConfFile, "c", "", "configuration `file`, or - for standard input (default "+process.DefaultConfFile+")")
 	flags.StringVar(&o.Prefix, "p", "", "`prefix` that a relative -c starts from")
@@ -57,6 +57,8 @@ func runCheck(args []string) int {
 	switch {
 	case err != nil:
 		return fail(2, err)
+	case report.Refused():
+		return fail(1, fmt.Errorf("%s cannot run this configuration", report.Target))
 	case report.Defeated:
 		return 1
 	}
@@ -77,6 +79,8 @@ func checkInput(o *process.Options) (conf.Source, string, error) {
 		return nil, "", err
 	case len(text) > limit:
 		return nil, "", errors.New("standard input is larger than 1 GiB")
+	case len(bytes.TrimSpace(text)) == 0 && o.ConfFile == "": // as under cron
+		return process.Disk(), o.Paths().ConfFile, nil
 	case len(bytes.TrimSpace(text)) == 0:
 		return nil, "", errors.New("standard input is empty; did nginx -T fail? To read a file, give -c")
 	}

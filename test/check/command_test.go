@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"warmline/internal/process"
 	"warmline/internal/tools/check"
 	"warmline/test/scenario"
 )
@@ -36,16 +37,20 @@ func TestExitStatusAndMessages(t *testing.T) {
 		exit        int
 		want        string
 	}{
-		"defeated":         {site, "", 1, "(standard input):3 | '' close; # the usual one\n      This defeats a pool"},
-		"its fix":          {site, "", 1, "Fix: Write `'' '';` in its place."},
-		"mended":           {strings.Replace(site, "close;", "'';", 1), "", 0, "1 always, 0 sometimes, 0 never"},
-		"not asked for":    {strings.Replace(site, "keepalive 32;", "", 1), "", 0, "SOMETIMES [1]"},
-		"cut short":        {site[:len(site)-3], "", 2, `the "server" block opened on line 11 is never closed`},
-		"UTF-16":           {"\xff\xfes\x00", "", 2, "saved as UTF-16"},
-		"no input":         {"", "", 2, "did nginx -T fail?"},
-		"no file":          {"", "-c /nowhere/nginx.conf", 2, "No such file or directory"},
-		"unknown target":   {site, "--for apache", 2, `unknown target "apache"`},
-		"control in names": {"location /\x1b[2J { proxy_pass http://a; }", "-c -", 0, `/\x1B[2J`},
+		"defeated":          {site, "", 1, "(standard input):3 | '' close; # the usual one\n      This defeats a pool"},
+		"its fix":           {site, "", 1, "Fix: Write `'' '';` in its place."},
+		"mended":            {strings.Replace(site, "close;", "'';", 1), "", 0, "1 always, 0 sometimes, 0 never"},
+		"not asked for":     {strings.Replace(site, "keepalive 32;", "", 1), "", 0, "SOMETIMES [1]"},
+		"cut short":         {site[:len(site)-3], "", 2, `the "server" block opened on line 11 is never closed`},
+		"UTF-16":            {"\xff\xfes\x00", "", 2, "saved as UTF-16"},
+		"no input":          {"", "-c -", 2, "did nginx -T fail?"},
+		"an obstacle":       {"events {} http { lua_shared_dict a 1m; }", "", 1, "warmline cannot run this configuration"},
+		"one in a part":     {"location / { echo hi; }", "--json", 1, "warmline cannot run this configuration"},
+		"none for nginx":    {"events {} http { lua_shared_dict a 1m; }", "--for nginx-1.31", 0, "Obstacles to switching"},
+		"too new for nginx": {"location / { proxy_pass http://127.0.0.1:1; proxy_http_version 2; }", "--for nginx-1.22", 1, "nginx-1.22 cannot run"},
+		"no file":           {"", "-c /nowhere/nginx.conf", 2, "No such file or directory"},
+		"unknown target":    {site, "--for apache", 2, `unknown target "apache"`},
+		"control in names":  {"location /\x1b[2J { proxy_pass http://a; }", "-c -", 0, `/\x1B[2J`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			begin(t)
@@ -53,6 +58,15 @@ func TestExitStatusAndMessages(t *testing.T) {
 				t.Errorf("check exits %d and prints:\n%s\nwant %d and %q", exit, out, c.exit, c.want)
 			}
 		})
+	}
+}
+
+// cron gives its commands an empty pipe.
+func TestAnEmptyPipeMeansTheDefaultFile(t *testing.T) {
+	begin(t)
+	want, wantExit := run(t, "", "-c", process.DefaultConfFile)
+	if got, exit := run(t, ""); got != want || exit != wantExit || !strings.Contains(got, process.DefaultConfFile) {
+		t.Errorf("check exits %d and prints:\n%s\nwant %d and:\n%s", exit, got, wantExit, want)
 	}
 }
 

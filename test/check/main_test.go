@@ -32,7 +32,7 @@ func run(t *testing.T, input string, args ...string) (string, int) {
 func report(t *testing.T, input string, args ...string) (r check.Report) {
 	t.Helper()
 	out, exit := run(t, input, append(args, "--json")...)
-	if err := json.NewDecoder(bytes.NewBufferString(out)).Decode(&r); err != nil || (exit == 1) != r.Defeated || exit > 1 {
+	if err := json.NewDecoder(bytes.NewBufferString(out)).Decode(&r); err != nil || (exit == 1) != (r.Defeated || r.Refused()) || exit > 1 {
 		t.Fatalf("check exits %d and prints:\n%s", exit, out)
 	}
 	return r
