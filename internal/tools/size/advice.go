@@ -125,12 +125,19 @@ func (a *Advice) Row(size int) Row {
 	return a.Rows[slices.IndexFunc(a.Rows, func(r Row) bool { return r.Keepalive == size })]
 }
 
+func sizesUpTo(size int) string {
+	if size == 0 {
+		return "without a pool"
+	}
+	return fmt.Sprintf(`with "keepalive %d" or less`, size)
+}
+
 func (a *Advice) warn(b *block, setup Setup, mostActive int) {
 	add := func(format string, args ...any) { a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...)) }
 	for _, r := range slices.Backward(a.Rows) {
 		if r.OutOfPorts {
-			add(`Ports run out up to "keepalive %d": one server would need more than the %s local ports. `+
-				`The log then says "Cannot assign requested address".`, r.Keepalive, grouped(float64(setup.Ports)))
+			add(`Ports run out %s: one server would need more than the %s local ports. `+
+				`The log then says "Cannot assign requested address".`, sizesUpTo(r.Keepalive), grouped(float64(setup.Ports)))
 			break
 		}
 	}

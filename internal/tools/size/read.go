@@ -24,6 +24,7 @@ func (l *Log) read(name string, input io.Reader, format string) error {
 		return err
 	}
 	var split accesslog.Splitter
+	var unknown int
 	err = accesslog.Read(input, func(line accesslog.Line) (err error) {
 		if line.Text == nil {
 			l.skip(name, line.Number)
@@ -31,6 +32,11 @@ func (l *Log) read(name string, input io.Reader, format string) error {
 		}
 		if split == nil {
 			split, err = splitterFor(format, line.Text)
+			if err == errUnknownFormat && unknown < mostUnknownLines {
+				unknown++
+				l.skip(name, line.Number)
+				return nil
+			}
 			if err != nil {
 				return err
 			}
@@ -42,6 +48,9 @@ func (l *Log) read(name string, input io.Reader, format string) error {
 		}
 		return err
 	})
+	if split == nil && unknown > 0 && (err == nil || err == accesslog.ErrCutShort) {
+		return errUnknownFormat
+	}
 	if err == accesslog.ErrCutShort {
 		l.note("%s is compressed and cut short; it was read as far as it goes.", name)
 		return nil
@@ -49,27 +58,32 @@ func (l *Log) read(name string, input io.Reader, format string) error {
 	return err
 }
 
+// mostUnknownLines may come before the one that shows the format: the first is often cut, and tail adds a heading.
+const mostUnknownLines = 100
+
 // SuggestedFormat has all that the replay can use.
 const SuggestedFormat = `$msec $pid $request_time $proxy_host "$upstream_addr" "$upstream_response_time"`
 
-func splitterFor(format string, firstLine []byte) (accesslog.Splitter, error) {
-	switch first := bytes.TrimSpace(firstLine); {
+func splitterFor(format string, line []byte) (accesslog.Splitter, error) {
+	switch text := bytes.TrimSpace(line); {
 	case format != "":
 		f := accesslog.NewTextFormat(format)
 		present := f.Present()
 		return f, lacking(&present)
-	case first[0] == '{' || first[len(first)-1] == '}':
+	case text[0] == '{' && text[len(text)-1] == '}':
 		return accesslog.JSONFormat{}, nil
 	}
 	var sample accesslog.Fields
-	if f := accesslog.NewTextFormat(SuggestedFormat); f.Split(firstLine, &sample) {
+	if f := accesslog.NewTextFormat(SuggestedFormat); f.Split(line, &sample) {
 		if _, ok := parseMillis(sample[accesslog.ExactTime]); ok {
 			return f, nil
 		}
 	}
-	return nil, errors.New(`the log's format is not known, and nginx's default lacks $upstream_response_time. ` +
-		"Name the format with --format or -c, or start a log that has the timings:\n" + suggestion)
+	return nil, errUnknownFormat
 }
+
+var errUnknownFormat = errors.New(`the log's format is not known, and nginx's default lacks $upstream_response_time. ` +
+	"Name the format with --format or -c, or start a log that has the timings:\n" + suggestion)
 
 const suggestion = "    log_format timing '" + SuggestedFormat + "';\n    access_log /var/log/nginx/timing.log timing;"
 

@@ -70,7 +70,7 @@ func TestEstimateMatchesArithmetic(t *testing.T) {
 	if a.Needed != 40 || a.Keepalive != 48 || math.Abs(a.Row(30).Reuse-0.75) > 0.005 || math.Abs(a.Row(10).TimeWait-180_000) > 1000 {
 		t.Errorf("got %+v", a)
 	}
-	if text := strings.Join(a.Warnings, "\n"); !strings.Contains(text, `Ports run out up to "keepalive 30"`) || !strings.Contains(text, "Backend workers run out") {
+	if text := strings.Join(a.Warnings, "\n"); !strings.Contains(text, `Ports run out with "keepalive 30" or less`) || !strings.Contains(text, "Backend workers run out") {
 		t.Errorf("got the warnings:\n%s", text)
 	}
 }
@@ -193,6 +193,28 @@ func TestLogsAsPeopleSaveThemGiveTheSameAnswer(t *testing.T) {
 	cut := mustReplay(t, zipped(clean)[:9000], "")
 	if cut.Log.Replayed == 0 || !strings.Contains(strings.Join(cut.Notes, ""), "cut short") {
 		t.Errorf("half a gzipped log gave %+v, %v", cut.Log, cut.Notes)
+	}
+}
+
+func TestAFirstLineMayBeCutAnywhere(t *testing.T) {
+	const object = `{"msec":$msec,"up":{"upstream_response_time":"$upstream_response_time"}}`
+	for written, format := range map[string]string{SuggestedFormat: "", object: "", "$msec $request_time": "$msec $request_time"} {
+		lines := render(sampleRequests(20), written)
+		rest := strings.Join(lines[1:], "")
+		want := mustReplay(t, rest, format)
+		for cut := 1; cut < len(lines[0])-1; cut++ {
+			got := mustReplay(t, lines[0][cut:]+rest, format)
+			if !reflect.DeepEqual(got.Upstreams, want.Upstreams) || got.Log.Skipped != 1 {
+				t.Fatalf("after %q: got %+v, %+v\nwant %+v", lines[0][cut:], got.Log, got.Upstreams, want.Upstreams)
+			}
+		}
+	}
+}
+
+func TestPortsRunOutWithoutAPool(t *testing.T) {
+	report, err := Estimate(Load{Rate: 1000, Latency: time.Microsecond, Slowest: time.Microsecond, Burst: 1}, setup())
+	if err != nil || !strings.HasPrefix(strings.Join(report.Upstreams[0].Warnings, ""), "Ports run out without a pool: ") {
+		t.Errorf("got %+v, %v", report, err)
 	}
 }
 

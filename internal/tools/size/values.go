@@ -71,8 +71,9 @@ func (c *clock) read(text []byte) (ms int64, exact, ok bool) {
 		ms = t.UnixMilli()
 		ok = err == nil
 	}
-	const year2200 = 7_258_118_400_000
-	if !ok || ms < 0 || ms > year2200 {
+	// A $msec that has lost its first digits lies before 2002.
+	const year2002, year2200 = 1_009_843_200_000, 7_258_118_400_000
+	if !ok || ms < year2002 || ms > year2200 {
 		return 0, false, false
 	}
 	c.text = append(c.text[:0], text...)
