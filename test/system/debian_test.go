@@ -65,7 +65,9 @@ func boot(t *testing.T, init, packages string) *machine {
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill() // which ends all its processes
 		_ = cmd.Wait()
-		t.Log(output.String())
+		if t.Failed() {
+			t.Log(output.String())
+		}
 	})
 	m := &machine{t: t, init: fmt.Sprint(cmd.Process.Pid)}
 	scenario.Eventually(t, "the machine to have its root", func() bool {
@@ -93,7 +95,7 @@ func newCgroup(t *testing.T) (fd int) {
 
 func (m *machine) command(script string) *exec.Cmd {
 	return exec.Command("nsenter", "--target", m.init, "--mount", "--pid", "--uts", "--ipc", "--cgroup", "--root", "--wd",
-		"env", "-i", "PATH=/usr/sbin:/usr/bin", "sh", "-ec", script)
+		"env", "-i", "PATH=/usr/sbin:/usr/bin", "timeout", "2m", "sh", "-ec", script)
 }
 
 func (m *machine) run(script string) string {

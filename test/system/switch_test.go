@@ -236,15 +236,17 @@ func failuresLeaveNginx(s *site) {
 	s.write("/etc/nginx/conf.d/taken.conf", "server { listen "+scenario.Serve(s.t, hello).Addr+"; }")
 	wantRefusal(quickSwitch, "warmline did not start", "Address already in use")
 
-	// The trial is under way once nginx has no worker left.
+	// The trial is under way once the successor is the only child that nginx has left.
 	duringTrial := func(action string) string {
-		return "warmline switch --no-compare --trial 1m & until [ -e /run/nginx.pid.oldbin ] && ! grep -sqa '^nginx: worker' /proc/[0-9]*/cmdline; " +
-			"do sleep 0.1; done; " + action + "; wait $!"
+		return `children() { grep -ls "^PPid:.$1$" /proc/[0-9]*/status | cut -d/ -f3; }
+			warmline switch --no-compare --trial 30s &
+			until successor=$(children ` + master + `) && [ "$successor" = "$(cat /run/nginx.pid 2>/dev/null)" ]; do kill -0 $!; sleep 0.1; done
+			` + action + "; wait $!"
 	}
 	wantRefusal(duringTrial("kill -HUP $!"), "hangup")
-	wantRefusal(duringTrial("kill -KILL $(cat /run/nginx.pid)"), "it has ended")
+	wantRefusal(duringTrial("kill -KILL $successor"), "it has ended")
 	stop() // the requests that a killed worker holds are lost
-	wantRefusal(duringTrial(`kill -KILL $(grep -l "^PPid:.$(cat /run/nginx.pid)$" /proc/[0-9]*/status | cut -d/ -f3)`), "warmline is not healthy")
+	wantRefusal(duringTrial("kill -KILL $(children $successor)"), "warmline is not healthy")
 }
 
 func longRequestsSurvive(s *site) {
