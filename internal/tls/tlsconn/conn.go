@@ -53,8 +53,8 @@ type Conn struct {
 	clientConfig *tls.Config
 	// renegotiation is nil unless one is under way.
 	renegotiation *renegotiation
-	// climb is nil unless records are ramped.
-	climb *climb
+	// ramp is nil unless records are ramped.
+	ramp *rampProgress
 	// failure is what ended the input, after the plaintext that was returned with it.
 	failure error
 	// feeding is how much of the record at the front of in crypto/tls has still to take.

@@ -43,7 +43,7 @@ func newCrowd(t *testing.T, connections int) *crowd {
 	return c
 }
 
-func (c *crowd) arrive(s stage, patience time.Duration) {
+func (c *crowd) arrive(s stage, timeout time.Duration) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK, 0)
 	scenario.Must(c.t, err)
 	c.t.Cleanup(func() { _ = unix.Close(fds[1]) })
@@ -55,7 +55,7 @@ func (c *crowd) arrive(s stage, patience time.Duration) {
 			defer socket.Close()
 			err := socket.Attach(c.loop, fds[0], task)
 			if err == nil {
-				err = c.queue.wait(task, &socket, s, c.loop.After(patience))
+				err = c.queue.wait(task, &socket, s, c.loop.After(timeout))
 			}
 			c.ends <- ending{client, err}
 		}))

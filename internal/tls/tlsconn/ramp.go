@@ -15,26 +15,26 @@ type Ramp struct {
 	Timeout time.Duration
 }
 
-// A climb is how far a connection has come on its ramp.
-type climb struct {
+// A rampProgress is how far a connection has come on its ramp.
+type rampProgress struct {
 	Ramp
 	records   int
 	lastWrite loop.Instant
 }
 
 // RampRecords applies a ramp below the limit of [Conn.LimitRecords].
-func (c *Conn) RampRecords(r Ramp) { c.climb = &climb{Ramp: r} }
+func (c *Conn) RampRecords(r Ramp) { c.ramp = &rampProgress{Ramp: r} }
 
 // nextRecordSize returns the most plaintext for one more record.
 func (c *Conn) nextRecordSize() int {
 	size := int64(c.recordSize)
-	if c.climb != nil {
-		size = min(size, c.climb.step(c.socket.Loop.Now()))
+	if c.ramp != nil {
+		size = min(size, c.ramp.step(c.socket.Loop.Now()))
 	}
 	return int(size)
 }
 
-func (c *climb) step(now loop.Instant) int64 {
+func (c *rampProgress) step(now loop.Instant) int64 {
 	if now-c.lastWrite > c.Timeout {
 		c.records = 0
 	}

@@ -15,8 +15,8 @@ import (
 	"warmline/internal/tools/accesslog"
 )
 
-// MaxAddresses limits the pairs of upstream and server in a log.
-const MaxAddresses = 50_000
+// maxAddresses limits the pairs of upstream and server in a log.
+const maxAddresses = 50_000
 
 // A Log collects the requests of access logs, and then replays them.
 type Log struct {
@@ -157,8 +157,8 @@ func (l *Log) server(name, addr []byte) (uint32, error) {
 	if known {
 		return index, nil
 	}
-	if len(l.known) >= MaxAddresses {
-		return 0, fmt.Errorf("the log names more than %d servers; is the format right?", MaxAddresses)
+	if len(l.known) >= maxAddresses {
+		return 0, fmt.Errorf("the log names more than %d servers; is the format right?", maxAddresses)
 	}
 	blockName := string(name)
 	if isAbsent(name) {
@@ -190,7 +190,7 @@ const anyServer = -1
 
 // worker returns 0 for any worker, or one of Workers by the client's connection, or after those a process.
 func (l *Log) worker() uint32 {
-	if pid, ok := parseNumber(l.line[accesslog.WorkerID]); ok && len(l.pids) < MaxAddresses {
+	if pid, ok := parseNumber(l.line[accesslog.WorkerID]); ok && len(l.pids) < maxAddresses {
 		index, known := l.workers[pid]
 		if !known {
 			index = uint32(l.setup.Workers + 1 + len(l.pids))
