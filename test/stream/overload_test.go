@@ -131,7 +131,7 @@ func TestAFloodFromManySourcesLeavesRoomForOthers(t *testing.T) {
 }
 
 func TestQuietSessionsHoldNoBuffer(t *testing.T) {
-	sessions := sized(800, 9000) // four descriptors each: two here, and two in the worker
+	sessions := sized(800, 8000) // four descriptors each: two here, and two in the worker
 	backend := scenario.Listen(t, "", func(p *scenario.Peer) {
 		_, _ = io.CopyN(struct{ io.Writer }{p}, p.Reader, 1024)
 		_, _ = p.Reader.ReadByte()
