@@ -11,7 +11,6 @@ import (
 	"warmline/internal/logging"
 	"warmline/internal/netaddr"
 	"warmline/internal/shared/realip"
-	"warmline/internal/wire/header"
 )
 
 type tracer struct{ clients []netaddr.Network }
@@ -51,7 +50,7 @@ func (t *tracer) log(r *httpd.Request) logging.ErrorLog {
 
 func (t *tracer) enter(r *httpd.Request) httpd.Result {
 	if log := t.log(r); log.Wants(logging.Debug) {
-		line := fmt.Sprintf(`*%d using configuration "%s" (%s) for %s %q`, r.Client.ID, r.Loc.Name, r.Loc.Scope.Pos(), r.Method, r.URI)
+		line := fmt.Sprintf(`*%d using configuration "%s" (%s) for %s %q`, r.Client.ID, r.Loc.Name, r.Loc.Scope.Pos(), r.Method, redactPath(r.URI))
 		if !r.Internal {
 			line += describe(r.In)
 		}
@@ -62,19 +61,6 @@ func (t *tracer) enter(r *httpd.Request) httpd.Result {
 
 func (t *tracer) end(r *httpd.Request) {
 	if log := t.log(r); log.Wants(logging.Debug) {
-		log.Write(r.Loop.ID, logging.Debug, fmt.Sprintf("*%d answered %q with %d%s", r.Client.ID, r.URI, r.Status(), describe(r.Out.Header)))
+		log.Write(r.Loop.ID, logging.Debug, fmt.Sprintf("*%d answered %q with %d%s", r.Client.ID, redactPath(r.URI), r.Status(), describe(r.Out.Header)))
 	}
-}
-
-var credentials = header.MaskOf(header.Authorization, header.ProxyAuthorization, header.Cookie, header.SetCookie)
-
-func describe(fields header.List) string {
-	var text []byte
-	for _, f := range fields {
-		if credentials.Has(f.ID) {
-			f.Value = "(hidden)"
-		}
-		text = fmt.Appendf(text, ", %s: %q", f.Name, f.Value)
-	}
-	return string(text)
 }
