@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"warmline/internal/process"
 	"warmline/internal/status"
 	"warmline/internal/status/control"
 )
@@ -37,7 +36,7 @@ func runDrain(args []string) int {
 	if len(operands) == 2 {
 		request.Upstream = operands[0]
 	}
-	path, err := process.ControlPath(o)
+	path, err := controlPath(o)
 	if err != nil {
 		return fail(1, err)
 	}

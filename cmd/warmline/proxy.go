@@ -55,19 +55,20 @@ func serveQuickly(listen string, backends []string, printOnly bool, advise func(
 		fmt.Print(config)
 		return 0
 	}
-	prefix, err := os.MkdirTemp("", "warmline")
+	statusAddr, err := quick.StatusAddress()
+	if err != nil {
+		return fail(1, err)
+	}
+	prefix, err := quick.NewPrefix(config)
 	if err != nil {
 		return fail(1, err)
 	}
 	defer func() { _ = os.RemoveAll(prefix) }()
-	// Under root the worker is nobody, and must reach its temporary folders.
-	err = os.Chmod(prefix, 0o711)
-	if err != nil {
-		return fail(1, err)
-	}
-	return process.Run(&process.Options{Program: "warmline", Prefix: prefix, ConfFile: "built-in.conf", ConfText: config,
+	return process.Run(&process.Options{Program: "warmline", Prefix: prefix, ConfFile: quick.ConfFile, ConfText: config, StatusAddress: statusAddr,
 		OnReady: func() {
 			fmt.Fprintf(os.Stderr, "warmline is listening on %s, for %s. Ctrl-C stops it.\n", addr, strings.Join(backends, " and "))
+			fmt.Fprintf(os.Stderr, "Its status page, open to this machine only:  http://%s/\n", statusAddr)
+			fmt.Fprintf(os.Stderr, "The same in a terminal:  warmline status -p %s\n", prefix)
 			advise(addr)
 		}})
 }

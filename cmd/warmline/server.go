@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"warmline/internal/process"
+	"warmline/internal/status/statuspage"
+	"warmline/internal/tools/quick"
 )
 
 const usage = `Usage: %[1]s [-?hvVtTq] [-s signal] [-p prefix] [-e filename] [-c filename] [-g directives]
@@ -91,6 +93,12 @@ func runServer(args []string) int {
 	if f.has("?hvV") {
 		f.printAbout()
 	}
+	if f.has("tT") || !f.has("?hvV") && f.signal == "" { // a slip in it must not keep a server from being stopped
+		f.StatusAddress, err = statusAddress()
+		if err != nil {
+			return fail(1, err)
+		}
+	}
 	switch {
 	case f.has("tT"):
 		var dump io.Writer
@@ -104,6 +112,19 @@ func runServer(args []string) int {
 		return process.Signal(&f.Options, process.Signals[f.signal])
 	}
 	return process.Run(&f.Options)
+}
+
+// statusAddress returns the address that the environment names for the status, or "".
+func statusAddress() (string, error) {
+	typed := os.Getenv(statuspage.AddressVariable)
+	if typed == "" {
+		return "", nil
+	}
+	addr, err := quick.Address(typed, "0.0.0.0")
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", statuspage.AddressVariable, err)
+	}
+	return addr, nil
 }
 
 func (f *serverFlags) printAbout() {

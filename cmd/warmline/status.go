@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -11,19 +10,9 @@ import (
 
 	"golang.org/x/term"
 
-	"warmline/internal/process"
 	"warmline/internal/status"
 	"warmline/internal/status/control"
 )
-
-// instanceFlags adds the flags that say which running server is meant.
-func instanceFlags(flags *flag.FlagSet) *process.Options {
-	o := &process.Options{Program: os.Args[0]}
-	flags.StringVar(&o.ConfFile, "c", "", "the server's configuration `file` (default "+process.DefaultConfFile+")")
-	flags.StringVar(&o.Prefix, "p", "", "the server's `prefix`")
-	flags.StringVar(&o.Globals, "g", "", "the server's global `directives`, if they name its pid file")
-	return o
-}
 
 // exitCritical is the exit status while a verdict is critical. 1 is for a server that cannot be asked.
 const exitCritical = 3
@@ -42,7 +31,7 @@ func runStatus(args []string) int {
 	if len(operands) > 0 {
 		return fail(2, errors.New("status takes only flags; try warmline status --help"))
 	}
-	path, err := process.ControlPath(o)
+	path, err := controlPath(o)
 	if err != nil {
 		return fail(1, err)
 	}

@@ -82,6 +82,14 @@ func (c *Call) Enter(context Context) *Scope {
 // Apply runs a configuration's directives, collecting every problem in s.Errors.
 func (s *Schema) Apply(nodes []*Node) { s.applyBlock(s.Root, nodes) }
 
+// ApplyApart runs the program's own directives in a block of their own, which inherits only from the main context.
+func (s *Schema) ApplyApart(context Context, file *File) {
+	p := new(parser)
+	nodes := p.parseFile(file, 0)
+	s.Errors = append(s.Errors, p.errs...)
+	s.applyBlock(&Scope{Parent: s.Root, Context: context, schema: s}, nodes)
+}
+
 func (s *Schema) applyBlock(scope *Scope, nodes []*Node) {
 	seen := make([]string, 0, 16)
 	for _, n := range nodes {

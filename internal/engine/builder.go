@@ -46,6 +46,8 @@ type Env struct {
 	Identity Identity
 	// Globals holds the directives of the -g flag.
 	Globals string
+	// StatusAddress, if set, serves the status beside what the configuration has.
+	StatusAddress string
 	// Privileged tells that the supervisor is root, which decides the default port.
 	Privileged bool
 }
@@ -56,8 +58,10 @@ type Stage uint8
 
 // The stages, in order.
 const (
+	// Adding is for directives that no file has.
+	Adding Stage = iota
 	// Structuring gives servers and locations their core settings, and addresses their sockets.
-	Structuring Stage = iota
+	Structuring
 	preparing
 	// Attaching lets modules add their handlers.
 	Attaching

@@ -36,6 +36,8 @@ type Options struct {
 	BuiltPrefix string
 	// ConfText, if set, is the configuration file's content, which then need not exist.
 	ConfText string
+	// StatusAddress, if set, serves the status page and the metrics. It is written as in a listen directive.
+	StatusAddress string
 	// OnReady, if set, is called once requests are served.
 	OnReady func()
 }

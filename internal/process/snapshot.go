@@ -27,6 +27,8 @@ type snapshot struct {
 	Identity   engine.Identity
 	Globals    string
 	Privileged bool
+	// StatusAddress is that of the [Options].
+	StatusAddress string
 
 	// files go to the worker after the rest, as gob would copy each several times.
 	files map[string][]byte
@@ -39,7 +41,7 @@ type snapshot struct {
 
 func newSnapshot(o *Options) *snapshot {
 	s := &snapshot{
-		Paths: o.Paths(), Identity: o.Identity(), Globals: o.Globals, Privileged: os.Geteuid() == 0,
+		Paths: o.Paths(), Identity: o.Identity(), Globals: o.Globals, Privileged: os.Geteuid() == 0, StatusAddress: o.StatusAddress,
 		files: map[string][]byte{}, Globs: map[string][]string{}, Hosts: map[string][]netip.Addr{},
 	}
 	if o.ConfText != "" {
@@ -49,7 +51,9 @@ func newSnapshot(o *Options) *snapshot {
 }
 
 func (s *snapshot) env(host engine.Host) engine.Env {
-	return engine.Env{Host: host, Paths: s.Paths, Identity: s.Identity, Globals: s.Globals, Privileged: s.Privileged}
+	return engine.Env{
+		Host: host, Paths: s.Paths, Identity: s.Identity, Globals: s.Globals, Privileged: s.Privileged, StatusAddress: s.StatusAddress,
+	}
 }
 
 func recalled[T any](known map[string]T, key string) (T, error) {

@@ -53,9 +53,9 @@ func TestPageFollowsTheLoad(t *testing.T) {
 	says("#upstreams .server", "50%")
 	scenario.Eventually(t, "the rate to show in its chart", func() bool {
 		get(p, "/", 5)
-		return browser.Eval[bool](b, `parseFloat(document.querySelectorAll(".chart .u-value")[1].textContent) > 0`)
+		return browser.Eval[bool](b, `parseFloat(document.querySelectorAll(".chart:nth-child(3) .u-value")[1].textContent) > 0`)
 	})
-	b.WaitFor(`document.title == "WARNING: warmline status"`)
+	b.WaitFor(`document.title.startsWith("WARNING: ")`)
 	if browser.Eval[bool](b, `"owned" in window || document.scripts.length != 1`) {
 		t.Error("a name has become markup")
 	}
@@ -75,6 +75,7 @@ func TestPageFollowsTheLoad(t *testing.T) {
 	p.Stop()
 	b.WaitFor(`!document.querySelector("#contact").hidden`)
 	says("#contact", "Lost contact")
+	b.WaitFor(`document.title.startsWith("NO CONTACT") && getComputedStyle(document.querySelector("main")).opacity == 1`)
 	p.Launch()
 	b.WaitFor(`document.querySelector("#contact").hidden`)
 }

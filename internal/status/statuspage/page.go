@@ -13,12 +13,18 @@ var (
 	frame string
 	//go:embed page/page.css
 	pageStyle string
+	//go:embed page/text.js
+	textScript string
+	//go:embed page/tables.js
+	tablesScript string
+	//go:embed page/charts.js
+	chartsScript string
 	//go:embed page/page.js
 	pageScript string
 	//go:embed page/uplot/uPlot.min.css
-	chartStyle string
+	uplotStyle string
 	//go:embed page/uplot/uPlot.iife.min.js
-	chartScript string
+	uplotScript string
 )
 
 // A document is the page in one piece, so that it works at any address, even an exact location.
@@ -29,8 +35,8 @@ type document struct {
 }
 
 var page = sync.OnceValue(func() document {
-	style := chartStyle + pageStyle
-	script := chartScript + pageScript
+	style := uplotStyle + pageStyle
+	script := strings.Join([]string{uplotScript, textScript, tablesScript, chartsScript, pageScript}, "\n")
 	return document{
 		html: strings.NewReplacer("/*style*/", style, "/*script*/", script).Replace(frame),
 		policy: "default-src 'none'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; " +

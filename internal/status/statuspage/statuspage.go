@@ -2,8 +2,11 @@
 package statuspage
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
+
+	"github.com/klauspost/compress/gzip"
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
@@ -27,6 +30,7 @@ func Declare(b *httpd.Builder, backends []*upstreams.Set, version string) {
 		}),
 		Doc: "Serves Prometheus metrics, JSON and a live page; see [the status page](status.md).",
 	}})
+	serveAtOwnAddress(b)
 }
 
 type handler struct{ monitor *monitor.Monitor }
@@ -46,6 +50,8 @@ func (h handler) serve(r *httpd.Request) httpd.Result {
 	case "json":
 		_, withHistory := r.Arg("history")
 		return sendReport(r, "application/json", func() []byte { return h.json(withHistory) })
+	case "view":
+		return h.sendView(r)
 	case "prometheus":
 		return sendReport(r, metric.ContentType, func() []byte { return h.monitor.Report().Prometheus() })
 	}
@@ -61,6 +67,31 @@ func sendReport(r *httpd.Request, contentType string, write func() []byte) httpd
 		return r.NotRun(err, "the status report")
 	}
 	return r.Send(httpd.StatusOK, contentType, loop.View(body))
+}
+
+// sendView compresses the view, most of which repeats, whatever the location says about gzip.
+func (h handler) sendView(r *httpd.Request) httpd.Result {
+	compress := header.HasToken(r.In.Get(header.AcceptEncoding), "gzip")
+	var body bytes.Buffer
+	err := reporters.Run(r.Task, func() { writeView(&body, newView(h.monitor.Report(), h.monitor.History()), compress) })
+	if err != nil {
+		return r.NotRun(err, "the status report")
+	}
+	if compress {
+		r.AddHeader(header.New("Content-Encoding", "gzip"))
+	}
+	return r.Send(httpd.StatusOK, "application/json", loop.View(body.Bytes()))
+}
+
+// writeView cannot fail: a view holds only strings and finite numbers.
+func writeView(to *bytes.Buffer, v *view, compress bool) {
+	if !compress {
+		_ = json.NewEncoder(to).Encode(v)
+		return
+	}
+	zip, _ := gzip.NewWriterLevel(to, gzip.BestSpeed)
+	_ = json.NewEncoder(zip).Encode(v)
+	_ = zip.Close()
 }
 
 func format(r *httpd.Request) string {
