@@ -31,8 +31,6 @@ var lacking = []struct{ module, names, why string }{
 		"image_filter_sharpen image_filter_transparency image_filter_webp_quality", keepNginx},
 	{"ngx_http_xslt_module", "xml_entities xml_external_entities xslt_last_modified xslt_param xslt_string_param " +
 		"xslt_stylesheet xslt_types", keepNginx},
-	{"ngx_otel_module", "otel_exporter otel_resource_attr otel_service_name otel_span_attr otel_span_name otel_trace " +
-		"otel_trace_context", "warmline makes no spans. It passes `traceparent` on like any other field."},
 	{"ngx_google_perftools_module", "google_perftools_profiles", "Remove it."},
 	{"ngx_http_limit_conn_module", "limit_zone", "nginx has dropped it too. Write `limit_conn_zone`."},
 
@@ -114,7 +112,6 @@ var lackingVariables = []struct{ module, names string }{
 	{"ngx_http_redis_module", "redis_*"},
 	{"ngx_nchan_module", "nchan_*"},
 	{"ngx_stream_mqtt_preread_module", "mqtt_preread_*"},
-	{"ngx_otel_module", "otel_*"},
 	{"ngx_http_auth_jwt_module", "jwt_*"},
 	{"ngx_http_oidc_module", "oidc_*"},
 	{"ngx_http_session_log_module", "session_log_*"},

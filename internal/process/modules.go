@@ -41,6 +41,7 @@ import (
 	"warmline/internal/http/guard/referer"
 	"warmline/internal/http/guard/securelink"
 	"warmline/internal/http/httpd"
+	"warmline/internal/http/logs/otel"
 	"warmline/internal/http/logs/requestid"
 	"warmline/internal/http/logs/trace"
 	"warmline/internal/http/relay"
@@ -80,6 +81,7 @@ func declareHTTPModules(b *httpd.Builder, streamBackends *upstreams.Set, carried
 	requestid.Declare(b)
 	accesslog.Declare(b.Builder)
 	trace.Declare(b)
+	tracing := otel.Declare(b)
 
 	// Before HTTP.
 	proxyprotocol.Declare(b.Builder)
@@ -115,6 +117,7 @@ func declareHTTPModules(b *httpd.Builder, streamBackends *upstreams.Set, carried
 	backends := upstreams.Declare(b.Builder)
 	backends.Carried = carried
 	sticky.Declare(b, backends)
+	tracing.TraceAttempts(b, backends)
 	hub := relay.Declare(b, backends)
 	cache.Declare(b, proxy.Declare(b, hub).Family, fastcgi.Declare(b, hub), uwsgi.Declare(b, hub), scgi.Declare(b, hub))
 	memcached.Declare(b, hub)
