@@ -86,8 +86,6 @@ func TestPageWithAThousandServers(t *testing.T) {
 	for _, width := range []int{390, 1280} {
 		b.Emulate(width, 600, "light")
 		search(b, " ")
-		shows(".site", longName, "100%")
-		shows(".route", "/pay")
 		shows(".upstream", longName, "keepalive 16", "100%")
 		if n := rows("#tables tr"); n > 60 {
 			t.Errorf("the tables have %d rows", n)

@@ -179,4 +179,3 @@ func (s *Source) Request(batch []byte) []byte {
 	binary.BigEndian.PutUint32(m.buf[1:], uint32(len(m.buf)-grpcPrefix))
 	return m.buf
 }
-

@@ -77,7 +77,7 @@ const inTrouble = (row) => isBroken(row) || tone(row) !== "" || (row.rows ?? [])
  * @type {(row: Row) => number[]}
  */
 function urgency(row) {
-  const latency = row.p99 ? Math.floor(Math.log10(row.p99)) : -9;
+  const latency = row.p99 ? Math.floor(Math.log10(Math.max(row.p99, 0.01))) : -9;
   return inTrouble(row) ? [1, row.unserved ?? 0] : [0, latency];
 }
 
@@ -209,7 +209,7 @@ class Table {
 
   outerName(row, unfolded) {
     const name = element("span", "name", row.name || '""');
-    if (!row.rows) return [element("span", "leaf", name), ...notes(row.notes)];
+    if (!row.rows) return [name, ...notes(row.notes)];
     const fold = button("fold", { action: "fold", name: row.name }, name);
     fold.ariaExpanded = String(unfolded);
     const broken = row.rows.filter(isBroken).length;
