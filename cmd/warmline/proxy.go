@@ -12,13 +12,20 @@ import (
 const listenHelp = "`address` to listen on: PORT (on loopback), :PORT (everywhere), HOST:PORT or unix:PATH"
 
 func runProxy(args []string) int {
-	flags := newFlags("proxy", "ADDR... [--listen ADDR] [--print-config]",
+	flags := newFlags("proxy", "ADDR... [--listen ADDR] [--domain NAME] [--print-config]",
 		"Proxies to the backends (PORT, HOST:PORT or unix:PATH), with no configuration file.")
 	listen := flags.String("listen", quick.DefaultListen, listenHelp)
 	printOnly := flags.Bool("print-config", false, "print the configuration, as a start for your own, and exit")
+	site := declareSiteFlags(flags)
 	backends, status := parseFlags(flags, args)
 	if status >= 0 {
 		return status
+	}
+	if site.Domains != nil {
+		return site.serve(flags, backends, *printOnly)
+	}
+	if err := checkUnused(flags); err != nil {
+		return fail(2, err)
 	}
 	return serveQuickly(*listen, backends, *printOnly, func(string) {})
 }
@@ -55,6 +62,10 @@ func serveQuickly(listen string, backends []string, printOnly bool, advise func(
 		fmt.Print(config)
 		return 0
 	}
+	return runBuiltIn(config, addr, backends, advise)
+}
+
+func runBuiltIn(config, addr string, backends []string, advise func(addr string)) int {
 	statusAddr, err := quick.StatusAddress()
 	if err != nil {
 		return fail(1, err)

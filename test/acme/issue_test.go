@@ -181,3 +181,11 @@ func TestMistakesAreNamed(t *testing.T) {
 		wantText(t, string(out), want, "nginx.conf:")
 	}
 }
+
+func TestVariablesWithoutTheDirectiveGetAWarning(t *testing.T) {
+	begin(t)
+	const http = "server { listen {{listen}} ssl; ssl_certificate $acme_certificate; ssl_certificate_key $acme_certificate_key; }"
+	out, err := scenario.Config[struct{}]{HTTP: http}.Write(t).Command("-t").CombinedOutput()
+	scenario.Must(t, err)
+	wantText(t, string(out), `has no "acme_certificate"`)
+}

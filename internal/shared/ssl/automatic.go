@@ -34,8 +34,12 @@ func (ss *Servers) Automate(a Automation) {
 			if h.certified != h.site {
 				server = address.Default
 			}
-			if isOnly(h.certified.certificates, "acme_certificate") && isOnly(h.certified.keys, "acme_certificate_key") {
-				h.automatic = a.Source(server)
+			if !isOnly(h.certified.certificates, "acme_certificate") || !isOnly(h.certified.keys, "acme_certificate_key") {
+				continue
+			}
+			h.automatic = a.Source(server)
+			if h.automatic == nil && !h.reject {
+				ss.warn(server.Scope.Pos(), `every handshake will fail: the server uses $acme_certificate, but has no "acme_certificate"`)
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"warmline/internal/netaddr"
@@ -13,9 +14,10 @@ import (
 // DefaultListen is where the proxy listens unless told.
 const DefaultListen = "127.0.0.1:8080"
 
+// template takes the level of the log, the backends, what precedes the server, and how that begins.
 const template = `daemon off;
 worker_processes auto;
-error_log stderr warn;
+error_log stderr %s;
 
 events {
     worker_connections 16384;
@@ -39,9 +41,8 @@ http {
     upstream app {
 %s    }
 
-    server {
-        listen %s;
-        client_max_body_size 0;
+%s    server {
+%s        client_max_body_size 0;
 
         location / {
             proxy_pass http://app;
@@ -60,6 +61,22 @@ http {
 
 // Config returns the configuration of a proxy that listens on an address from [Address], for backends as typed.
 func Config(listen string, backends []string) (string, error) {
+	servers, err := serverLines(backends, []string{listen})
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf(template, "warn", servers, "", listenLines([]string{listen}, "")), nil
+}
+
+func listenLines(addrs []string, parameters string) (lines string) {
+	for _, addr := range addrs {
+		lines += "        listen " + addr + parameters + ";\n"
+	}
+	return lines
+}
+
+// serverLines returns the content of the upstream block. own are the proxy's addresses.
+func serverLines(backends, own []string) (string, error) {
 	if len(backends) == 0 {
 		return "", errors.New("name at least one backend, such as 127.0.0.1:3000")
 	}
@@ -69,12 +86,12 @@ func Config(listen string, backends []string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if backend == listen {
-			return "", fmt.Errorf("the proxy would pass requests to itself on %s; choose another address with --listen", listen)
+		if slices.Contains(own, backend) || slices.Contains(own, strings.Replace(backend, "127.0.0.1:", "0.0.0.0:", 1)) {
+			return "", fmt.Errorf("the proxy would pass requests to itself on %s; choose another address with --listen", backend)
 		}
 		fmt.Fprintf(&servers, "        server %s;\n", backend)
 	}
-	return fmt.Sprintf(template, servers.String(), listen), nil
+	return servers.String(), nil
 }
 
 // Address reads "3000", ":3000", "host:3000", "http://host:3000/" or "unix:path".

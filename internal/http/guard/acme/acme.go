@@ -63,9 +63,7 @@ func Declare(b *httpd.Builder, secured *ssl.Servers, backends *upstreams.Set) {
 	b.Variable("acme_certificate_key", variable(m.byServer, func(i *acme.Issued) string { return i.KeyData }))
 	b.Prepare(m.compile)
 	b.Finish(func() error {
-		if len(m.byServer) > 0 {
-			secured.Automate(m.automation())
-		}
+		secured.Automate(m.automation())
 		return nil
 	})
 	b.EachLocation(func(loc *httpd.Location) error {
