@@ -57,14 +57,14 @@ func TestOneCommandGivesASecureSite(t *testing.T) {
 func TestTheCommandsFlags(t *testing.T) {
 	begin(t)
 	for flags, want := range map[string]string{
-		"--domain site.test":                                    `uri "https://acme-v02.api.letsencrypt.org/directory";`,
-		"--domain bücher.test":                                  "server_name xn--bcher-kva.test;",
+		"--domain site.test":   `uri "https://acme-v02.api.letsencrypt.org/directory";`,
+		"--domain bücher.test": "server_name xn--bcher-kva.test;",
 		"--domain site.test --listen :8443 --listen-http :8080": "https://$host:8443$request_uri",
-		"--domain a;b":                                          `no certificate can be ordered for "a;b"`,
-		"--domain *.site.test":                                  "a wildcard needs the DNS challenge",
-		"--domain site.test --listen unix:/a":                   "not on a Unix socket",
-		"--domain site.test --listen-http :3000":                "to itself",
-		"--email admin@site.test":                               "--email needs --domain",
+		"--domain a;b":                           `no certificate can be ordered for "a;b"`,
+		"--domain *.site.test":                   "a wildcard needs the DNS challenge",
+		"--domain site.test --listen unix:/a":    "not on a Unix socket",
+		"--domain site.test --listen-http :3000": "to itself",
+		"--email admin@site.test":                "--email needs --domain",
 	} {
 		out, _ := exec.Command(scenario.Binary(t), append([]string{"proxy", "3000", "--print-config"}, strings.Fields(flags)...)...).CombinedOutput()
 		wantText(t, string(out), want)
