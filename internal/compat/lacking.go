@@ -65,7 +65,6 @@ var lacking = []struct{ module, names, why string }{
 	{"ngx_http_subs_filter_module", "subs_filter subs_filter_*", "`sub_filter` replaces fixed strings."},
 	{"ngx_http_fancyindex_module", "fancyindex fancyindex_*", "Use `autoindex`."},
 	{"ngx_http_echo_module", "echo echo_*", "Use `return`."},
-	{"ngx_http_vhost_traffic_status_module", "vhost_traffic_status*", useStatus},
 	{"ngx_http_auth_pam_module", "auth_pam auth_pam_*", "Use `auth_request`."},
 	{"ngx_http_auth_ldap_module", "auth_ldap auth_ldap_* ldap_server", "Use `auth_request`."},
 	{"ngx_http_dav_ext_module", "dav_ext_*", "`dav_methods` has no PROPFIND or locks. Pass these requests to a WebDAV server."},

@@ -96,6 +96,9 @@ func (z *Zone) Start(limits Limits) {
 	})
 }
 
+// Folder returns where the entries are.
+func (z *Zone) Folder() string { return z.dir }
+
 // Close ends the background work.
 func (z *Zone) Close() { close(z.stop) }
 

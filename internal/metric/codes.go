@@ -49,16 +49,6 @@ func (c *Codes) Add(other *Codes, factor int64) {
 	}
 }
 
-// Between counts the responses with a status from first to last.
-func (c *Codes) Between(first, last int) (sum int64) {
-	for status, n := range c.All {
-		if status >= first && status <= last {
-			sum += n
-		}
-	}
-	return sum
-}
-
 var codeNames = func() (names [OtherCodes + 1]string) {
 	for status := range OtherCodes {
 		names[status] = strconv.Itoa(OtherCodes + status)[1:]

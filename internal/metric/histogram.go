@@ -16,7 +16,7 @@ const (
 // Bound returns the longest time that a bucket counts.
 func Bound(bucket int) time.Duration { return firstBound << bucket }
 
-// A Histogram counts durations. It belongs to one loop.
+// A Histogram counts durations, in few enough buckets to export. It belongs to one loop.
 type Histogram struct {
 	// Micros is the sum. In nanoseconds a busy server would overflow it within weeks.
 	Micros int64
@@ -26,7 +26,17 @@ type Histogram struct {
 // Observe counts one duration.
 func (h *Histogram) Observe(d time.Duration) {
 	h.Micros += d.Microseconds()
-	h.Counts[min(bits.Len64(uint64(max(d-1, 0)/firstBound)), Buckets-1)]++
+	h.Counts[bucketOf(d)]++
+}
+
+func bucketOf(d time.Duration) int { return min(bits.Len64(uint64(max(d-1, 0)/firstBound)), Buckets-1) }
+
+// From counts the observations in the bucket that a duration falls into, and in those above.
+func (h *Histogram) From(d time.Duration) int64 { return Sum(h.Counts[bucketOf(d):]) }
+
+// Mean is 0 without observations.
+func (h *Histogram) Mean() time.Duration {
+	return time.Duration(h.Micros/max(h.Count(), 1)) * time.Microsecond
 }
 
 // Add adds another histogram, times a factor such as 1 or -1.

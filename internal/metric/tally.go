@@ -65,7 +65,7 @@ const (
 	LongestStreak = 3
 )
 
-// A Tally is one loop's record of outcomes: for all clients, or for one backend. It holds
+// A Tally is one loop's record of outcomes: for all clients, a route or a backend. It holds
 // the last seconds itself, so that nobody need sample it to see an outage begin.
 // Times are the loop's clock. The zero value is ready.
 type Tally struct {
@@ -74,6 +74,10 @@ type Tally struct {
 	// succeeded is when a request was last served, and failed has the last times that one was not, newest first.
 	succeeded time.Duration
 	failed    [LongestStreak]time.Duration
+	// troubled is when a request last went unserved, and since when that has kept happening.
+	troubled, since time.Duration
+	// run counts the requests served after troubled.
+	run int64
 	// answered and unreachable are when a header last came, and when a connection last failed.
 	answered, unreachable time.Duration
 	// waiting counts the requests that await a header; some have since waitingSince.
@@ -98,9 +102,13 @@ func (t *Tally) Count(o Outcome, now time.Duration) {
 	}
 	s.counts[o]++
 	t.total[o]++
-	switch o {
-	case Served:
+	if o == Served {
 		t.succeeded = now
+		t.run++
+		return
+	}
+	t.noteTrouble(now)
+	switch o {
 	case Limited: // it works, and has said no
 	case Unreachable:
 		t.unreachable = now
@@ -110,6 +118,19 @@ func (t *Tally) Count(o Outcome, now time.Duration) {
 		t.failed[0] = now
 	}
 }
+
+// noteTrouble dates the trouble anew if the last has been followed by a good while of service.
+func (t *Tally) noteTrouble(now time.Duration) {
+	const longRun, longCalm = 500, 30 * time.Second
+	if t.since == 0 || t.run >= longRun || t.run > 0 && now-t.troubled >= longCalm {
+		t.since = now
+	}
+	t.troubled = now
+	t.run = 0
+}
+
+// Total returns the counts of all time.
+func (t *Tally) Total() Outcomes { return t.total }
 
 // BeginWait records that a request awaits its response's header.
 func (t *Tally) BeginWait(now time.Duration) {
@@ -133,7 +154,9 @@ type Summary struct {
 	Waiting int64
 
 	succeeded, answered, unreachable, waitingSince time.Duration
-	failed                                         []time.Duration
+	troubled, since                                time.Duration
+	// failed has the latest failures, in no order.
+	failed [LongestStreak]time.Duration
 }
 
 // Add adds a tally. Only the tally's loop may call it.
@@ -150,10 +173,14 @@ func (s *Summary) Add(t *Tally, now time.Duration) {
 	s.answered = max(s.answered, t.answered)
 	s.unreachable = max(s.unreachable, t.unreachable)
 	for _, at := range t.failed {
-		if at > s.succeeded {
-			s.failed = append(s.failed, at)
+		if oldest := slices.Min(s.failed[:]); at > oldest {
+			s.failed[slices.Index(s.failed[:], oldest)] = at
 		}
 	}
+	if t.since != 0 && (s.since == 0 || s.troubled < t.since || t.since < s.since && t.troubled >= s.since) {
+		s.since = t.since // of spells that overlap, the first; of others, the last
+	}
+	s.troubled = max(s.troubled, t.troubled)
 	if t.waiting > 0 && (s.Waiting == 0 || t.waitingSince < s.waitingSince) {
 		s.waitingSince = t.waitingSince
 	}
@@ -161,9 +188,21 @@ func (s *Summary) Add(t *Tally, now time.Duration) {
 }
 
 // Streak counts the failures since the last request that was served, up to [LongestStreak].
-func (s *Summary) Streak() int {
-	since := slices.DeleteFunc(slices.Clone(s.failed), func(at time.Duration) bool { return at <= s.succeeded })
-	return min(len(since), LongestStreak)
+func (s *Summary) Streak() (n int) {
+	for _, at := range s.failed {
+		if at > s.succeeded {
+			n++
+		}
+	}
+	return n
+}
+
+// Since returns when the latest spell of unserved requests began, or 0 if there has been none.
+func (s *Summary) Since() time.Duration {
+	if s.Unreachable() {
+		return max(s.since, s.answered)
+	}
+	return s.since
 }
 
 // Unreachable tells that no header has come since a connection last failed.

@@ -25,7 +25,9 @@ func (l Labels) With(name, value string) Labels {
 
 // A Text is an exposition being written, one family after another.
 type Text struct {
-	Bytes  []byte
+	Bytes []byte
+	// Prefix begins every name.
+	Prefix string
 	family string
 }
 
@@ -42,7 +44,7 @@ func (t *Text) Family(name, help string) {
 func (t *Text) HistogramFamily(name, help string) { t.begin(name, help, "histogram") }
 
 func (t *Text) begin(name, help, kind string) {
-	t.family = "warmline_" + name
+	t.family = t.Prefix + name
 	t.Bytes = fmt.Appendf(t.Bytes, "# HELP %[1]s %[2]s\n# TYPE %[1]s %[3]s\n", t.family, help, kind)
 }
 
@@ -57,21 +59,40 @@ var boundLabels = sync.OnceValue(func() (labels [Buckets]string) {
 	return labels
 })
 
+// Count adds a value with one more label, whose own value needs no escapes.
+func (t *Text) Count(labels Labels, name, value string, n int64) { t.count("", labels, name, value, n) }
+
 // Histogram adds a histogram, in seconds, to the current family.
 func (t *Text) Histogram(labels Labels, h *Histogram) {
 	var count int64
 	for i, bound := range boundLabels() {
 		count += h.Counts[i]
-		t.line("_bucket", labels.With("le", bound), float64(count))
+		t.count("_bucket", labels, "le", bound, count)
 	}
 	t.line("_sum", labels, float64(h.Micros)/1e6)
 	t.line("_count", labels, float64(count))
 }
 
-func (t *Text) line(suffix string, labels Labels, value float64) {
-	b := append(append(t.Bytes, t.family...), suffix...)
+func (t *Text) count(suffix string, labels Labels, name, value string, n int64) {
+	t.write(t.family, suffix, "{", string(labels))
 	if labels != "" {
-		b = append(append(append(b, '{'), labels...), '}')
+		t.write(",")
 	}
-	t.Bytes = append(strconv.AppendFloat(append(b, ' '), value, 'f', -1, 64), '\n')
+	t.write(name, `="`, value, `"} `)
+	t.Bytes = append(strconv.AppendInt(t.Bytes, n, 10), '\n')
+}
+
+func (t *Text) line(suffix string, labels Labels, value float64) {
+	t.write(t.family, suffix)
+	if labels != "" {
+		t.write("{", string(labels), "}")
+	}
+	t.write(" ")
+	t.Bytes = append(strconv.AppendFloat(t.Bytes, value, 'f', -1, 64), '\n')
+}
+
+func (t *Text) write(parts ...string) {
+	for _, part := range parts {
+		t.Bytes = append(t.Bytes, part...)
+	}
 }

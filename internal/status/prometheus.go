@@ -11,6 +11,7 @@ import (
 // Prometheus returns the report in Prometheus's text format. Every label's value comes from the configuration.
 func (r *Report) Prometheus() []byte {
 	e := exposition{Report: r}
+	e.Prefix = "warmline_"
 	for i := range r.Upstreams {
 		u := &r.Upstreams[i]
 		labels := metric.Labels("").With("upstream", u.Name)
@@ -18,11 +19,14 @@ func (r *Report) Prometheus() []byte {
 			e.servers = append(e.servers, labelled{&u.Servers[j], labels.With("server", u.Servers[j].Address)})
 		}
 	}
+	e.labelRoutes()
 	e.reserve()
 	e.process()
 	e.clients()
 	e.verdicts()
 	e.acme()
+	e.routeCounters()
+	e.tls()
 	e.serverStates()
 	e.serverCounters()
 	e.ports()
@@ -36,6 +40,7 @@ type exposition struct {
 	metric.Text
 	*Report
 	servers []labelled
+	routes  []labelledUsage
 }
 
 type labelled struct {
@@ -47,10 +52,13 @@ const none metric.Labels = ""
 
 // reserve makes room at once: growing to the size of thousands of servers would take several times the memory.
 func (e *exposition) reserve() {
-	const linesPerServer, lineWithoutLabels = 110, 72
+	const linesPerServer, linesPerRoute, lineWithoutLabels = 135, 32, 64
 	size := 16 << 10
 	for _, s := range e.servers {
 		size += linesPerServer * (lineWithoutLabels + len(s.labels))
+	}
+	for _, route := range e.routes {
+		size += linesPerRoute * (lineWithoutLabels + len(route.labels))
 	}
 	e.Bytes = make([]byte, 0, size)
 }
@@ -80,6 +88,8 @@ func (e *exposition) process() {
 	e.single("worker_crashes_total", "Workers that have crashed since the supervisor started.", float64(e.Supervision.Crashes))
 	e.single("goroutines", "Goroutines in the worker, one for each request in flight among them.", float64(e.Goroutines))
 	e.single("memory_limit_bytes", "What the garbage collector tries to stay under; 0 without a limit.", float64(e.MemoryLimit))
+	e.single("resident_memory_bytes", "Memory that the worker occupies.", float64(e.Memory.Resident))
+	e.single("heap_bytes", "Memory in objects, with those that the collector has yet to free.", float64(e.Memory.Heap))
 	e.single("open_fds", "Descriptors that the worker holds.", float64(e.Descriptors.Open))
 	e.single("max_fds", "Descriptors that the worker may hold.", float64(e.Descriptors.Limit))
 	e.single("open_sockets", "Sockets that count against worker_connections.", float64(e.Descriptors.Sockets))
@@ -101,7 +111,11 @@ func (e *exposition) verdicts() {
 	e.Family("verdict", "1 for each verdict that holds now.")
 	seen := map[metric.Labels]bool{}
 	for _, v := range e.Verdicts {
-		if labels := none.With("kind", string(v.Kind)).With("severity", string(v.Severity)).With("upstream", v.Upstream); !seen[labels] {
+		labels := none.With("kind", string(v.Kind)).With("severity", string(v.Severity)).With("upstream", v.Upstream)
+		if v.Site != "" && v.Sites == nil { // the worst of several may change between scrapes, which would restart an alert
+			labels = labels.With("site", v.Site)
+		}
+		if !seen[labels] {
 			seen[labels] = true
 			e.Sample(labels, 1)
 		}
@@ -119,7 +133,7 @@ func eachReason[R reason](e *exposition, name, help string, counts func(*pool.Co
 	e.Family("upstream_"+name, help)
 	for _, s := range e.servers {
 		for i, n := range counts(&s.Total) {
-			e.Sample(s.labels.With("reason", R(i).String()), float64(n))
+			e.Count(s.labels, "reason", R(i).String(), n)
 		}
 	}
 }
@@ -166,8 +180,21 @@ func (e *exposition) serverCounters() {
 	e.Family("upstream_outcomes_total", "Attempts at the server, by how they ended.")
 	for _, s := range e.servers {
 		for _, o := range serverOutcomes {
-			e.Sample(s.labels.With("outcome", o.String()), float64(s.Ever[o]))
+			e.Count(s.labels, "outcome", o.String(), s.Ever[o])
 		}
+	}
+	e.Family("upstream_responses_total", "Attempts at the server, by $upstream_status.")
+	for _, s := range e.servers {
+		e.responses(s.labels, &s.Total.Responses)
+	}
+	e.Family("upstream_bytes_total", "Bytes from and to the server.")
+	for _, s := range e.servers {
+		e.Count(s.labels, "direction", "received", s.Total.Received)
+		e.Count(s.labels, "direction", "sent", s.Total.Sent)
+	}
+	e.HistogramFamily("upstream_attempt_duration_seconds", "Time from the start of an attempt to its end.")
+	for _, s := range e.servers {
+		e.Histogram(s.labels, &s.Total.Duration)
 	}
 	e.HistogramFamily("upstream_connect_duration_seconds", "Time to open a connection, with any handshake.")
 	for _, s := range e.servers {

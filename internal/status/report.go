@@ -5,6 +5,7 @@
 package status
 
 import (
+	"syscall"
 	"time"
 
 	"warmline/internal/metric"
@@ -36,6 +37,8 @@ type Report struct {
 	History      []Point       `json:"history,omitempty"`
 
 	ACME []ACMECertificate `json:"acme,omitempty"`
+	// routes is there while verdicts are drawn.
+	routes *liveRoutes
 }
 
 // Seconds is a duration as JSON and Prometheus have it.
@@ -134,6 +137,12 @@ type Server struct {
 	ClosedWhenIdle bool `json:"-"`
 	// Steady tells that it was up when the window began, too.
 	Steady bool `json:"-"`
+	// DialErrno is why a connection to it last failed, or 0 if it was in a handshake.
+	DialErrno syscall.Errno `json:"-"`
+	// Pace is the response times of the last few seconds.
+	Pace        metric.Histogram `json:"-"`
+	MaxFails    int              `json:"-"`
+	FailTimeout time.Duration    `json:"-"`
 }
 
 // Ports accounts for the machine's local ports towards one destination.
@@ -172,7 +181,7 @@ type Recent struct {
 }
 
 // Summarize turns what was counted during a span into rates.
-func Summarize(c *pool.Counters, span Seconds) Recent {
+func Summarize(c *pool.Counters, times *metric.Spread, span Seconds) Recent {
 	span = max(span, 0.001)
 	r := Recent{
 		RequestsPerSecond: float64(c.Requests) / float64(span),
@@ -182,9 +191,13 @@ func Summarize(c *pool.Counters, span Seconds) Recent {
 	if c.Requests > 0 {
 		r.Reuse = new(float64(c.Reused) / float64(c.Requests))
 	}
-	if c.ResponseTime.Count() > 0 {
-		r.P50 = new(InSeconds(c.ResponseTime.Quantile(0.5)))
-		r.P99 = new(InSeconds(c.ResponseTime.Quantile(0.99)))
-	}
+	r.P50, r.P99 = percentiles(times)
 	return r
+}
+
+func percentiles(times *metric.Spread) (p50, p99 *Seconds) {
+	if times == nil || times.Count() == 0 {
+		return nil, nil
+	}
+	return new(InSeconds(times.Quantile(0.5))), new(InSeconds(times.Quantile(0.99)))
 }

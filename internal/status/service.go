@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,8 @@ type Service struct {
 	Ever, Windowed, Latest metric.Outcomes `json:"-"`
 	// Streak counts the failures since a request was last served, up to [metric.LongestStreak].
 	Streak int `json:"-"`
+	// Since is when the latest spell of failures began.
+	Since time.Time `json:"-"`
 	// Hanging counts the requests that wait while answers have stopped.
 	Hanging int64 `json:"hanging"`
 }
@@ -62,9 +65,11 @@ type finding struct {
 	span     string
 }
 
+const fewSeconds = "few seconds"
+
 // assess judges by the last seconds where they had requests, so that neither an outage nor its end is averaged away.
 func (s *Service) assess(window Seconds) finding {
-	latest := newFinding(s.Latest, s.Hanging, "few seconds")
+	latest := newFinding(s.Latest, s.Hanging, fewSeconds)
 	longer := newFinding(s.Windowed, s.Hanging, window.String())
 	busy := latest.total() >= fewest
 	switch {
@@ -91,6 +96,34 @@ func newFinding(outcomes metric.Outcomes, hanging int64, span string) finding {
 		f.severity = Warning
 	}
 	return f
+}
+
+// commonest returns the outcome that most of the unserved had, or Served if none has ended so.
+func (f *finding) commonest() metric.Outcome {
+	unserved := f.outcomes
+	unserved[metric.Served] = 0
+	return metric.Outcome(slices.Index(unserved[:], slices.Max(unserved[:])))
+}
+
+// during returns the outcomes in the span of a finding.
+func (s *Service) during(f *finding) *metric.Outcomes {
+	if f.span == fewSeconds {
+		return &s.Latest
+	}
+	return &s.Windowed
+}
+
+// only returns the service as if all outcomes but some were served.
+func (s *Service) only(kept ...metric.Outcome) *Service {
+	filter := func(all *metric.Outcomes) (some metric.Outcomes) {
+		some[metric.Served] = all.Total()
+		for _, o := range kept {
+			some[o] = all[o]
+			some[metric.Served] -= all[o]
+		}
+		return some
+	}
+	return &Service{Windowed: filter(&s.Windowed), Latest: filter(&s.Latest), Streak: s.Streak}
 }
 
 func (f *finding) total() int64    { return f.outcomes.Total() + f.hanging }

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"syscall"
 	"time"
 
 	"warmline/internal/metric"
@@ -9,8 +10,9 @@ import (
 // A Site is a server block.
 type Site struct {
 	// Name is its first server_name, with its address if that alone would not tell it apart.
-	Name  string `json:"name"`
-	Where string `json:"where,omitempty"`
+	Name       string `json:"name"`
+	ServerName string `json:"-"`
+	Where      string `json:"where,omitempty"`
 	// Usage is nil until it has had a request.
 	*Usage
 	// Routes are those that have had a request.
@@ -23,6 +25,36 @@ type Route struct {
 	Name  string `json:"name"`
 	Where string `json:"where,omitempty"`
 	*Usage
+	Account *metric.Account `json:"-"`
+	// Health is nil if it has had no request lately.
+	Health *Health `json:"-"`
+}
+
+// The names that stand for no one block.
+const (
+	// ServerLevel is the route of requests that reach no location.
+	ServerLevel = "(server)"
+	// Others is the sites, or a site's routes, beyond the most that are counted apart.
+	Others = "(others)"
+)
+
+// Health is what verdicts need to know of a route.
+type Health struct {
+	Service
+	// Failures has the latest request with each outcome.
+	Failures [metric.Limited + 1]metric.Failure
+	// Upstream is the one that a request was last passed to.
+	Upstream string
+	// Disk is nil unless its cache failed to write in the window.
+	Disk *DiskTrouble
+}
+
+// DiskTrouble is a cache's failures to write.
+type DiskTrouble struct {
+	Folder   string
+	Errno    syscall.Errno
+	Since    time.Time
+	Unstored int64
 }
 
 // Usage is the account of a site or a route.
@@ -36,7 +68,30 @@ type Usage struct {
 	Duration Histogram    `json:"duration"`
 	Cache    CacheResults `json:"cache,omitzero"`
 	Refused  Refusals     `json:"refused,omitzero"`
-	Recent   RecentUsage  `json:"recent"`
+	// Unstored counts the responses that a cache failed to write.
+	Unstored   int64       `json:"unstored,omitzero"`
+	Handshakes Handshakes  `json:"tls_handshakes,omitzero"`
+	Recent     RecentUsage `json:"recent"`
+}
+
+// NewUsage returns all of an account but its recent figures.
+func NewUsage(c *metric.Counts, o *metric.Outcomes) *Usage {
+	return &Usage{
+		Requests: c.Duration.Count(), Responses: c.Responses, ReceivedBytes: c.Received, SentBytes: c.Sent,
+		Outcomes:   Outcomes{o[metric.Served], o[metric.ServerError], o[metric.Cut], o[metric.GaveUp], o[metric.Limited]},
+		Duration:   histogram(&c.Duration),
+		Cache:      CacheResults{c.Cache[0], c.Cache[1], c.Cache[2], c.Cache[3], c.Cache[4], c.Cache[5], c.Cache[6]},
+		Refused:    Refusals{c.RefusedRequests, c.RefusedConnections},
+		Unstored:   c.Unstored,
+		Handshakes: Handshakes{c.Handshakes[0], c.Handshakes[1], c.Handshakes[2]},
+	}
+}
+
+// Handshakes counts a site's TLS handshakes.
+type Handshakes struct {
+	Full    int64 `json:"full"`
+	Resumed int64 `json:"resumed"`
+	Failed  int64 `json:"failed"`
 }
 
 // Outcomes counts requests by what their clients got.
@@ -59,6 +114,11 @@ type CacheResults struct {
 	Hit         int64 `json:"hit"`
 }
 
+// InOrder returns the counts as [metric.CacheResults] names them.
+func (c *CacheResults) InOrder() [len(metric.CacheResults)]int64 {
+	return [...]int64{c.Miss, c.Bypass, c.Expired, c.Stale, c.Updating, c.Revalidated, c.Hit}
+}
+
 // Refusals counts the requests that each kind of limit has refused.
 type Refusals struct {
 	Requests    int64 `json:"limit_req"`
@@ -72,6 +132,16 @@ type RecentUsage struct {
 	Unserved          int64    `json:"unserved"`
 	P50               *Seconds `json:"duration_p50_seconds"`
 	P99               *Seconds `json:"duration_p99_seconds"`
+	// Spent is the durations added up.
+	Spent Seconds `json:"-"`
+}
+
+// SummarizeUsage turns what was counted during a span into rates.
+func SummarizeUsage(o *metric.Outcomes, times *metric.Spread, micros int64, span Seconds) RecentUsage {
+	r := RecentUsage{Requests: times.Count(), Unserved: o.Unserved(), Spent: Seconds(micros) / 1e6}
+	r.RequestsPerSecond = float64(r.Requests) / float64(max(span, 0.001))
+	r.P50, r.P99 = percentiles(times)
+	return r
 }
 
 // A Certificate is one that sites show to their clients.

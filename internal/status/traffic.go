@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 
 	"warmline/internal/metric"
@@ -15,6 +16,8 @@ type Traffic struct {
 	// Total is counted since the server was added, and InWindow during the report's window.
 	Total    pool.Counters `json:"-"`
 	InWindow pool.Counters `json:"-"`
+	// Times is the response times in the window, or nil.
+	Times *metric.Spread `json:"-"`
 
 	Service
 
@@ -67,6 +70,10 @@ func (t *Traffic) add(other *Traffic) {
 	t.Total.Add(&other.Total, 1)
 	t.InWindow.Add(&other.InWindow, 1)
 	t.Service.add(&other.Service)
+	if other.Times != nil {
+		t.Times = cmp.Or(t.Times, new(metric.Spread))
+		t.Times.Add(other.Times, 1)
+	}
 }
 
 func (t *Traffic) derive(window Seconds) {
@@ -80,8 +87,12 @@ func (t *Traffic) derive(window Seconds) {
 	t.Retries = byReason[pool.Fault](c.Retries[:])
 	t.ConnectTime = histogram(&c.ConnectTime)
 	t.ResponseTime = histogram(&c.ResponseTime)
+	t.Duration = histogram(&c.Duration)
+	t.Responses = c.Responses
+	t.SentBytes = c.Sent
+	t.ReceivedBytes = c.Received
 	t.Service.derive(serverOutcomes)
-	t.Recent = Summarize(&t.InWindow, window)
+	t.Recent = Summarize(&t.InWindow, t.Times, window)
 	t.Recent.Unserved = t.Windowed.Unserved()
 }
 

@@ -2,7 +2,6 @@ package status
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 )
@@ -36,6 +35,11 @@ const (
 	AllWell             Kind = "all_well"
 	NoTraffic           Kind = "no_traffic"
 	RequestsFailing     Kind = "requests_failing"
+	RouteFailing        Kind = "route_failing"
+	LimitRefusing       Kind = "limit_refusing"
+	CacheFailing        Kind = "cache_failing"
+	CertificateExpiring Kind = "certificate_expiring"
+	ServerSlow          Kind = "server_slow"
 	ReloadRefused       Kind = "reload_refused"
 	WorkerCrashed       Kind = "worker_crashed"
 	SupervisorGone      Kind = "supervisor_gone"
@@ -81,13 +85,16 @@ type upstreamRule func(*Report, *Upstream) []Verdict
 type serverRule func(*Report, *Server) *Verdict
 
 var (
-	reportRules   = []reportRule{requestsFailing, workerCrashed, supervisorGone, reloadRefused, acmeFailing, descriptorsLow}
-	upstreamRules = []upstreamRule{noServers, requestClose, poolOff, noUpstream, poolTooSmall, retiredEarly, unevenLoad}
-	serverRules   = []serverRule{serverFailing, portsLow, staleConnections, strayBytes, pinnedWorkers,
+	reportRules = []reportRule{incidents, slowServers, cacheFailing, workerCrashed, supervisorGone, reloadRefused,
+		acmeFailing, descriptorsLow, certificatesExpiring}
+	upstreamRules = []upstreamRule{requestClose, poolOff, noUpstream, poolTooSmall, retiredEarly, unevenLoad}
+	serverRules   = []serverRule{portsLow, staleConnections, strayBytes, pinnedWorkers,
 		backendCloses, backendRequestLimit, backendIdleTimeout}
 )
 
 func judge(r *Report) []Verdict {
+	r.routes = r.liveRoutes()
+	defer func() { r.routes = nil }()
 	var verdicts []Verdict
 	for _, rule := range reportRules {
 		verdicts = append(verdicts, rule(r)...)
@@ -97,11 +104,13 @@ func judge(r *Report) []Verdict {
 		for _, rule := range upstreamRules {
 			verdicts = append(verdicts, rule(r, u)...)
 		}
-		for _, rule := range serverRules {
-			verdicts = append(verdicts, rule.applyTo(r, u)...)
-		}
 		for j := first; j < len(verdicts); j++ {
 			verdicts[j].Upstream = u.Name
+		}
+	}
+	for _, rule := range serverRules {
+		for _, group := range groupFaults(rule.faults(r)) {
+			verdicts = append(verdicts, group.verdict())
 		}
 	}
 	if !slices.ContainsFunc(verdicts, func(v Verdict) bool { return v.Severity != Notice }) {
@@ -113,34 +122,11 @@ func judge(r *Report) []Verdict {
 
 func (s Severity) rank() int { return slices.Index(severityOrder, s) }
 
-// applyTo gives one verdict for all servers with the same fault, in the words of the worst.
-func (rule serverRule) applyTo(r *Report, u *Upstream) []Verdict {
-	var worst *Verdict
-	var example string
-	var servers []string
-	for i := range u.Servers {
-		s := &u.Servers[i]
-		if v := rule(r, s); v != nil {
-			servers = append(servers, s.Address)
-			if worst == nil || v.Severity.rank() < worst.Severity.rank() {
-				worst = v
-				example = s.Address
-			}
-		}
+// raise makes a verdict at least so severe.
+func (v *Verdict) raise(to Severity) {
+	if to != OK && to.rank() < v.Severity.rank() {
+		v.Severity = to
 	}
-	if worst == nil {
-		return nil
-	}
-	subject := fmt.Sprintf(`Server %s of "%s"`, example, u.Name)
-	if example == u.Name {
-		subject = "Server " + example
-	}
-	worst.Servers = servers
-	worst.Summary = subject + " " + worst.Summary
-	if len(servers) > 1 {
-		worst.Evidence += fmt.Sprintf(" The same goes for %s of this upstream.", count(len(servers)-1, "other server"))
-	}
-	return []Verdict{*worst}
 }
 
 // leastEvidence is how often something must have happened to be more than chance.

@@ -3,10 +3,6 @@ package status
 import (
 	"fmt"
 	"math"
-	"slices"
-	"time"
-
-	"warmline/internal/metric"
 )
 
 // RoundRobin is the Method of an upstream that names none.
@@ -20,13 +16,10 @@ func unevenLoad(_ *Report, u *Upstream) []Verdict {
 			peers = append(peers, s)
 		}
 	}
-	if len(peers) < 2 {
+	if len(peers) < 2 || len(slowIn(u)) > 0 {
 		return nil
 	}
 	v := unevenRequests(u, peers)
-	if v == nil {
-		v = unevenTimes(u, peers)
-	}
 	if v == nil {
 		return nil
 	}
@@ -71,32 +64,4 @@ func unevenRequests(u *Upstream, peers []*Server) *Verdict {
 		v.Fix = "Requests avoid a server that is slower or at its `max_conns`, and `sticky` ones stay put. Compare the response times."
 	}
 	return v
-}
-
-// unevenTimes finds a slow server on which requests pile up, because the method does not look at load.
-func unevenTimes(u *Upstream, peers []*Server) *Verdict {
-	const leastRequests, factor, leastGap = 20, 3, 50 * time.Millisecond
-	peers = slices.DeleteFunc(peers, func(s *Server) bool { return s.InWindow.ResponseTime.Count() < leastRequests })
-	if u.Method != RoundRobin || len(peers) < 2 {
-		return nil
-	}
-	median := func(s *Server) time.Duration { return s.InWindow.ResponseTime.Quantile(0.5) }
-	slowest := slices.MaxFunc(peers, func(a, b *Server) int { return int(median(a) - median(b)) })
-	var others metric.Histogram
-	for _, s := range peers {
-		if s != slowest {
-			others.Add(&s.InWindow.ResponseTime, 1)
-		}
-	}
-	slow := median(slowest)
-	usual := others.Quantile(0.5)
-	if slow < factor*usual || slow < usual+leastGap {
-		return nil
-	}
-	return &Verdict{
-		Severity: Warning, Servers: []string{slowest.Address},
-		Summary:  fmt.Sprintf("requests pile up on %s.", slowest.Address),
-		Evidence: fmt.Sprintf("It answers in about %v and the others in %v, yet it gets its full share.", InSeconds(slow), InSeconds(usual)),
-		Fix:      "Write `least_conn;` in the upstream block, or lower the server's `weight`.",
-	}
 }

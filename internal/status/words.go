@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -59,4 +60,32 @@ func count[N int | int64](n N, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// list names the first few, each in a format.
+func list(names []string, format string) string {
+	const most = 3
+	var words []string
+	for _, name := range names[:min(len(names), most)] {
+		words = append(words, fmt.Sprintf(format, name))
+	}
+	if len(names) > most {
+		words = append(words, fmt.Sprint(len(names)-most, " more"))
+	}
+	last := len(words) - 1
+	if last == 0 {
+		return words[0]
+	}
+	return strings.Join(words[:last], ", ") + " and " + words[last]
+}
+
+// since returns words such as " since 14:02", or none for the zero time.
+func (r *Report) since(t time.Time) string {
+	switch {
+	case t.IsZero():
+		return ""
+	case r.Time.Sub(t) > 12*time.Hour:
+		return t.Format(" since 2 January, 15:04")
+	}
+	return t.Format(" since 15:04")
 }

@@ -87,6 +87,7 @@ func TestClientsCannotAddLabels(t *testing.T) {
 		location / { proxy_pass http://$arg_to; }
 		location = /status { warmline_status; }
 	}`, scenario.None)
+	p.Get("/status") // its own location has series from now on
 	lines := 0
 	for i := range 6 {
 		p.Get("/?to="+scenario.Serve(t, answerOK).Addr, fmt.Sprintf("Host: name%d", i)).Want(200, "ok")

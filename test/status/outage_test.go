@@ -31,18 +31,30 @@ func giveUp(p *scenario.Proxy, n int) {
 	time.Sleep(3 * metric.Patience)
 }
 
-func wantSeverity(t *testing.T, p *scenario.Proxy, severity status.Severity, pattern string, load func()) {
+// wantFirst repeats some load until the first verdict has a severity, and its sentences match a pattern.
+func wantFirst(t *testing.T, p *scenario.Proxy, severity status.Severity, pattern string, load func()) (r status.Report) {
 	t.Helper()
-	scenario.Eventually(t, fmt.Sprint("the severity ", severity), func() bool {
-		return provoke(t, p, status.RequestsFailing, pattern, load).Severity == severity
+	defer func() {
+		if t.Failed() {
+			t.Log(r.Text(false))
+		}
+	}()
+	scenario.Eventually(t, fmt.Sprintf("a %s verdict, saying %s", severity, pattern), func() bool {
+		load()
+		r = report(t, p)
+		return r.Verdicts[0].Severity == severity && says(&r.Verdicts[0], pattern)
 	})
+	return r
 }
 
 func wantCritical(t *testing.T, p *scenario.Proxy, pattern string, load func()) {
 	t.Helper()
-	wantSeverity(t, p, status.Critical, pattern, load)
+	r := wantFirst(t, p, status.Critical, pattern, load)
+	if len(r.Verdicts) > 1 && r.Verdicts[1].Severity == status.Critical {
+		t.Errorf("one cause has several verdicts:\n%s", r.Text(false))
+	}
 	wantOutput(t, p, 3, "CRITICAL", "status")
-	if metrics := p.Get("/status").Body; !strings.Contains(metrics, `warmline_verdict{kind="requests_failing",severity="critical"`) {
+	if metrics := p.Get("/status").Body; !strings.Contains(metrics, `,severity="critical"`) {
 		t.Error("the metrics do not tell the same")
 	}
 }
@@ -111,7 +123,7 @@ func TestClientsThatWaitOnForABackend(t *testing.T) {
 	}
 	pause := func() { time.Sleep(100 * time.Millisecond) }
 	wantCritical(t, p, `\b4 are still waiting`, pause)
-	provoke(t, p, status.ServerFailing, "has stopped answering", pause)
+	provoke(t, p, status.NoServers, "has stopped answering", pause)
 }
 
 func TestClientsThatWaitOnForSomethingElse(t *testing.T) {
@@ -148,8 +160,8 @@ func TestTheOneBadServerIsNamed(t *testing.T) {
 	for range 30 {
 		attempt(p, "/")
 	}
-	wantSeverity(t, p, status.Warning, "got a 5xx", func() { attempt(p, "/") })
-	provoke(t, p, status.ServerFailing, addrs[1]+` of "app" is failing`, func() { attempt(p, "/") })
+	wantFirst(t, p, status.Warning, "got a 5xx", func() { attempt(p, "/") })
+	provoke(t, p, status.ServerFailing, addrs[1]+` of "app" answers with errors`, func() { attempt(p, "/") })
 	wantState(t, p, 0, status.Up)
 	wantState(t, p, 1, status.Failing)
 	wantOutput(t, p, 0, "WARNING", "status")
@@ -167,7 +179,7 @@ func TestASoleBackendStopsAndComesBack(t *testing.T) {
 
 	p.Get("/").WantStatus(502)
 	wantState(t, p, 0, status.Failing)
-	provoke(t, p, status.ServerFailing, "cannot be reached", func() {})
+	provoke(t, p, status.NoServers, `refuses connections since \d\d:\d\d`, func() {})
 	wantOutput(t, p, 3, `No server of "app"`, "status")
 
 	scenario.ServeAt(t, backend.Addr, &http.Server{Handler: http.HandlerFunc(answerOK)})

@@ -35,7 +35,7 @@ func dashboardQueries(t *testing.T) (queries []string) {
 	text, err := os.ReadFile(monitoring + "dashboard.json")
 	scenario.Must(t, err)
 	scenario.Must(t, json.Unmarshal(text, &dashboard))
-	grafana := strings.NewReplacer("$instance", ".*", "$upstream", ".*", "$__rate_interval", "1m")
+	grafana := strings.NewReplacer("$instance", ".*", "$upstream", ".*", "$site", ".*", "$__rate_interval", "1m")
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			queries = append(queries, grafana.Replace(target.Expr))
@@ -68,7 +68,18 @@ func hasData(t *testing.T, addr, query string) bool {
 func TestPrometheusScrapesAndTheDashboardHasData(t *testing.T) {
 	scenario.Differs(t, "nginx has no such status")
 	prometheus := scenario.Need(t, "prometheus")
-	p := scenario.Start(t, `upstream app { server {{.Addr}}; keepalive_requests 3; }`+site, scenario.Serve(t, answerOK))
+	p := scenario.Config[*scenario.Backend]{
+		Data: scenario.Serve(t, answerOK), Files: map[string]string{"site.pem": certs.SelfSigned("a.test").Bundle()},
+		HTTP: `upstream app { server {{.Addr}}; keepalive_requests 3; }
+			proxy_cache_path cache keys_zone=pages:1m; proxy_cache pages; limit_req_zone $host zone=slow:32k rate=1r/m;` + site + `
+			server { listen {{listen}}; listen {{listen "tls"}} ssl; server_name a.test; limit_req zone=slow;
+				ssl_certificate site.pem; ssl_certificate_key site.pem; }`,
+	}.Start(t)
+	p.Get("/", "Host: a.test")
+	p.Get("/", "Host: a.test").WantStatus(503)
+	handshake, err := tls.Dial("tcp", p.AddrOf("tls"), &tls.Config{InsecureSkipVerify: true})
+	scenario.Must(t, err)
+	_ = handshake.Close()
 	rules, err := filepath.Abs(monitoring + "alerts.yml")
 	scenario.Must(t, err)
 	p.WriteFile("prometheus.yml", fmt.Sprintf(`{global: {scrape_interval: 1s, evaluation_interval: 1s}, rule_files: [%q],

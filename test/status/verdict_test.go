@@ -27,12 +27,16 @@ func provoke(t *testing.T, p *scenario.Proxy, kind status.Kind, pattern string, 
 		load()
 		r = report(t, p)
 		v = find(r, kind)
-		return v != nil && regexp.MustCompile(pattern).MatchString(v.Summary+" "+v.Evidence+" "+v.Fix)
+		return v != nil && says(v, pattern)
 	})
 	if v.Severity != status.Notice && find(r, status.AllWell) != nil {
 		t.Error("all is well, too")
 	}
 	return v
+}
+
+func says(v *status.Verdict, pattern string) bool {
+	return regexp.MustCompile(pattern).MatchString(v.Summary + " " + v.Evidence + " " + v.Fix)
 }
 
 func wantLine(t *testing.T, p *scenario.Proxy, v *status.Verdict, text string) {
@@ -212,7 +216,7 @@ func TestUnevenLoad(t *testing.T) {
 		second          http.HandlerFunc
 	}{
 		{"ip_hash;", "gets 100% of the requests.*calls for 50%.*set_real_ip_from", answerOK},
-		{"", "requests pile up on SECOND.*least_conn", slowly},
+		{"", "SECOND of .app. is slow.*least_conn", slowly},
 	} {
 		t.Run(c.method, func(t *testing.T) {
 			begin(t)
@@ -228,7 +232,7 @@ func TestFailingServer(t *testing.T) {
 	begin(t)
 	addrs := []string{scenario.Serve(t, answerOK).Addr, scenario.FreeAddr(t)}
 	p := scenario.Start(t, `upstream app { server {{index . 0}}; server {{index . 1}} fail_timeout=1h; }`+site, addrs)
-	provoke(t, p, status.ServerFailing, addrs[1]+` of "app" has reached .max_fails`, func() { get(p, "/", 100) })
+	provoke(t, p, status.ServerFailing, addrs[1]+` of "app" refuses connections.*has reached .max_fails`, func() { get(p, "/", 100) })
 	if r := report(t, p); len(r.Verdicts) != 1 || r.Upstreams[0].Servers[1].State != status.Failed || r.Upstreams[0].Retries["error"] != 1 {
 		t.Error(r.Text(false))
 	}

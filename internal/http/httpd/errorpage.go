@@ -117,6 +117,7 @@ func (r *Request) respondWith(status int) Result {
 }
 
 func (r *Request) followErrorPage(page *ErrorPage) Result {
+	r.noteErrorPage(page.Status)
 	r.errors.status = page.Becomes
 	if page.Becomes != 0 && page.Becomes != StatusOK {
 		r.Body.continued = true // the client is not to be asked for its body

@@ -6,6 +6,7 @@ import (
 
 	"warmline/internal/conf"
 	"warmline/internal/logging"
+	"warmline/internal/metric"
 	"warmline/internal/session"
 )
 
@@ -31,6 +32,8 @@ type Location struct {
 	Core *Core
 	// Content, if set, answers every request, in place of the Content phase.
 	Content Handler
+	// Account is where its requests are counted. The status sets it before modules attach.
+	Account *metric.Account
 
 	phases     [phaseCount][]Handler
 	filters    []Handler

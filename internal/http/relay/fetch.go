@@ -39,6 +39,7 @@ func (x *Exchange) Fetch() httpd.Result {
 	}
 	x.attempts.Current().Status = httpd.StatusBadGateway
 	x.Failure = OnError
+	x.blameUpstream()
 	return httpd.StatusBadGateway
 }
 

@@ -22,6 +22,9 @@ func (x *Exchange) tallyBegin() {
 	// While a body is being passed on, the backend may be waiting for the client.
 	keepsClientWaiting := !x.R.Body.Streaming() && !x.R.InBackground()
 	x.tally = attemptTally{outcome: metric.Uncounted, waiting: keepsClientWaiting}
+	if !x.R.InBackground() {
+		x.R.Sheet().Upstream = x.upstreamName()
+	}
 	if x.tally.waiting {
 		x.attempts.Counters().Tally.BeginWait(x.R.Loop.Now())
 	}
@@ -74,4 +77,13 @@ func (x *Exchange) tallyEnd() {
 		x.R.CountAs(metric.ServerError)
 	}
 	tally.Count(x.tally.outcome, x.R.Loop.Now())
+	if x.tally.outcome != metric.Served && x.tally.outcome != metric.Uncounted {
+		x.blameUpstream()
+	}
 }
+
+func (x *Exchange) blameUpstream() {
+	x.R.Blame(metric.Culprit{Source: metric.Backend, Name: x.upstreamName()})
+}
+
+func (x *Exchange) upstreamName() string { return x.to.Group.State.Pool.Name }

@@ -1,11 +1,13 @@
 package block
 
 import (
+	"crypto/x509"
 	"os"
 	"strings"
 
 	"warmline/internal/conf"
 	"warmline/internal/logging"
+	"warmline/internal/metric"
 	"warmline/internal/session"
 )
 
@@ -17,9 +19,20 @@ type Server struct {
 	// Name is the first server_name.
 	Name     string
 	ErrorLog logging.ErrorLog
+	// Account counts what comes before a request, such as a handshake. It is nil in the stream block.
+	Account *metric.Account
+	// Certificates are those that it has read from files, if it listens with TLS.
+	Certificates []Certificate
 
 	names   []serverName
 	listens bool
+}
+
+// A Certificate is one that a server shows to its clients.
+type Certificate struct {
+	File string
+	At   conf.Pos
+	Leaf *x509.Certificate
 }
 
 type serverName struct {

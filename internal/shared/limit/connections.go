@@ -6,6 +6,7 @@ import (
 	"warmline/internal/conf"
 	"warmline/internal/engine"
 	"warmline/internal/logging"
+	"warmline/internal/metric"
 	"warmline/internal/session"
 	"warmline/internal/shared/block"
 	"warmline/internal/zone"
@@ -141,7 +142,7 @@ func (m *connModule) enforce(settings *connSettings, s *session.Session) block.V
 			s.Logf(settings.Level, `limiting connections%s by zone "%s"`, settings.Pick("", ", dry run,"), l.name)
 		}
 		h.Reset()
-		return settings.Reject(s, m.outcome)
+		return settings.Reject(s, m.outcome, metric.Culprit{Source: metric.ConnectionLimit, Name: l.name})
 	}
 	return block.Undecided
 }

@@ -65,13 +65,16 @@ func (p *Policy) Pick(real, dry string) string {
 }
 
 // Reject returns the status that refuses a session, or [block.Undecided] in a dry run.
-func (p *Policy) Reject(s *session.Session, outcome *session.Variable) block.Verdict {
+func (p *Policy) Reject(s *session.Session, outcome *session.Variable, by metric.Culprit) block.Verdict {
 	s.Assign(outcome, p.Pick("REJECTED", "REJECTED_DRY_RUN"))
 	if p.DryRun {
 		return block.Undecided
 	}
 	if owner, counted := s.Owner.(interface{ CountAs(metric.Outcome) }); counted {
 		owner.CountAs(metric.Limited)
+	}
+	if owner, blames := s.Owner.(interface{ Blame(metric.Culprit) }); blames {
+		owner.Blame(by)
 	}
 	return cmp.Or(p.status, defaultStatus)
 }

@@ -55,12 +55,24 @@ func (ln *listener) greet(g *block.Greeting) bool {
 	g.Task.Client = hs
 	loopID := g.Task.Loop.ID
 	err := hs.client.Accept(g.Task, &g.Client.Conn, hs.config, &ln.queues[loopID], g.Deadline)
-	ln.handshakes.Add(loopID, outcomeOf(&hs.client.Conn, err), 1)
+	hs.count(outcomeOf(&hs.client.Conn, err))
 	if err != nil {
 		hs.logFailure(err)
 		return false
 	}
 	return hs.host != nil && hs.finish()
+}
+
+// count charges the default server with a handshake that never named one.
+func (hs *handshake) count(result int) {
+	l, server := hs.greeting.Task.Loop, hs.address.Default
+	hs.handshakes.Add(l.ID, result, 1)
+	if hs.host != nil {
+		server = hs.host.server
+	}
+	if server.Account != nil {
+		server.Account.On(l.ID, l.Now()).Handshakes[result]++
+	}
 }
 
 func peekFirstByte(g *block.Greeting) (first byte, ok bool) {

@@ -231,7 +231,7 @@ const (
 
 func (l *loader) handshakeCounter(side, help string) *metric.Counter {
 	return l.b.Metric(metric.Spec{
-		Name: side + "_tls_handshakes_total", Help: help, Label: "result", Values: []string{"full", "resumed", "failed"},
+		Name: side + "_tls_handshakes_total", Help: help, Label: "result", Values: metric.HandshakeResults[:],
 	})
 }
 

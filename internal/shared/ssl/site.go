@@ -34,6 +34,7 @@ type site struct {
 type credential struct {
 	*pki.Identity
 	staple *staple
+	source file
 }
 
 // secureFlag returns the parameter of listen that would give an address TLS.
@@ -130,7 +131,7 @@ func (ss *Servers) loadCertificates(s *site, settings *serverSettings) error {
 		if err != nil {
 			return err
 		}
-		cred := credential{Identity: id}
+		cred := credential{Identity: id, source: s.certificates[i]}
 		cred.staple, err = ss.stapleFor(id, s.certificates[i], settings)
 		if err != nil {
 			return err
@@ -183,6 +184,7 @@ func (ss *Servers) newListener(a *block.Address) (ln *listener, err error) {
 		if a.Protocols != nil {
 			h.protocols = a.Protocols(server)
 		}
+		server.Certificates = ss.certificatesOf(own)
 		if !own.hasCertificate() {
 			h.certified = standard
 		}
@@ -203,6 +205,13 @@ func (ss *Servers) newListener(a *block.Address) (ln *listener, err error) {
 	}
 	ln.echKeys, err = ss.echKeys(ss.section.At(a.Default.Scope).echFiles)
 	return ln, err
+}
+
+func (ss *Servers) certificatesOf(s *site) (list []block.Certificate) {
+	for _, c := range s.own {
+		list = append(list, block.Certificate{File: shownPath(ss.b.ConfPath(""), c.source.Source), At: c.source.at, Leaf: c.Leaf})
+	}
+	return list
 }
 
 // issuerOf looks for a certificate's issuer in its own file, and then among the trusted ones.

@@ -162,7 +162,7 @@ func (a *Attempts) Server() *balance.Member { return a.server }
 func (a *Attempts) Current() *Attempt { return &a.Record[len(a.Record)-1] }
 
 // Counters returns this loop's counters for the current server.
-func (a *Attempts) Counters() *pool.Counters { return a.server.Dest.Account(a.Session.Loop) }
+func (a *Attempts) Counters() *pool.Account { return a.server.Dest.Account(a.Session.Loop) }
 
 // WasAccepted tells whether the current server's answer goes to the client.
 func (a *Attempts) WasAccepted() bool { return a.accepted }
@@ -180,7 +180,7 @@ func (a *Attempts) Answered(status int) {
 	attempt := a.Current()
 	attempt.Answered = a.Session.Loop.Now() - attempt.Began
 	attempt.Status = status
-	a.Counters().ResponseTime.Observe(attempt.Answered)
+	a.Counters().ObserveAnswer(attempt.Answered, a.Session.Loop.Now())
 	if a.Target.Group.Timing.Until == balance.FirstByte {
 		a.server.StopTiming(attempt.Began, a.Session.Loop.Now(), true)
 	}
@@ -205,6 +205,16 @@ func (a *Attempts) accept() {
 	}
 }
 
+func (a *Attempts) countEnded(ended *Attempt) {
+	c := a.Counters()
+	c.Duration.Observe(ended.Ended)
+	c.Sent += ended.Sent
+	c.Received += ended.Received
+	if ended.Status != 0 {
+		c.Responses.Count(ended.Status, 1)
+	}
+}
+
 // End ends the attempt that is under way, if there is one. whole tells that the server's answer was read to its end.
 func (a *Attempts) End(whole bool) {
 	if a.server == nil {
@@ -212,6 +222,7 @@ func (a *Attempts) End(whole bool) {
 	}
 	attempt, now := a.Current(), a.Session.Loop.Now()
 	attempt.Ended = now - attempt.Began
+	a.countEnded(attempt)
 	// An answer that was passed over says nothing of the time that a good one takes.
 	switch until := a.Target.Group.Timing.Until; {
 	case until == balance.LastByte:

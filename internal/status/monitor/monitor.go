@@ -5,9 +5,11 @@
 package monitor
 
 import (
+	"cmp"
 	"math"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,8 +17,10 @@ import (
 
 	"warmline/internal/engine"
 	"warmline/internal/http/httpd"
+	"warmline/internal/metric"
 	"warmline/internal/shared/upstreams"
 	"warmline/internal/status"
+	"warmline/internal/status/kernel"
 	"warmline/internal/upstream/pool"
 )
 
@@ -38,6 +42,10 @@ type Monitor struct {
 	// supervision is outside mu, which is held while a loop that may be stuck is asked.
 	supervision atomic.Pointer[status.Supervision]
 
+	ledger metric.Ledger
+	// roster is read by the next load. Its books are under mu.
+	roster atomic.Pointer[roster]
+
 	mu sync.Mutex
 	// backends has the upstreams of each block.
 	backends []*upstreams.Set
@@ -52,8 +60,23 @@ type Monitor struct {
 // Keep returns the worker's monitor, which will watch backends once the
 // configuration starts. It keeps a history only while charted says so then.
 func Keep(b *httpd.Builder, backends []*upstreams.Set, version string, charted *bool) *Monitor {
-	m := engine.Keep(b, "monitor", func() *Monitor { return &Monitor{rt: b.Runtime, version: version, closed: make(chan struct{})} })
-	b.OnStart(func() { m.watch(backends, *charted) })
+	m := engine.Keep(b, "monitor", func() *Monitor { return newMonitor(b.Runtime, version) })
+	var sites *roster
+	b.Prepare(func() error {
+		sites = enrol(b, m.ledger, m.roster.Load())
+		return nil
+	})
+	b.Finish(func() error {
+		sites.listCertificates()
+		return nil
+	})
+	b.OnStart(func() { m.watch(sites, backends, *charted) })
+	return m
+}
+
+func newMonitor(rt *engine.Runtime, version string) *Monitor {
+	m := &Monitor{rt: rt, version: version, closed: make(chan struct{}), ledger: make(metric.Ledger, len(rt.Loops))}
+	m.roster.Store(new(roster))
 	return m
 }
 
@@ -74,10 +97,11 @@ func (m *Monitor) Supervision() status.Supervision {
 	return status.Supervision{}
 }
 
-func (m *Monitor) watch(backends []*upstreams.Set, charted bool) {
+func (m *Monitor) watch(sites *roster, backends []*upstreams.Set, charted bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.backends = backends
+	m.roster.Swap(sites).giveWayTo(sites)
 	m.restoreDrains()
 	m.saveDrains()    // the configuration may have dropped a drained server
 	m.restartWindow() // what the old configuration did is no evidence against the new one
@@ -103,6 +127,7 @@ func (m *Monitor) watch(backends []*upstreams.Set, charted bool) {
 func (m *Monitor) restartWindow() {
 	m.windowStart = m.sample()
 	m.nextStart = m.windowStart
+	m.roster.Load().clearWindow()
 	m.latest = nil
 }
 
@@ -126,6 +151,7 @@ func (m *Monitor) tick() {
 	if now.time.Sub(m.nextStart.time) > halfWindow-pointInterval/2 {
 		m.windowStart = m.nextStart
 		m.nextStart = now
+		m.roster.Load().advanceWindow()
 	}
 	if m.lastPoint != nil {
 		m.history = append(m.history[max(0, len(m.history)-points+1):], now.pointSince(m.lastPoint))
@@ -136,6 +162,7 @@ func (m *Monitor) tick() {
 func (s *sample) pointSince(earlier *sample) status.Point {
 	p := status.Point{Time: s.time.Unix()}
 	var sum pool.Counters
+	var times metric.Spread
 	for _, u := range s.upstreams {
 		p.Queued += u.waiting
 		for _, server := range u.servers {
@@ -143,12 +170,18 @@ func (s *sample) pointSince(earlier *sample) status.Point {
 			p.Idle += server.idle
 			p.Queued += server.queued
 			sum.Add(&server.total, 1)
-			if earlier.servers[server.id] != nil {
-				sum.Add(&earlier.servers[server.id].total, -1)
+			before := cmp.Or(earlier.servers[server.id], &unknownServer)
+			sum.Add(&before.total, -1)
+			if since := server.timesSince(before); since != nil {
+				times.Add(since, 1)
 			}
 		}
 	}
-	r := status.Summarize(&sum, status.InSeconds(s.time.Sub(earlier.time)))
+	span := max(s.time.Sub(earlier.time), time.Millisecond)
+	outcomes := service(&s.outcomes, &earlier.outcomes).Windowed
+	p.ServedPerSecond = float64(outcomes[metric.Served]) / span.Seconds()
+	p.UnservedPerSecond = float64(outcomes.Unserved()) / span.Seconds()
+	r := status.Summarize(&sum, &times, status.InSeconds(span))
 	p.RequestsPerSecond = r.RequestsPerSecond
 	p.DialsPerSecond = r.DialsPerSecond
 	p.Reuse = r.Reuse
@@ -189,15 +222,24 @@ func (m *Monitor) report(now *sample) *status.Report {
 	if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64 { // a negative argument only asks
 		r.MemoryLimit = limit
 	}
+	r.Memory = status.Memory{Resident: kernel.Resident(), Heap: heapInUse()}
+	r.Sites = m.roster.Load().describe(now, r.Window)
+	r.Certificates = m.roster.Load().certificates
 	r.Goroutines = runtime.NumGoroutine()
 	r.Descriptors = status.Descriptors{Open: m.machine.open, Limit: m.machine.limit, Sockets: now.sockets, SocketLimit: now.socketLimit}
 	for i, u := range now.upstreams {
 		r.Upstreams[i] = u.since(m.windowStart)
 		for j, server := range u.servers {
-			r.Upstreams[i].Servers[j] = server.since(m.windowStart)
+			r.Upstreams[i].Servers[j] = server.since(m.windowStart, now)
 			r.Upstreams[i].Servers[j].Ports = m.machine.towards(server.addr)
 		}
 	}
 	r.Complete()
 	return r
+}
+
+func heapInUse() int64 {
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(heap)
+	return int64(heap[0].Value.Uint64())
 }

@@ -3,7 +3,9 @@ package monitor
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"syscall"
 	"time"
 
 	"warmline/internal/conf"
@@ -22,6 +24,7 @@ import (
 // A sample is the counters at one moment.
 type sample struct {
 	time     time.Time
+	clock    loop.Instant
 	clients  status.Clients
 	outcomes metric.Summary
 	// hanging counts the clients that wait while nobody at all is answered.
@@ -71,10 +74,19 @@ type serverSample struct {
 	total                pool.Counters
 	outcomes             metric.Summary
 	hangs                bool
+	maxFails             int
+	failTimeout          time.Duration
+	// times is nil until it has answered.
+	times     *metric.Spread
+	pace      metric.Histogram
+	dialErrno syscall.Errno
 }
 
+// unknownServer stands for one that an earlier sample lacks.
+var unknownServer serverSample
+
 func (m *Monitor) sample() *sample {
-	s := &sample{time: time.Now(), byPool: map[*pool.Pool]*upstreamSample{}, servers: map[serverID]*serverSample{}}
+	s := &sample{time: time.Now(), clock: loop.Clock(), byPool: map[*pool.Pool]*upstreamSample{}, servers: map[serverID]*serverSample{}}
 	for _, block := range m.blocks() {
 		s.addBlock(block)
 	}
@@ -88,15 +100,44 @@ func (m *Monitor) sample() *sample {
 	for i, c := range metrics {
 		s.counters[i] = status.Counter{Name: c.Name, Help: c.Help, Label: c.Label, Values: map[string]int64{}}
 	}
+	for _, u := range s.upstreams {
+		u.askedCloses = make([]askedCloses, len(m.rt.Shards))
+	}
+	servers := slices.Collect(maps.Values(s.servers))
 	for _, shard := range m.rt.Shards {
 		shard.Call(func() { s.addLoop(shard, metrics) })
+		visit(shard, s.upstreams, (*upstreamSample).addLoop)
+		visit(shard, servers, (*serverSample).addLoop)
+		for _, u := range s.upstreams {
+			u.countAskedCloses(shard.ID)
+		}
 	}
+	m.collect()
 	s.findHangs(loop.Clock())
 	s.upstreams = slices.DeleteFunc(s.upstreams, func(u *upstreamSample) bool {
 		adHoc := s.servers[serverID{pool: u.pool}]
 		return adHoc != nil && adHoc.total.Requests+adHoc.total.FailedDials == 0
 	})
 	return s
+}
+
+// visit calls read on a loop for each item, and lets the loop serve in between.
+func visit[T any](shard *engine.Shard, items []T, read func(T, *loop.Loop)) {
+	for some := range slices.Chunk(items, visitSize) {
+		shard.Call(func() {
+			for _, item := range some {
+				read(item, shard.Loop)
+			}
+		})
+	}
+}
+
+// wall returns the time of day at an instant, or the zero time for 0.
+func (s *sample) wall(at loop.Instant) time.Time {
+	if at == 0 {
+		return time.Time{}
+	}
+	return s.time.Add(at - s.clock)
 }
 
 func (s *sample) addUpstream(p *pool.Pool) *upstreamSample {
@@ -121,6 +162,8 @@ func (s *sample) addBlock(block *upstreams.Block) {
 		server := s.servers[id]
 		if server == nil { // else it is listed twice
 			server = &serverSample{id: id, key: member.Dest, addr: member.Addr, name: member.Name, state: stateOf(member), backup: member.Backup}
+			server.maxFails = member.MaxFails
+			server.failTimeout = member.FailTimeout
 			server.learned = server.addGauges(member.Dest)
 			s.servers[id] = server
 			u.servers = append(u.servers, server)
@@ -226,26 +269,45 @@ func (s *sample) addLoop(shard *engine.Shard, metrics []*metric.Counter) {
 			}
 		}
 	}
-	for _, u := range s.upstreams {
-		u.addLoop(shard.Loop)
-	}
 }
 
 func (u *upstreamSample) addLoop(l *loop.Loop) {
-	here := askedCloses{causes: u.pool.CloseCauses(l)}
-	for _, server := range u.servers {
-		var counters pool.Counters
-		if server.key == nil {
-			counters = u.pool.Summed(l)
-		} else {
-			counters = server.key.Counters(l)
-		}
-		server.total.Add(&counters, 1)
-		server.outcomes.Add(&counters.Tally, l.Now())
-		here.closes += counters.Closes[pool.ClosedAsked]
-	}
 	u.peak = max(u.peak, u.pool.PeakPerLoop(l))
-	u.askedCloses = append(u.askedCloses, here)
+	u.askedCloses[l.ID].causes = u.pool.CloseCauses(l)
+}
+
+// countAskedCloses is called when the servers' totals have come to include a loop.
+func (u *upstreamSample) countAskedCloses(loopID int) {
+	here := &u.askedCloses[loopID]
+	for _, server := range u.servers {
+		here.closes += server.total.Closes[pool.ClosedAsked]
+	}
+	for _, earlier := range u.askedCloses[:loopID] {
+		here.closes -= earlier.closes
+	}
+}
+
+func (s *serverSample) addLoop(l *loop.Loop) {
+	var account *pool.Account
+	if s.key == nil {
+		account = s.id.pool.Summed(l)
+	} else {
+		account = s.key.PeekAccount(l)
+	}
+	if account == nil {
+		return
+	}
+	s.total.Add(&account.Counters, 1)
+	s.outcomes.Add(&account.Tally, l.Now())
+	s.dialErrno = cmp.Or(s.dialErrno, account.DialErrno)
+	account.Pace.AddTo(&s.pace, l.Now())
+	if account.ResponseTime.Count() == 0 {
+		return
+	}
+	if s.times == nil {
+		s.times = new(metric.Spread)
+	}
+	s.times.Add(&account.Times, 1)
 }
 
 func (u *upstreamSample) since(earlier *sample) status.Upstream {
@@ -268,7 +330,7 @@ func (u *upstreamSample) closeCausesSince(earlier *sample) (causes []pool.CloseC
 	return causes
 }
 
-func (s *serverSample) since(earlier *sample) status.Server {
+func (s *serverSample) since(earlier, now *sample) status.Server {
 	server := status.Server{
 		Address: balance.AdHocName, Name: status.Printable(s.name), State: s.state, Weight: s.weight, Backup: s.backup,
 		Traffic: status.Traffic{Active: s.active, Idle: s.idle, Queued: s.queued, Total: s.total, InWindow: s.total},
@@ -285,12 +347,32 @@ func (s *serverSample) since(earlier *sample) status.Server {
 	if s.key != nil {
 		server.Address = status.Printable(s.addr.String())
 	}
-	before := cmp.Or(earlier.servers[s.id], &serverSample{})
+	before := cmp.Or(earlier.servers[s.id], &unknownServer)
 	server.InWindow.Add(&before.total, -1)
 	server.Steady = before.state == status.Up
 	server.Service = service(&s.outcomes, &before.outcomes)
+	server.Since = now.wall(s.outcomes.Since())
+	server.Times = s.timesSince(before)
+	server.Pace = s.pace
+	server.DialErrno = s.dialErrno
+	server.MaxFails = s.maxFails
+	server.FailTimeout = s.failTimeout
 	if s.hangs {
 		server.Hanging = s.outcomes.Waiting
+		server.Since = now.time.Add(-s.outcomes.Silence(now.clock))
 	}
 	return server
+}
+
+// timesSince is nil if the server has not answered meanwhile.
+func (s *serverSample) timesSince(before *serverSample) *metric.Spread {
+	switch {
+	case s.total.ResponseTime.Count() == before.total.ResponseTime.Count():
+		return nil
+	case before.times == nil:
+		return s.times
+	}
+	since := *s.times
+	since.Add(before.times, -1)
+	return &since
 }

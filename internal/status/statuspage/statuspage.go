@@ -21,6 +21,7 @@ import (
 func Declare(b *httpd.Builder, backends []*upstreams.Set, version string) {
 	written := false
 	h := handler{monitor.Keep(b, backends, version, &written)}
+	declareVTS(b, h, &written)
 	conf.Declare(b.Schema, "warmline", []conf.Directive[struct{}]{{
 		Name: "warmline_status", In: conf.Location,
 		Set: conf.Func("", 0, 0, func(_ *struct{}, c *conf.Call) error {
@@ -35,7 +36,8 @@ func Declare(b *httpd.Builder, backends []*upstreams.Set, version string) {
 
 type handler struct{ monitor *monitor.Monitor }
 
-func (h handler) serve(r *httpd.Request) httpd.Result {
+// admit does what all formats have in common.
+func admit(r *httpd.Request) httpd.Result {
 	r.CountAs(metric.Uncounted) // or watching an outage would be evidence that clients are served
 	if r.Method != "GET" && r.Method != "HEAD" {
 		r.AddHeader(header.New("Allow", "GET, HEAD"))
@@ -43,6 +45,13 @@ func (h handler) serve(r *httpd.Request) httpd.Result {
 	}
 	r.AddHeader(header.New("Cache-Control", "no-store"))
 	r.AddHeader(header.New("X-Content-Type-Options", "nosniff"))
+	return httpd.Next
+}
+
+func (h handler) serve(r *httpd.Request) httpd.Result {
+	if res := admit(r); res != httpd.Next {
+		return res
+	}
 	switch format(r) {
 	case "html":
 		r.AddHeader(header.New("Content-Security-Policy", page().policy))

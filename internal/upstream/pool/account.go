@@ -48,27 +48,31 @@ func (c *Counters) Add(other *Counters, factor int64) {
 	metric.AddEach(c.Retries[:], other.Retries[:], factor)
 	c.ConnectTime.Add(&other.ConnectTime, factor)
 	c.ResponseTime.Add(&other.ResponseTime, factor)
+	c.Duration.Add(&other.Duration, factor)
+	c.Responses.Add(&other.Responses, factor)
+	c.Sent += factor * other.Sent
+	c.Received += factor * other.Received
 }
 
 // Account returns a loop's counters, for that loop to add to.
-func (d *Dest) Account(l *loop.Loop) *Counters { return d.local(l).counters }
+func (d *Dest) Account(l *loop.Loop) *Account { return d.local(l).counters }
 
 // NewSummedPool returns a pool for addresses that come and go. They share one
 // set of counters, which therefore neither falls nor grows with their number.
 func (m *Manager) NewSummedPool(name string) *Pool {
 	p := m.NewPool(name)
-	p.summed = make([]Counters, len(p.shards))
+	p.summed = make([]Account, len(p.shards))
 	return p
 }
 
 // Summed returns a loop's counters for a pool from [Manager.NewSummedPool]. Only that loop may read them.
-func (p *Pool) Summed(l *loop.Loop) Counters { return p.summed[l.ID] }
+func (p *Pool) Summed(l *loop.Loop) *Account { return &p.summed[l.ID] }
 
-func (p *Pool) newCounters(l *loop.Loop) *Counters {
+func (p *Pool) newCounters(l *loop.Loop) *Account {
 	if p.summed != nil {
 		return &p.summed[l.ID]
 	}
-	return new(Counters)
+	return new(Account)
 }
 
 // Dests returns the addresses in use. Any goroutine may call it.

@@ -44,7 +44,7 @@ type local struct {
 	typical time.Duration
 	// typicalHandshake is the same for handshakes.
 	typicalHandshake time.Duration
-	counters         *Counters
+	counters         *Account
 	requests         int64 // its own, as the counters may be shared
 
 	byKey    map[Key]*bucket

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -212,6 +213,7 @@ func (l *local) dial(t *loop.Task, want *Want, dialed uint64, reason DialReason)
 	}
 	if err != nil {
 		l.counters.FailedDials++
+		l.counters.DialErrno, _ = errors.AsType[syscall.Errno](err)
 		if _, binding := errors.AsType[loop.BindError](err); binding {
 			err = LocalError{err}
 		}
@@ -234,6 +236,7 @@ func (l *local) dial(t *loop.Task, want *Want, dialed uint64, reason DialReason)
 		err = l.handshake(t, c, want)
 		if err != nil {
 			c.close(ClosedFailed)
+			l.counters.DialErrno = 0
 			return nil, err
 		}
 	}

@@ -122,7 +122,7 @@ type Pool struct {
 	policy  atomic.Pointer[Policy]
 	shards  []shard
 	// summed, if set, has the counters of all addresses, for each loop.
-	summed []Counters
+	summed []Account
 	// idle is kept only while the policy has a Max.
 	idle     atomic.Int64
 	lastWarn atomic.Int64

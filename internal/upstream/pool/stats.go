@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"syscall"
 	"time"
 
 	"warmline/internal/loop"
@@ -82,14 +83,43 @@ type Counters struct {
 	Failures, Retries [Faults]int64
 	// ConnectTime includes any handshake. ResponseTime runs from the attempt's start to the response's header.
 	ConnectTime, ResponseTime metric.Histogram
-	// Tally is how the attempts ended. [Counters.Add] leaves it out: a [metric.Summary] adds tallies up.
+	// Duration runs to the attempt's end.
+	Duration       metric.Histogram
+	Responses      metric.Codes
+	Sent, Received int64
+}
+
+// An Account is one loop's [Counters] for a Dest, with what cannot simply be added up.
+type Account struct {
+	Counters
+	// Tally is how the attempts ended.
 	Tally metric.Tally
+	// Times and Pace have the same observations as ResponseTime.
+	Times metric.Spread
+	Pace  metric.Pace
+	// DialErrno is why the last connection was not made, or 0 if it was its handshake that failed.
+	DialErrno syscall.Errno
+}
+
+// ObserveAnswer records how long an answer took to begin.
+func (a *Account) ObserveAnswer(took time.Duration, now loop.Instant) {
+	a.ResponseTime.Observe(took)
+	a.Times.Observe(took)
+	a.Pace.Observe(took, now)
+}
+
+// PeekAccount returns a loop's account, or nil if it has none yet. Only that loop may read it.
+func (d *Dest) PeekAccount(l *loop.Loop) *Account {
+	if local := d.locals[l.ID].Load(); local != nil {
+		return local.counters
+	}
+	return nil
 }
 
 // Counters returns a loop's counters, which only that loop may read.
 func (d *Dest) Counters(l *loop.Loop) Counters {
 	if local := d.locals[l.ID].Load(); local != nil {
-		return *local.counters
+		return local.counters.Counters
 	}
 	return Counters{}
 }

@@ -68,6 +68,59 @@ tests:
           - exp_labels: {job: proxies, instance: a, severity: critical}
             exp_annotations: {summary: a does not answer}
 
+  - name: of two sites, the one that fails is named
+    interval: 1m
+    input_series:
+      - {series: 'warmline_route_outcomes_total{instance="a", site="shop", route="/api/", outcome="error"}', values: 0+60x20}
+      - {series: 'warmline_route_outcomes_total{instance="a", site="shop", route="/", outcome="served"}', values: 0+540x20}
+      - {series: 'warmline_route_outcomes_total{instance="a", site="blog", route="/", outcome="error"}', values: 0+6x20}
+      - {series: 'warmline_route_outcomes_total{instance="a", site="blog", route="/", outcome="served"}', values: 0+6000x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: WarmlineSiteErrors
+        exp_alerts:
+          - {exp_labels: {instance: a, site: shop, severity: warning}, exp_annotations: {summary: "a: 10% of requests to shop fail"}}
+
+  - name: a limit, a full disk, a certificate, handshakes and memory each have one alert
+    interval: 1m
+    input_series:
+      - {series: 'warmline_verdict{instance="a", kind="limit_refusing", severity="warning", site="shop"}', values: 1x30}
+      - {series: 'warmline_verdict{instance="a", kind="cache_failing", severity="warning", site="shop"}', values: 1x30}
+      - {series: 'warmline_route_cache_write_failures_total{instance="a", site="shop", route="/"}', values: 0+5x30}
+      - {series: 'warmline_verdict{instance="a", kind="certificate_expiring", severity="warning", site="shop"}', values: 1x30}
+      - {series: 'warmline_certificate_expiry_time_seconds{instance="a", subject="shop"}', values: 606000x30}
+      - {series: 'warmline_certificate_expiry_time_seconds{instance="a", subject="blog"}', values: 6000000x30}
+      - {series: 'warmline_site_tls_handshakes_total{instance="a", site="shop", result="failed"}', values: 0+600x30}
+      - {series: 'warmline_site_tls_handshakes_total{instance="a", site="shop", result="full"}', values: 0+60x30}
+      - {series: 'warmline_resident_memory_bytes{instance="a"}', values: 99x30}
+      - {series: 'warmline_memory_limit_bytes{instance="a"}', values: 100x30}
+      - {series: 'warmline_resident_memory_bytes{instance="unlimited"}', values: 99x30}
+      - {series: 'warmline_memory_limit_bytes{instance="unlimited"}', values: 0x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: WarmlineLimitRefuses
+        exp_alerts:
+          - exp_labels: {instance: a, kind: limit_refusing, site: shop, severity: warning}
+            exp_annotations: {summary: "a: a limit refuses most requests to shop"}
+      - eval_time: 20m
+        alertname: WarmlineCacheCannotWrite
+        exp_alerts:
+          - {exp_labels: {instance: a, severity: warning}, exp_annotations: {summary: "a: a cache cannot write; its disk may be full"}}
+      - eval_time: 20m
+        alertname: WarmlineCertificateExpires
+        exp_alerts:
+          - exp_labels: {instance: a, subject: shop, severity: warning}
+            exp_annotations: {summary: "a: the certificate for shop expires in 7d 0h 0m 0s"}
+      - eval_time: 20m
+        alertname: WarmlineHandshakesFail
+        exp_alerts:
+          - {exp_labels: {instance: a, site: shop, severity: warning}, exp_annotations: {summary: "a: most TLS handshakes with shop fail"}}
+      - eval_time: 20m
+        alertname: WarmlineMemoryLow
+        exp_alerts:
+          - {exp_labels: {instance: a, severity: warning}, exp_annotations: {summary: "a: the worker is at its limit of memory"}}
+      - {eval_time: 20m, alertname: WarmlineAdvice}
+
   - name: nothing fires while all is well, or quiet
     interval: 1m
     input_series:

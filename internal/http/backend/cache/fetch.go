@@ -1,6 +1,9 @@
 package cache
 
 import (
+	"errors"
+	"syscall"
+
 	"warmline/internal/diskcache"
 	"warmline/internal/http/filter/ranges"
 	"warmline/internal/http/httpd"
@@ -184,6 +187,9 @@ func (l *lookup) Write(p []byte, mode httpd.Mode) error {
 	err := l.writer.Write(p)
 	if err == nil && mode == httpd.Last {
 		err = l.writer.Commit()
+	}
+	if errno, ofDisk := errors.AsType[syscall.Errno](err); ofDisk {
+		l.r.Sheet().CountUnstored(l.zone.Folder(), errno, l.r.Loop.Now())
 	}
 	if err != nil {
 		l.dropSuperseded()

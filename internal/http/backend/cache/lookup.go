@@ -95,10 +95,12 @@ func (f *front) Intercept(x *relay.Exchange) httpd.Result {
 	if l.zone == nil {
 		return x.Pass()
 	}
+	counted := r.Loc.Account // the answer may lead to another location
 	res := l.answer()
 	l.close()
 	if l.outcome != none && !l.background {
 		f.outcomes.Add(r.Loop.ID, int(l.outcome-miss), 1)
+		counted.On(r.Loop.ID, r.Loop.Now()).Cache[l.outcome-miss]++
 	}
 	return res
 }

@@ -3,6 +3,7 @@ package cache
 import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/http/relay"
+	"warmline/internal/metric"
 )
 
 // An outcome is $upstream_cache_status.
@@ -19,7 +20,7 @@ const (
 	hit
 )
 
-var outcomeNames = []string{"", "MISS", "BYPASS", "EXPIRED", "STALE", "UPDATING", "REVALIDATED", "HIT"}
+var outcomeNames = append([]string{""}, metric.CacheResults[:]...)
 
 func declareVariables(b *httpd.Builder) {
 	declare := func(name string, get func(*lookup) string) {

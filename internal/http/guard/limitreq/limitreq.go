@@ -13,6 +13,7 @@ import (
 	"warmline/internal/http/httpd"
 	"warmline/internal/logging"
 	"warmline/internal/loop"
+	"warmline/internal/metric"
 	"warmline/internal/session"
 	"warmline/internal/shared/block"
 	"warmline/internal/shared/limit"
@@ -163,7 +164,7 @@ func (s *rateSettings) enforce(r *httpd.Request, outcome *session.Variable) http
 	}
 	if over := chargeAll(charges, r.Loop.Now()); over != nil {
 		r.Logf(s.Level, `limiting requests%s, excess: %.3f by zone "%s"`, s.Pick("", ", dry run"), over.after.excess, over.name)
-		if status := s.Reject(&r.Session, outcome); status != block.Undecided {
+		if status := s.Reject(&r.Session, outcome, metric.Culprit{Source: metric.RequestLimit, Name: over.name}); status != block.Undecided {
 			return httpd.Result(status)
 		}
 		return httpd.Next

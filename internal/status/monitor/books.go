@@ -1,0 +1,230 @@
+package monitor
+
+import (
+	"time"
+
+	"warmline/internal/engine"
+	"warmline/internal/loop"
+	"warmline/internal/metric"
+	"warmline/internal/status"
+)
+
+// books are what the loops have counted for one route, across reloads. Each part is nil until it is needed.
+type books struct {
+	account *metric.Account
+	totals  *totals
+	// halves are the older and the newer half of the window.
+	halves [2]*halfWindowCounts
+	// live is from the last collection, if any loop had a sheet then.
+	live *live
+}
+
+type totals struct {
+	metric.Counts
+	outcomes metric.Outcomes
+}
+
+// removedRoutes keeps a site's figures from falling when it loses a route.
+type removedRoutes struct{ totals *totals }
+
+// Take implements the keeper of a [metric.Account], for requests that outlast their route.
+func (r *removedRoutes) Take(s *metric.Sheet, _ time.Duration) {
+	r.add(&totals{s.Counts, s.Tally.Total()})
+}
+
+func (r *removedRoutes) add(t *totals) {
+	if r.totals == nil {
+		r.totals = new(totals)
+	}
+	r.totals.add(t)
+}
+
+func (t *totals) add(other *totals) {
+	t.Add(&other.Counts)
+	t.outcomes.Add(&other.outcomes, 1)
+}
+
+type halfWindowCounts struct {
+	outcomes metric.Outcomes
+	times    metric.Spread
+	micros   int64
+	unstored int64
+}
+
+func (h *halfWindowCounts) add(other *halfWindowCounts) {
+	h.outcomes.Add(&other.outcomes, 1)
+	h.times.Add(&other.times, 1)
+	h.micros += other.micros
+	h.unstored += other.unstored
+}
+
+type live struct {
+	summary  metric.Summary
+	failures [metric.Limited + 1]metric.Failure
+	disk     metric.DiskFailure
+	upstream string
+}
+
+func newBooks(ledger metric.Ledger) *books {
+	b := &books{account: ledger.NewAccount()}
+	b.account.Keeper = b
+	return b
+}
+
+func (b *books) close(heir *removedRoutes) {
+	b.account.Keeper = heir
+	if b.totals != nil {
+		heir.add(b.totals)
+	}
+}
+
+// Take implements the keeper of a [metric.Account].
+func (b *books) Take(s *metric.Sheet, now time.Duration) {
+	if b.totals == nil {
+		b.totals = new(totals)
+	}
+	b.totals.add(&totals{s.Counts, s.Tally.Total()})
+	if s.Duration.Count() > 0 || s.Unstored > 0 {
+		if b.halves[1] == nil {
+			b.halves[1] = new(halfWindowCounts)
+		}
+		b.halves[1].add(&halfWindowCounts{s.Tally.Total(), s.Times, s.Duration.Micros, s.Unstored})
+	}
+	if b.live == nil {
+		b.live = new(live)
+	}
+	b.live.add(s, now)
+}
+
+func (l *live) add(s *metric.Sheet, now time.Duration) {
+	l.summary.Add(&s.Tally, now)
+	for o, f := range s.Failures {
+		if f.At > l.failures[o].At {
+			l.failures[o] = f
+		}
+	}
+	if s.Disk.At > l.disk.At {
+		l.disk = s.Disk
+	}
+	if s.Upstream != "" {
+		l.upstream = s.Upstream
+	}
+}
+
+// visitSize is the most sheets or servers that a loop is asked for at once, so that it is never held up for long.
+const visitSize = 128
+
+// collect brings the books up to date.
+func (m *Monitor) collect() {
+	for _, b := range m.roster.Load().allBooks {
+		b.live = nil
+	}
+	batch := make([]metric.Sheet, visitSize/16)
+	for _, shard := range m.rt.Shards {
+		batch = m.collectFrom(shard, batch)
+	}
+}
+
+// collectFrom returns the batch, which grows if there are many sheets.
+func (m *Monitor) collectFrom(shard *engine.Shard, batch []metric.Sheet) []metric.Sheet {
+	for next := 0; ; {
+		var filled []metric.Sheet
+		var now loop.Instant
+		shard.Call(func() {
+			now = shard.Now()
+			filled, next = m.ledger.Collect(shard.ID, next, batch, now)
+		})
+		for i := range filled {
+			filled[i].Account.Keeper.Take(&filled[i], now)
+		}
+		if len(filled) < len(batch) {
+			return batch
+		}
+		if len(batch) < visitSize {
+			batch = make([]metric.Sheet, visitSize)
+		}
+	}
+}
+
+// advanceWindow forgets the older half of each route's window.
+func (r *roster) advanceWindow() {
+	for _, b := range r.allBooks {
+		b.halves = [2]*halfWindowCounts{b.halves[1]}
+	}
+}
+
+func (r *roster) clearWindow() {
+	for _, b := range r.allBooks {
+		b.halves = [2]*halfWindowCounts{}
+	}
+}
+
+// describe returns the sites for a report.
+func (r *roster) describe(now *sample, window status.Seconds) []status.Site {
+	sites := make([]status.Site, len(r.sites))
+	for i, s := range r.sites {
+		sites[i] = s.describe(now, window)
+	}
+	return sites
+}
+
+func (s *site) describe(now *sample, window status.Seconds) status.Site {
+	described := status.Site{Name: s.name, ServerName: status.Printable(s.key.name), Where: status.Printable(s.at.String())}
+	var all totals
+	var allRecent halfWindowCounts
+	parts := 0
+	if s.removed.totals != nil {
+		all = *s.removed.totals
+		parts++
+	}
+	for _, r := range s.routes {
+		b := r.books
+		if b.totals == nil {
+			continue
+		}
+		var recent halfWindowCounts
+		for _, half := range b.halves {
+			if half != nil {
+				recent.add(half)
+			}
+		}
+		all.add(b.totals)
+		allRecent.add(&recent)
+		parts++
+		if b.totals.Duration.Count() > 0 || b.live != nil && b.live.upstream != "" {
+			described.Routes = append(described.Routes, status.Route{
+				Name: r.name, Where: status.Printable(r.at.String()), Account: b.account,
+				Usage: b.totals.usage(&recent, window), Health: b.health(&recent, now),
+			})
+		}
+	}
+	if parts == 1 && len(described.Routes) == 1 {
+		described.Usage = described.Routes[0].Usage
+	} else if parts > 0 {
+		described.Usage = all.usage(&allRecent, window)
+	}
+	return described
+}
+
+func (t *totals) usage(recent *halfWindowCounts, window status.Seconds) *status.Usage {
+	u := status.NewUsage(&t.Counts, &t.outcomes)
+	u.Recent = status.SummarizeUsage(&recent.outcomes, &recent.times, recent.micros, window)
+	return u
+}
+
+func (b *books) health(recent *halfWindowCounts, now *sample) *status.Health {
+	l := b.live
+	if l == nil {
+		return nil
+	}
+	h := &status.Health{Upstream: status.Printable(l.upstream)}
+	h.Service = status.Service{Windowed: recent.outcomes, Latest: l.summary.Recent, Streak: l.summary.Streak(), Since: now.wall(l.summary.Since())}
+	for o, f := range l.failures {
+		h.Failures[o] = f
+		h.Failures[o].Name = status.Printable(f.Name)
+	}
+	if recent.unstored > 0 {
+		h.Disk = &status.DiskTrouble{Folder: status.Printable(l.disk.Folder), Errno: l.disk.Errno, Since: now.wall(l.disk.Since), Unstored: recent.unstored}
+	}
+	return h
+}

@@ -1,0 +1,192 @@
+// Package vts writes a report as the third-party module nginx-module-vts does, so that its dashboards and exporters work.
+package vts
+
+import (
+	"cmp"
+	"os"
+	"slices"
+
+	"warmline/internal/metric"
+	"warmline/internal/status"
+)
+
+// moduleVersion is the release whose formats these are.
+const moduleVersion = "v0.2.4"
+
+// Options are the module's settings.
+type Options struct {
+	ZoneName string
+	ZoneSize int64
+	// SumKey names the sum of all servers.
+	SumKey string
+	// Omitted has the locations that are not to be counted.
+	Omitted map[*metric.Account]bool
+}
+
+// A Display is a report, in the module's terms.
+type Display struct {
+	*Options
+	report   *status.Report
+	hostName string
+	servers  []*serverZone
+	groups   []*upstreamZone
+}
+
+const classes = 5
+
+var (
+	classNames = [classes]string{"1xx", "2xx", "3xx", "4xx", "5xx"}
+	// The module's last result, "scarce", counts as a miss here, as it does in $upstream_cache_status.
+	cacheNames = [...]string{"miss", "bypass", "expired", "stale", "updating", "revalidated", "hit", "scarce"}
+)
+
+// counts are what servers and backends have in common.
+type counts struct {
+	requests, in, out int64
+	byClass           [classes]int64
+	spent             status.Seconds
+	// mean is that of the report's window.
+	mean status.Seconds
+}
+
+// A serverZone is all server blocks with one first name.
+type serverZone struct {
+	name string
+	counts
+	cache          [len(cacheNames)]int64
+	recentRequests int64
+	recentlySpent  status.Seconds
+}
+
+type upstreamZone struct {
+	name    string
+	servers []backend
+}
+
+type backend struct {
+	*status.Server
+	counts
+}
+
+// New arranges a report.
+func New(r *status.Report, o *Options) *Display {
+	d := &Display{Options: o, report: r}
+	name, _ := os.Hostname()
+	d.hostName = status.Printable(name)
+	d.addServers()
+	d.addUpstreams()
+	return d
+}
+
+func (d *Display) addServers() {
+	sum := &serverZone{name: d.SumKey}
+	byName := map[string]*serverZone{}
+	for i := range d.report.Sites {
+		site := &d.report.Sites[i]
+		if site.Usage == nil {
+			continue
+		}
+		name := cmp.Or(site.ServerName, "_")
+		if byName[name] == nil {
+			byName[name] = &serverZone{name: name}
+			d.servers = append(d.servers, byName[name])
+		}
+		byName[name].addSite(site, d.Omitted)
+		sum.addSite(site, d.Omitted)
+	}
+	d.servers = slices.DeleteFunc(d.servers, func(z *serverZone) bool { return z.requests == 0 || z.name == sum.name })
+	d.servers = append(d.servers, sum)
+}
+
+func (z *serverZone) addSite(site *status.Site, omitted map[*metric.Account]bool) {
+	z.add(site.Usage, 1)
+	for _, route := range site.Routes {
+		if omitted[route.Account] {
+			z.add(route.Usage, -1)
+		}
+	}
+	z.mean = max(z.recentlySpent, 0) / status.Seconds(max(z.recentRequests, 1))
+}
+
+func (z *serverZone) add(u *status.Usage, factor int64) {
+	z.requests += factor * u.Requests
+	z.in += factor * u.ReceivedBytes
+	z.out += factor * u.SentBytes
+	z.spent = max(z.spent+status.Seconds(factor)*u.Duration.Sum, 0)
+	z.addResponses(&u.Responses, factor)
+	cache := u.Cache.InOrder()
+	metric.AddEach(z.cache[:], cache[:], factor)
+	z.recentRequests += factor * u.Recent.Requests
+	z.recentlySpent += status.Seconds(factor) * u.Recent.Spent
+}
+
+func (c *counts) addResponses(codes *metric.Codes, factor int64) {
+	for code, n := range codes.All {
+		c.byClass[min(max(code/100, 1), classes)-1] += factor * n
+	}
+}
+
+// noGroups is the module's upstream for the addresses that have no block.
+const noGroups = "::nogroups"
+
+func (d *Display) addUpstreams() {
+	loose := &upstreamZone{name: noGroups}
+	for i := range d.report.Upstreams {
+		u := &d.report.Upstreams[i]
+		if u.Policy.Sessions {
+			continue
+		}
+		zone := loose
+		if u.BlockAt != "" {
+			zone = &upstreamZone{name: u.Name}
+			d.groups = append(d.groups, zone)
+		}
+		for j := range u.Servers {
+			zone.add(&u.Servers[j])
+		}
+	}
+	loose.merge()
+	if len(loose.servers) > 0 {
+		d.groups = append(d.groups, loose)
+	}
+}
+
+// add counts bytes as the module does: "in" is towards the backend.
+func (z *upstreamZone) add(s *status.Server) {
+	c := counts{
+		requests: s.Duration.Count, in: s.SentBytes, out: s.ReceivedBytes,
+		spent: s.Duration.Sum, mean: status.InSeconds(s.InWindow.Duration.Mean()),
+	}
+	c.addResponses(&s.Responses, 1)
+	z.servers = append(z.servers, backend{s, c})
+}
+
+// merge joins the servers at one address, to which several names may lead.
+func (z *upstreamZone) merge() {
+	all := z.servers
+	z.servers = nil
+	indexes := map[string]int{}
+	for _, b := range all {
+		i, known := indexes[b.Address]
+		if !known {
+			indexes[b.Address] = len(z.servers)
+			z.servers = append(z.servers, b)
+			continue
+		}
+		sum := &z.servers[i].counts
+		sum.requests += b.requests
+		sum.in += b.in
+		sum.out += b.out
+		sum.spent += b.spent
+		sum.mean = max(sum.mean, b.mean)
+		metric.AddEach(sum.byClass[:], b.byClass[:], 1)
+	}
+}
+
+func (d *Display) connections() map[string]int64 {
+	c := &d.report.Clients
+	return map[string]int64{
+		"active": c.Reading + c.Writing + c.Waiting, "reading": c.Reading, "writing": c.Writing, "waiting": c.Waiting,
+		"accepted": c.Accepted, "handled": c.Handled, "requests": c.Requests,
+	}
+}
