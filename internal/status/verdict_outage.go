@@ -166,9 +166,8 @@ func (in *incident) addRoutes(r *Report, routes *liveRoutes, upstreams []string)
 		}
 	}
 	if len(in.routes) > 0 {
-		worst := &in.routes[0].finding
 		in.Summary += fmt.Sprintf(" Requests to %s fail.", in.name(in.routes))
-		in.Evidence += fmt.Sprintf(" %s of requests to %v are not served.", share(worst.unserved(), worst.total()), in.routes[0])
+		in.Evidence += " " + in.routes[0].finding.evidence("client request")
 	} else {
 		in.nameDependants(routes, upstreams)
 	}

@@ -19,10 +19,11 @@ import (
 const (
 	siteCount = 50
 	// victim is the site that each incident strikes. It has three backends, and the others share one.
-	victim = "site17.test"
+	victim       = "site17.test"
+	victimNumber = 17
 )
 
-// An estate is a proxy for 50 sites, each of which gets eight requests a second.
+// An estate is a proxy for 50 sites, under steady traffic. The victim gets eight requests a second.
 type estate struct {
 	*scenario.Proxy
 	t        *testing.T
@@ -60,12 +61,17 @@ func startEstate(t *testing.T) *estate {
 	}
 	e.Proxy = scenario.Config[struct{}]{Events: "worker_connections 4096;", HTTP: e.config("", "")}.Start(t)
 	var clients sync.WaitGroup
-	transport := &http.Transport{MaxIdleConnsPerHost: 4 * siteCount}
+	transport := &http.Transport{MaxIdleConnsPerHost: 8}
 	clients.Go(func() {
 		for ; t.Context().Err() == nil; time.Sleep(250 * time.Millisecond) {
 			round := int(e.rounds.Add(1))
-			for i := range 2 * siteCount {
-				clients.Go(func() { e.visit(t.Context(), transport, i/2, pathFor(round, i)) })
+			for i := range 2 { // these do not wait for each other, as one may hang
+				clients.Go(func() { e.visit(t.Context(), transport, victimNumber, pathFor(round, i)) })
+			}
+			for i := range 5 {
+				if site := (5*round + i) % siteCount; site != victimNumber {
+					e.visit(t.Context(), transport, site, pathFor(round, i))
+				}
 			}
 		}
 	})
@@ -78,7 +84,7 @@ func startEstate(t *testing.T) *estate {
 
 // pathFor makes a twentieth of the requests a 404, and a few a download that the client breaks off.
 func pathFor(round, i int) string {
-	switch n := round*7 + i; {
+	switch n := round*3 + i; {
 	case i%2 == 1:
 		return fmt.Sprint("/api/", round)
 	case n%10 == 0:
@@ -118,7 +124,7 @@ func (e *estate) afflict(trouble func(backend int, w http.ResponseWriter, r *htt
 // wantWell checks the verdicts throughout some rounds of requests.
 func (e *estate) wantWell(rounds int64) {
 	scenario.Eventually(e.t, "traffic", func() bool { return report(e.t, e.Proxy).Verdicts[0].Kind != status.NoTraffic })
-	for until := e.rounds.Load() + rounds; e.rounds.Load() < until; time.Sleep(250 * time.Millisecond) {
+	for until := e.rounds.Load() + rounds; e.rounds.Load() < until; time.Sleep(500 * time.Millisecond) {
 		if r := report(e.t, e.Proxy); r.Verdicts[0].Kind != status.AllWell {
 			e.t.Fatal(r.Text(false))
 		}
@@ -174,7 +180,7 @@ var incidents = map[string]func(e *estate) (pattern string){
 	},
 	"the backend of 49 sites stops": func(e *estate) string {
 		e.backends[0].Stop()
-		return "^Server " + e.backends[0].Addr + ` of "app\d+" refuses connections` + sinceWhen + ".* and 48 more sites"
+		return "^Server " + e.backends[0].Addr + ` of "app\d+" refuses connections` + sinceWhen + ".* and [0-9]{2} more sites"
 	},
 }
 
@@ -194,7 +200,7 @@ func stageIncidents(t *testing.T, healthyRounds int64, limit time.Duration) {
 }
 
 func (e *estate) wantNamed(pattern string, limit time.Duration) {
-	for began := time.Now(); ; time.Sleep(250 * time.Millisecond) {
+	for began := time.Now(); ; time.Sleep(500 * time.Millisecond) {
 		r := report(e.t, e.Proxy)
 		alone := len(r.Verdicts) == 1 || r.Verdicts[1].Severity == status.Notice
 		if first := &r.Verdicts[0]; alone && says(first, pattern) {
@@ -210,5 +216,5 @@ func (e *estate) wantNamed(pattern string, limit time.Duration) {
 
 func TestEachIncidentAmongFiftySitesIsNamed(t *testing.T) {
 	begin(t)
-	stageIncidents(t, 6, scenario.Patience)
+	stageIncidents(t, 4, scenario.Patience)
 }

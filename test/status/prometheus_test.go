@@ -1,6 +1,7 @@
 package status
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"warmline/test/certs"
 	"warmline/test/scenario"
 )
 

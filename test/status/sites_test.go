@@ -15,6 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/http3"
+
 	"warmline/internal/status"
 	"warmline/test/certs"
 	"warmline/test/scenario"
@@ -96,7 +99,9 @@ func transports(t *testing.T) map[string]http.RoundTripper {
 	second := &http.Transport{TLSClientConfig: insecure(), ForceAttemptHTTP2: true}
 	t.Cleanup(first.CloseIdleConnections)
 	t.Cleanup(second.CloseIdleConnections)
-	return map[string]http.RoundTripper{"HTTP/1.1": first, "HTTP/2.0": second}
+	third := &http3.Transport{TLSClientConfig: insecure(), QUICConfig: &quic.Config{HandshakeIdleTimeout: scenario.Patience}}
+	t.Cleanup(func() { _ = third.Close() })
+	return map[string]http.RoundTripper{"HTTP/1.1": first, "HTTP/2.0": second, "HTTP/3.0": third}
 }
 
 func TestCountsEqualTheAccessLog(t *testing.T) {
@@ -112,7 +117,7 @@ func TestCountsEqualTheAccessLog(t *testing.T) {
 		proxy_cache_path cache keys_zone=pages:1m; limit_req_zone $host zone=slow:32k rate=1r/m;
 		upstream app { server {{.Addr}}; }
 		server { listen {{listen}}; access_log off; location = /status { warmline_status; } }
-		server { listen {{listen "tls"}} ssl; server_name a.test; access_log counted.log counted;
+		server { listen {{listen "tls"}} ssl; listen {{listen "tls"}} quic; server_name a.test; access_log counted.log counted;
 			location / { set $route /; proxy_pass http://app; }
 			location /cached { set $route /cached; proxy_pass http://app; proxy_cache pages; proxy_cache_valid 1h; }
 			location /limited { set $route /limited; limit_req zone=slow; empty_gif; }
@@ -120,7 +125,7 @@ func TestCountsEqualTheAccessLog(t *testing.T) {
 			location /try { try_files /absent @app; }
 			location @app { set $route @app; proxy_pass http://app; }
 			` + extra + ` }
-		server { listen {{listen "tls"}} ssl; server_name b.test; access_log counted.log counted; set $route (server); }`
+		server { listen {{listen "tls"}} ssl; listen {{listen "tls"}} quic; server_name b.test; access_log counted.log counted; set $route (server); }`
 	}
 	p := scenario.Config[*scenario.Backend]{
 		Main: "worker_processes 2;", Data: backend, HTTP: config("location /old { set $route /old; return 204; }"),
