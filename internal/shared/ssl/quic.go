@@ -47,7 +47,7 @@ func (ln *quicListener) greet(g *block.Greeting) bool {
 	if err == nil {
 		hs.client.Adopt(state)
 	}
-	ln.handshakes.Add(g.Task.Loop.ID, outcomeOf(&hs.client.Conn, err), 1)
+	hs.count(outcomeOf(&hs.client.Conn, err))
 	if err != nil {
 		hs.logFailure(err)
 		return false
