@@ -95,7 +95,8 @@ func staleConnections(_ *Report, s *Server) *Verdict {
 }
 
 func pinnedWorkers(_ *Report, s *Server) *Verdict {
-	if s.Capacity == 0 || s.InWindow.Requests == 0 {
+	// A backend that stalls once can seem to have a capacity, so requests must have had to wait for it.
+	if s.Capacity == 0 || s.InWindow.Queued < fewest {
 		return nil
 	}
 	return &Verdict{
