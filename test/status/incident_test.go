@@ -68,6 +68,11 @@ func startEstate(t *testing.T) *estate {
 			for i := range 2 { // these do not wait for each other, as one may hang
 				clients.Go(func() { e.visit(t.Context(), transport, victimNumber, pathFor(round, i)) })
 			}
+		}
+	})
+	clients.Go(func() {
+		for round := 0; t.Context().Err() == nil; round++ {
+			time.Sleep(250 * time.Millisecond)
 			for i := range 5 {
 				if site := (5*round + i) % siteCount; site != victimNumber {
 					e.visit(t.Context(), transport, site, pathFor(round, i))
@@ -202,14 +207,14 @@ func stageIncidents(t *testing.T, healthyRounds int64, limit time.Duration) {
 func (e *estate) wantNamed(pattern string, limit time.Duration) {
 	for began := time.Now(); ; time.Sleep(500 * time.Millisecond) {
 		r := report(e.t, e.Proxy)
+		if time.Since(began) > limit {
+			r.Upstreams = nil
+			e.t.Fatalf("no lone verdict has said %s within %v:\n%s", pattern, limit, r.Text(false))
+		}
 		alone := len(r.Verdicts) == 1 || r.Verdicts[1].Severity == status.Notice
 		if first := &r.Verdicts[0]; alone && says(first, pattern) {
 			e.t.Logf("after %.1f s, %s: %s %s", time.Since(began).Seconds(), first.Severity, first.Summary, first.Evidence)
 			return
-		}
-		if time.Since(began) > limit {
-			r.Upstreams = nil
-			e.t.Fatalf("no lone verdict says %s:\n%s", pattern, r.Text(false))
 		}
 	}
 }
