@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"warmline/internal/process"
+	"warmline/internal/tools/compare/side"
 )
 
 // A subcommand is a first argument that is not a flag.
@@ -22,6 +23,7 @@ func subcommands() []subcommand {
 	return []subcommand{
 		{"proxy", "proxy to the given backends, with no configuration file", runProxy},
 		{"demo", "proxy to two built-in backends", runDemo},
+		{"compare", "show what warmline, or an edit, would change, without touching the live server", runCompare},
 		{"check", "say which locations reuse their backend connections, also under nginx", runCheck},
 		{"switch", "put warmline in the place of a running nginx, or nginx back", runSwitch},
 		{"status", "show whether clients are served, and what to change", runStatus},
@@ -34,6 +36,9 @@ func subcommands() []subcommand {
 func main() {
 	if process.IsWorker() {
 		os.Exit(process.RunWorker())
+	}
+	if side.IsSide() {
+		os.Exit(side.Main())
 	}
 	for _, sub := range subcommands() {
 		if len(os.Args) > 1 && os.Args[1] == sub.name {

@@ -44,6 +44,8 @@ type Place struct {
 // A Difference is one cause of unequal results.
 type Difference struct {
 	Place
+	// Elsewhere lists the other lines that had the very same results.
+	Elsewhere []Place `json:"elsewhere,omitempty"`
 	// Requests counts those that showed it.
 	Requests int `json:"requests"`
 	// Curl makes the example's request.

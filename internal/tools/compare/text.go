@@ -10,6 +10,8 @@ import (
 // maxUnreached is how many unreached locations the text lists.
 const maxUnreached = 20
 
+var lineEnds = strings.NewReplacer("\r", `\r`, "\n", `\n`)
+
 // Text renders the report for a terminal.
 func (r *Report) Text() string {
 	var out strings.Builder
@@ -36,8 +38,11 @@ func (r *Report) Text() string {
 		}
 		for _, c := range d.Changes {
 			line("  %s", c.What)
-			line("    old: %s", c.Old)
-			line("    new: %s", c.New)
+			line("    old: %s", lineEnds.Replace(c.Old))
+			line("    new: %s", lineEnds.Replace(c.New))
+		}
+		if d.Elsewhere != nil {
+			line("  likewise: %s", somePlaces(d.Elsewhere))
 		}
 		if d.Also != nil {
 			line("  for other requests: %s", strings.Join(d.Also, "; "))
@@ -73,6 +78,23 @@ func (r *Report) Text() string {
 }
 
 func (p Place) String() string { return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Directive) }
+
+// some joins the first few of a list.
+func some(list []string) string {
+	const shown = 5
+	if len(list) > shown {
+		return fmt.Sprintf("%s, and %d more", strings.Join(list[:shown], ", "), len(list)-shown)
+	}
+	return strings.Join(list, ", ")
+}
+
+func somePlaces(places []Place) string {
+	var texts []string
+	for _, place := range places {
+		texts = append(texts, place.String())
+	}
+	return some(texts)
+}
 
 func count(n int, noun string) string {
 	if n != 1 {
