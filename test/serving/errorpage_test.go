@@ -19,3 +19,11 @@ func TestAnErrorPageHasNoDateOfItsOwn(t *testing.T) {
 		}
 	}
 }
+
+func TestARedirectToNothingHasAnEmptyLocation(t *testing.T) {
+	t.Parallel()
+	p := scenario.Start(t, `server { listen {{listen}}; return 302 $arg_next; }`, scenario.None)
+	if got := p.Get("/").WantStatus(302).Header["Location"]; len(got) != 1 || got[0] != "" {
+		t.Errorf("got the Location %q", got)
+	}
+}

@@ -248,6 +248,9 @@ func (r *Request) OneLine(value string) string {
 func (r *Request) Redirect(status Result, location string) Result {
 	r.Out.Header.Delete(header.Location)
 	r.Out.Location = location
+	if location == "" { // nginx sends the field all the same
+		r.Out.Header.Add(header.Location, "")
+	}
 	return status
 }
 
