@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"os/exec"
 	"strconv"
@@ -35,8 +37,28 @@ func TestAConnectionSurvivesAReloadUnlessItWouldBeRefused(t *testing.T) {
 }
 
 func TestAnIdleConnectionIsClosed(t *testing.T) {
-	p := start(t, `server { listen {{listen}} quic; client_header_timeout 1s; }`, nil)
+	p := start(t, `server { listen {{listen}} quic; } # its timeout is for the handshake
+		server { listen {{listen}} quic; server_name localhost; client_header_timeout 100ms; }`, nil)
 	wantClosed(t, dialQUIC(t, p.Addr(), tlsFor("localhost")), 0x100)
+}
+
+func TestAClientMayMove(t *testing.T) {
+	p := start(t, `server { listen {{listen}} quic; return 200 "$remote_addr $connection_requests"; }`, nil)
+	from := func(host byte) *quic.Transport {
+		socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, host)})
+		scenario.Must(t, err)
+		t.Cleanup(func() { _ = socket.Close() })
+		return &quic.Transport{Conn: socket}
+	}
+	conn, err := from(2).Dial(patiently(t), net.UDPAddrFromAddrPort(netip.MustParseAddrPort(p.Addr())), tlsFor("localhost"), patientHandshake)
+	scenario.Must(t, err)
+	h := &client{new(http3.Transport).NewClientConn(conn), conn, t, "localhost"}
+	h.want("/", 200, "127.0.0.2 1")
+	path, err := conn.AddPath(from(3))
+	scenario.Must(t, err)
+	scenario.Must(t, path.Probe(patiently(t)))
+	scenario.Must(t, path.Switch())
+	scenario.Eventually(t, "the new address", func() bool { return strings.HasPrefix(h.do("GET", "/", nil).body, "127.0.0.3 ") })
 }
 
 func TestClientsOfACrashedWorkerAreToldAtOnce(t *testing.T) {

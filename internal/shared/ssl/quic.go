@@ -52,7 +52,7 @@ func (ln *quicListener) greet(g *block.Greeting) bool {
 		hs.logFailure(err)
 		return false
 	}
-	return hs.host != nil && hs.finish()
+	return hs.finish()
 }
 
 type queuedKey struct {

@@ -238,7 +238,7 @@ func (c *conn) fail(cause error) {
 		if errors.As(cause, new(*quic.IdleTimeoutError)) {
 			c.Logf(logging.Info, "client timed out (110: Connection timed out) while processing HTTP/3 connection")
 		}
-		c.wakeStreams()
+		c.Loop.Post(c.wakeStreams) // one of them may be the caller
 	}
 }
 
