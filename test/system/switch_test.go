@@ -272,7 +272,12 @@ func longRequestsSurvive(s *site) {
 func comparesFirst(s *site) {
 	stop := startLoad(s.t)
 	defer stop()
-	s.t.Log(s.run("warmline switch"))
+	// An nginx that was patched answers otherwise than warmline.
+	s.run("sed -i s/Forbidden/Verboten!/g /usr/sbin/nginx")
+	s.write("/etc/nginx/conf.d/denied.conf", "server { listen 127.0.0.1:81; location / { deny all; } }")
+	wantText(s.t, s.refuse("warmline switch"), "would behave differently", "denied.conf:1", "Everything is as it was before")
+	s.wantServer(servedByNginx)
+	wantText(s.t, s.run("rm /etc/nginx/conf.d/denied.conf; warmline switch"), "nothing differs")
 	s.wantServer(servedByWarmline)
 }
 
