@@ -86,6 +86,8 @@ func TestPageWithAThousandServers(t *testing.T) {
 	for _, width := range []int{390, 1280} {
 		b.Emulate(width, 600, "light")
 		search(b, " ")
+		shows(".site", longName, "100%")
+		shows(".route", "/pay")
 		shows(".upstream", longName, "keepalive 16", "100%")
 		if n := rows("#tables tr"); n > 60 {
 			t.Errorf("the tables have %d rows", n)
@@ -107,6 +109,8 @@ func TestPageWithAThousandServers(t *testing.T) {
 		}
 	}
 
+	search(b, "site47")
+	shows(".site", "site47.test", "0%")
 	search(b, "APP1") // which a hundred other names hold
 	if name := b.Text(".upstream .name"); name != "app1" || rows(".server") != 5 {
 		t.Errorf("the first upstream is %q, and %d servers show", name, rows(".server"))
@@ -129,28 +133,40 @@ func TestPageWithAThousandServers(t *testing.T) {
 	}
 }
 
-// BenchmarkPageRefresh reports the time for which one refresh keeps the page busy, with its layout. Run it with -benchtime 1x.
+// BenchmarkPageRefresh reports the CPU time of the page's thread for one refresh: all of it, so script, layout and
+// painting together. Run it with -benchtime 1x.
 func BenchmarkPageRefresh(b *testing.B) {
 	p, _ := startLarge(b)
 	tab := browser.Start(b, p.Addr())
 	tab.Open("http://" + p.Addr() + "/status")
 	tab.WaitFor(`document.querySelector(".upstream")`)
+	browser.Call[struct{}](tab, "Performance.enable", `{"timeDomain": "threadTicks"}`)
 	for _, width := range []int{390, 1280} {
 		tab.Emulate(width, 800, "light")
 		const refreshes = 20
 		var sum, most float64
 		for range refreshes {
-			took := browser.Eval[float64](tab, `fetch("?format=view").then((r) => r.text()).then(async (text) => {
-				const began = performance.now();
-				show(JSON.parse(text));
-				await null; // the charts draw in a microtask
-				document.body.offsetHeight; // and this forces the layout
-				return performance.now() - began;
-			})`)
+			before := threadMillis(b, tab)
+			browser.Eval[bool](tab, `refresh().then(() => new Promise(requestAnimationFrame)).then(() => true)`)
+			took := threadMillis(b, tab) - before
 			sum += took
 			most = max(most, took)
 		}
 		b.ReportMetric(sum/refreshes, fmt.Sprint("mean-ms/", width, "px"))
 		b.ReportMetric(most, fmt.Sprint("most-ms/", width, "px"))
 	}
+}
+
+func threadMillis(b *testing.B, tab *browser.Browser) float64 {
+	type metric struct {
+		Name  string
+		Value float64
+	}
+	for _, m := range browser.Call[struct{ Metrics []metric }](tab, "Performance.getMetrics", `{}`).Metrics {
+		if m.Name == "ThreadTime" {
+			return m.Value * 1000
+		}
+	}
+	b.Fatal("the browser does not report ThreadTime")
+	return 0
 }

@@ -75,6 +75,7 @@ function percent(share) {
 /** @type {Format} */
 function duration(seconds) {
   if (seconds == null) return NONE;
+  if (seconds > 0 && seconds < 0.0001) return "<0.1 ms";
   if (seconds < 1) return `${number(seconds * 1000)} ms`;
   if (seconds < 120) return `${number(seconds)} s`;
   if (seconds < 7200) return `${number(seconds / 60)} min`;
