@@ -75,7 +75,28 @@ func sendReport(r *httpd.Request, contentType string, write func() []byte) httpd
 	if err := reporters.Run(r.Task, func() { body = write() }); err != nil {
 		return r.NotRun(err, "the status report")
 	}
-	return r.Send(httpd.StatusOK, contentType, loop.View(body))
+	return sendInPieces(r, contentType, body)
+}
+
+// sendInPieces lets the loop serve in between: one write of a report with thousands of sites can take 20 ms.
+func sendInPieces(r *httpd.Request, contentType string, body []byte) httpd.Result {
+	const piece = 128 << 10
+	if res := r.DiscardBody(); res != httpd.Next {
+		return res
+	}
+	r.Out.Status = httpd.StatusOK
+	r.Out.Length = int64(len(body))
+	r.Out.ContentType = contentType
+	if res := r.SendHeader(); res != httpd.Next {
+		return res
+	}
+	for ; len(body) > piece; body = body[piece:] {
+		if err := r.Write(body[:piece], httpd.More); err != nil {
+			return httpd.Outcome(err)
+		}
+		r.Task.Yield()
+	}
+	return httpd.Outcome(r.Write(body, httpd.Last))
 }
 
 // sendView compresses the view, most of which repeats, whatever the location says about gzip.
