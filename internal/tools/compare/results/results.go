@@ -65,6 +65,9 @@ type Judge struct {
 	Programs bool
 	// OldPools and NewPools are the sets of addresses among which each side may choose.
 	OldPools, NewPools [][]string
+
+	// loops has the hosts and targets that the old side has passed to itself. A cache may repeat that failure.
+	loops []string
 }
 
 // A pair is the results of one request, while they are compared.
@@ -82,6 +85,9 @@ type pair struct {
 // Compare returns the changes. Another status or backend brings much else with it, which is left out.
 func (j *Judge) Compare(r *probe.Request, old, new *probe.Result) []Change {
 	p := &pair{Judge: j, request: r, old: old, new: new, alike: [][2]string{{j.OldVersion, j.NewVersion}}}
+	if old.Looped {
+		j.loops = append(j.loops, r.Host+r.Target)
+	}
 	if old.Protocol != "" && new.Protocol != "" {
 		p.note(Aspect{Part: Protocol}, old.Protocol, new.Protocol)
 		p.note(Aspect{Part: Certificate}, old.Certificate, new.Certificate)

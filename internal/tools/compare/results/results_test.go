@@ -36,10 +36,16 @@ func TestAChangeOfNginxIsDeliberateOnlyFromBeforeIt(t *testing.T) {
 
 func TestOnlyALoopExcuses502For500(t *testing.T) {
 	j := Judge{OldVersion: "1.31.1", NewVersion: "1.31.1", Programs: true}
-	for _, looped := range []bool{true, false} {
+	for _, looped := range []bool{false, true} {
 		changes := j.Compare(&probe.Request{}, &probe.Result{Status: "500 Internal Server Error", Looped: looped}, &probe.Result{Status: "502 Bad Gateway"})
 		if len(changes) != 1 || (changes[0].Rule != nil) != looped {
 			t.Errorf("looped %v: got %+v", looped, changes)
+		}
+	}
+	for target, cached := range map[string]bool{"": true, "/other": false} {
+		changes := j.Compare(&probe.Request{Target: target}, &probe.Result{Status: "500 Internal Server Error"}, &probe.Result{Status: "502 Bad Gateway"})
+		if len(changes) != 1 || (changes[0].Rule != nil) != cached {
+			t.Errorf("%q: got %+v", target, changes)
 		}
 	}
 }

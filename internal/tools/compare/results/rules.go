@@ -46,7 +46,7 @@ var rules = []*Rule{
 	{
 		Why: "The server passes this request to itself for ever. Both fail it, with different statuses.", Section: "backend-connections",
 		applies: func(p *pair, c Change) bool {
-			return p.old.Looped && c.is(Status, "", "500 Internal Server Error", "502 Bad Gateway")
+			return c.is(Status, "", "500 Internal Server Error", "502 Bad Gateway") && slices.Contains(p.loops, p.request.Host+p.request.Target)
 		},
 	},
 	{
