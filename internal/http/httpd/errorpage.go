@@ -139,6 +139,7 @@ func (r *Request) followErrorPage(page *ErrorPage) Result {
 
 var pageTitles = map[int]string{
 	StatusFound:            "302 Found",
+	StatusUnauthorized:     "401 Authorization Required",
 	StatusHeaderTooLarge:   "400 Request Header Or Cookie Too Large",
 	StatusCertificateError: "400 The SSL certificate error",
 	StatusNoCertificate:    "400 No required SSL certificate was sent",
@@ -191,7 +192,7 @@ func (r *Request) builtinPage(status int) string {
 	switch {
 	case title == "":
 		title = heading
-	case status == StatusFound:
+	case status == StatusFound, status == StatusUnauthorized:
 		heading = title
 	default:
 		detail = r.Arena.Join("<center>", title[len("400 "):], "</center>\r\n")
