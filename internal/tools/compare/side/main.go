@@ -65,10 +65,12 @@ func serve(in *gob.Decoder, out *gob.Encoder) error {
 		if in.Decode(&r) != nil {
 			break
 		}
-		if r.Twice {
-			s.exchange(&r)
-		}
 		next = message{Result: s.exchange(&r)}
+		if r.Twice {
+			looped := next.Result.Looped
+			next.Result = s.exchange(&r)
+			next.Result.Looped = looped
+		}
 		if err := s.server.failure(); err != nil {
 			return err
 		}
