@@ -222,7 +222,7 @@ func (a *acceptor) admitOrRefuse(next arrival) {
 func (a *acceptor) admit(next arrival) {
 	s := a.shard
 	owner := a.socket.Service.NewOwner()
-	c := owner.client()
+	c := owner.Embedded()
 	*c = Client{Shard: s, owner: owner, acceptor: a, Remote: next.remote, Opened: s.Now(), ID: s.Runtime.connections.Add(1)}
 	if err := c.Attach(s.Loop, next.fd, owner); err != nil {
 		s.reportShortage(logging.Alert, "epoll_ctl() failed (%s)", conf.Cause(err))

@@ -44,7 +44,8 @@ type Owner interface {
 	// OnReload tells that a newer configuration has started, or that the worker is stopping.
 	OnReload()
 
-	client() *Client
+	// Embedded comes with the embedded Client, and returns it.
+	Embedded() *Client
 }
 
 // A Client is a client's connection, whatever it speaks. It belongs to one
@@ -86,7 +87,8 @@ type clientExtras struct {
 	passes int
 }
 
-func (c *Client) client() *Client { return c }
+// Embedded implements [Owner].
+func (c *Client) Embedded() *Client { return c }
 
 func (c *Client) needExtras() *clientExtras {
 	if c.extras == nil {

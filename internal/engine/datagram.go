@@ -73,7 +73,7 @@ func (d *DatagramSocket) Admit(s *Shard, owner Owner, remote, local netaddr.Addr
 	}
 	a := d.acceptors[s.ID]
 	s.Stats.Accepted++
-	c := owner.client()
+	c := owner.Embedded()
 	*c = Client{Shard: s, owner: owner, acceptor: a, Remote: remote, Opened: s.Now(), ID: s.Runtime.connections.Add(1)}
 	c.Loop = s.Loop
 	if local != d.Addr {

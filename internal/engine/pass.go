@@ -32,7 +32,7 @@ func (c *Client) Pass(to, remote netaddr.Addr, onClose func()) error {
 		return ErrPassCycle
 	}
 	owner := a.socket.Service.NewOwner()
-	next := owner.client()
+	next := owner.Embedded()
 	*next = Client{
 		Shard: s, owner: owner, acceptor: a, Remote: remote, Opened: s.Now(), ID: c.ID, Proxied: c.Proxied,
 		extras: &clientExtras{local: &to, onClose: []func(){onClose}, passes: passes},

@@ -152,3 +152,10 @@ func TestWarnings(t *testing.T) {
 		})
 	}
 }
+
+func TestASnippetOfPlainDirectivesIsNotTakenForAMainFile(t *testing.T) {
+	begin(t)
+	if out, status := run(t, "gzip on;\nproxy_set_header Host $host;\n"); status != 0 || strings.Contains(out, "not allowed here") {
+		t.Errorf("exit status %d:\n%s", status, out)
+	}
+}

@@ -88,6 +88,7 @@ func TestWebSocketOverHTTP3(t *testing.T) {
 	}
 }
 
+//nolint:staticcheck // net/http refuses the :protocol field, which only the older transport sends
 func TestWebSocketOverHTTP2(t *testing.T) {
 	p := start(t, webSocketSite, echoMessages.ServeHTTP)
 	transport := &http2.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}

@@ -106,7 +106,7 @@ func FuzzLoad(f *testing.F) {
 	for _, text := range w.configurations(directives()) {
 		f.Add(text)
 	}
-	f.Fuzz(func(t *testing.T, text string) { load(t, text) })
+	f.Fuzz(func(t *testing.T, text string) { _ = load(t, text) })
 }
 
 func TestDeepNestingIsRefused(t *testing.T) {

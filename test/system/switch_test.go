@@ -252,7 +252,7 @@ func failuresLeaveNginx(s *site) {
 func longRequestsSurvive(s *site) {
 	var responses []*http.Response
 	for _, command := range []string{quickSwitch, quickBack} {
-		response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + siteAddr + "/slow")
+		response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + siteAddr + "/slow") //nolint:bodyclose // deferred below
 		scenario.Must(s.t, err)
 		defer func() { _ = response.Body.Close() }()
 		responses = append(responses, response)

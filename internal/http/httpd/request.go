@@ -240,7 +240,7 @@ const TypicalFields = 128
 func (r *Request) Release() {
 	shard, in := r.Client.Shard, r.In
 	r.endWait()
-	r.Session.Close()
+	r.Close() // the session
 	if r.Parent == nil {
 		if t := r.own.common.Task; t != nil {
 			t.Client = nil

@@ -19,8 +19,6 @@ import (
 // errTimedOut is our own timeout, as opposed to the kernel's ETIMEDOUT for a dead path.
 var errTimedOut = errors.New("timed out")
 
-// maxInterim limits the 1xx responses before the real one.
-const maxInterim = 32
 
 // A receiver is the state of reading one response.
 type receiver struct {

@@ -26,7 +26,7 @@ func newScope(parent *scope, node *conf.Node, nodes []*conf.Node) *scope {
 	return s
 }
 
-// asMain puts a site's own file, or a snippet of locations, into the blocks that it lacks. level is where it belongs.
+// asMain puts a site's own file, or a snippet of locations or plain directives, into the blocks that it lacks. level is where it belongs.
 func asMain(nodes []*conf.Node) (main *scope, level conf.Context) {
 	has := func(names ...string) bool {
 		return slices.ContainsFunc(nodes, func(n *conf.Node) bool { return n.IsBlock && slices.Contains(names, n.Name) })
@@ -34,11 +34,11 @@ func asMain(nodes []*conf.Node) (main *scope, level conf.Context) {
 	within := func(name string) { nodes = []*conf.Node{{Name: name, IsBlock: true, Block: nodes}} }
 	level = conf.Main
 	switch {
-	case has("http", "events"):
+	case has("http", "events", "stream", "mail"), len(nodes) == 0:
 	case has("server", "upstream", "map"):
 		level = conf.HTTP
 		within("http")
-	case has("location"):
+	default:
 		level = conf.Server
 		within("server")
 		within("http")

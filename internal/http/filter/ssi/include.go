@@ -69,7 +69,7 @@ func (p *page) include(c *command) error {
 		return failf(`"%s" is not included`, uri)
 	}
 	defer sub.Release()
-	p.included = included{sub: sub, next: p.Next}
+	p.included = included{sub: sub, next: p.Next, use: intoPage}
 	if captures {
 		p.included.use = intoVariable
 	} else if hasStub {
