@@ -19,7 +19,6 @@ import (
 // errTimedOut is our own timeout, as opposed to the kernel's ETIMEDOUT for a dead path.
 var errTimedOut = errors.New("timed out")
 
-
 // A receiver is the state of reading one response.
 type receiver struct {
 	in loop.Buffer
