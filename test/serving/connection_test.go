@@ -174,3 +174,12 @@ func TestIPv6(t *testing.T) {
 	scenario.Start(t, `server { listen {{.}}; return 200 $remote_addr; }`, addr)
 	scenario.Dial(t, addr).Get("/").Want(200, "::1")
 }
+
+func TestAnUploadMayPauseWhenItsBufferIsExactlyFull(t *testing.T) {
+	p, _ := echoing(t, "client_body_buffer_size 16k;")
+	first, rest := strings.Repeat("a", 32<<10), "and the rest"
+	c := p.Dial().Send(fmt.Sprintf("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s", len(first)+len(rest), first))
+	p.WaitFor("error.log", "buffered to a temporary file")
+	p.Get("/").WantStatus(200) // by now the upload waits for more
+	c.Send(rest).Receive("POST").Want(200, first+rest)
+}

@@ -184,7 +184,7 @@ func (r *Request) collectBody(stream bool) Result {
 	var batch bodyBatch
 	defer batch.end()
 	for deadline := l.After(r.Core().BodyTimeout); !b.ended; {
-		most := max(limit, batch.size(), 1)
+		most := max(limit, batch.size(), b.memory.Len()+1) // a read of no bytes would look like the end
 		if !b.File.IsOpen() && b.Declared <= int64(limit) {
 			most = limit + 1 // one more byte shows whether it fits
 		}
