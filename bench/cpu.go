@@ -7,8 +7,11 @@ import (
 )
 
 const (
-	pass      = "location / { proxy_pass http://app; }"
-	fromCache = "location / { set $memcached_key 2k; memcached_pass app; }"
+	pass         = "location / { proxy_pass http://app; }"
+	fromCache    = "location / { set $memcached_key 2k; memcached_pass app; }"
+	noResumption = "ssl_session_tickets off; ssl_session_cache off;"
+	// rsaCertificate is found from a proxy's own folder.
+	rsaCertificate = "ssl_certificate ../rsa-2048.pem; ssl_certificate_key ../rsa-2048.pem;"
 	// tunedPool leaves nginx no reason to dial.
 	tunedPool = "keepalive 1024; keepalive_requests 100000000;"
 	realSite  = `access_log access.log; add_header X-Frame-Options SAMEORIGIN;
@@ -28,6 +31,17 @@ var browser = []string{
 	"User-Agent: Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0", "Accept: application/json, */*",
 	"Accept-Language: en-US,en;q=0.5", "Accept-Encoding: gzip, deflate, br", "Referer: https://example.com/orders",
 	"Cookie: session=" + strings.Repeat("a1", 64),
+}
+
+var oneRequestOverTLS = load{target: "/2k", connections: 20, tls: true, headers: []string{"Connection: close"}}
+
+// repeat formats a line with each number below n.
+func repeat(format string, n int) string {
+	var lines strings.Builder
+	for i := range n {
+		fmt.Fprintf(&lines, format+"\n", i)
+	}
+	return lines.String()
 }
 
 // workloads run on HAProxy too where they say how. "#" needs no further option.
@@ -57,6 +71,18 @@ var workloads = []struct {
 	{"static", "7.8 kB file, 200 clients", web, load{target: "/7k", connections: 200}, setup{Server: "location / { }"}},
 	{"cache-hit", "7.8 kB, 200 clients", web, load{target: "/7k", connections: 200},
 		setup{HTTP: "proxy_cache_path cache keys_zone=c:1m; proxy_cache c; proxy_cache_valid 1h;"}},
+	{"light", "200 requests a second", web, load{target: "/2k", connections: 10, rate: 200}, setup{}},
+	{"moderate", "2,000 requests a second", web, load{target: "/2k", connections: 10, rate: 2000}, setup{}},
+	{"bots", "a `map` of 600 patterns", web, load{target: "/2k", connections: 100, headers: browser},
+		setup{HTTP: "map $http_user_agent $bot {" + repeat(`"~*\bcrawler%dbot\b" 1;`, 600) + "}", Server: "if ($bot) { return 403; }" + pass}},
+	{"routes", "60 regex locations, with captures", web, load{target: "/api/2k", connections: 100},
+		setup{Server: repeat(`location ~ ^/(v\d+/)?route%d/([^/]+)(?:/(.*))?$ { return 404; }`, 60) +
+			`location ~ ^/api/(?<page>.+)$ { proxy_set_header X-Page $page; proxy_pass http://app; }`}},
+	{"handshake", "a full ECDSA handshake for each request", web, oneRequestOverTLS, setup{TLS: true, HTTP: noResumption}},
+	{"handshake-rsa", "the same with RSA-2048", web, oneRequestOverTLS, setup{TLS: true, HTTP: noResumption, Server: rsaCertificate + pass}},
+	{"resumed", "a resumed handshake for each request", web, oneRequestOverTLS, setup{TLS: true}},
+	{"h2-download", "HTTP/2, 1 MB, 4 clients of 4 streams", web, load{target: "/1m", connections: 4, tls: true, http2: true},
+		setup{TLS: true, HTTP: "http2 on;"}},
 }
 
 func (l *lab) compareCPU() error {

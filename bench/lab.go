@@ -46,7 +46,8 @@ func newLab(dir string, wanted *regexp.Regexp) (*lab, error) {
 		os.WriteFile("/proc/sys/net/ipv4/tcp_max_tw_buckets", []byte("2000000"), 0),
 		os.WriteFile(dir+"/www/2k.php", []byte("<?php echo str_repeat('x', 2048);"), 0o644),
 		command("sh", "-ec", `cd $0; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost \
-			-keyout key.pem -out cert.pem; cat cert.pem key.pem >both.pem`, dir),
+			-keyout key.pem -out cert.pem; cat cert.pem key.pem >both.pem
+			openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout rsa-2048.pem -out rsa-2048.pem`, dir),
 	}
 	for path, size := range pages {
 		errs = append(errs, os.WriteFile(dir+"/www"+path, page(size), 0o644))
