@@ -18,6 +18,8 @@ type spill struct {
 type fetch struct {
 	bytes []byte
 	state fetchState
+	// orphan is the file as it was when the response ended, if the fetch is unwanted.
+	orphan TempFile
 }
 
 type fetchState uint8
@@ -34,6 +36,7 @@ func (s *spill) pending() int64 { return s.written - s.read }
 func (s *spill) close() {
 	if s.fetch != nil && s.fetch.state == fetching {
 		s.fetch.state = unwanted
+		s.fetch.orphan = s.file
 	} else {
 		s.file.Close()
 	}
@@ -117,12 +120,12 @@ func (o *Outbox) copySpilled(n int) (int, error) {
 }
 
 func (o *Outbox) startFetch(n int) {
-	f, file := &fetch{bytes: make([]byte, n)}, o.spill.file
+	f := &fetch{bytes: make([]byte, n)}
 	o.spill.fetch = f
 	o.stuck = loop.Never // send_timeout is for the client, not for the disk
-	file.ReadLater(o.r.Loop, f.bytes, o.spill.read, func(n int, err error) {
+	o.spill.file.ReadLater(o.r.Loop, f.bytes, o.spill.read, func(n int, err error) {
 		if f.state == unwanted {
-			file.Close()
+			f.orphan.Close()
 			return
 		}
 		f.state = fetched
