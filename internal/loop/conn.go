@@ -44,7 +44,8 @@ type Conn struct {
 	hungUp, broken     bool
 	open, listening    bool
 	noDelay, deferred  bool
-	receiveBounded     bool
+	// receiveBounded tells that BoundReceiveBuffer has been called, and receiveLocked that it did anything.
+	receiveBounded, receiveLocked bool
 	// BeginsWork tells that an event would begin new work, and may wait for work in progress.
 	BeginsWork bool
 }

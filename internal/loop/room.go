@@ -95,10 +95,13 @@ func Silence(fd int) (data, anything time.Duration) {
 		time.Duration(min(info.Last_data_recv, info.Last_ack_recv)) * time.Millisecond
 }
 
+// lockReceive is the bit of SO_BUF_LOCK that fixes the size of the receive buffer.
+const lockReceive = 2
+
 // BoundReceiveBuffer stops the kernel from growing the buffer of a connection whose bytes go to someone
 // slower. After a few large reads it would hold megabytes. A distant peer needs that, and is left alone.
 func (c *Conn) BoundReceiveBuffer() {
-	const near, enough, lockReceive = time.Millisecond, 512 << 10, 2
+	const near, enough = time.Millisecond, 512 << 10
 	if c.receiveBounded {
 		return
 	}
@@ -108,6 +111,7 @@ func (c *Conn) BoundReceiveBuffer() {
 	if err != nil || locks&lockReceive != 0 || time.Duration(info.Min_rtt)*time.Microsecond > near {
 		return
 	}
+	c.receiveLocked = true
 	if size, _ := unix.GetsockoptInt(int(c.fd), unix.SOL_SOCKET, unix.SO_RCVBUF); size < enough {
 		_ = setOption(c.fd, unix.SOL_SOCKET, unix.SO_RCVBUF, enough/2) // the kernel doubles it
 	} else {
@@ -117,8 +121,10 @@ func (c *Conn) BoundReceiveBuffer() {
 
 // UnboundReceiveBuffer undoes BoundReceiveBuffer, from Linux 5.14 on.
 func (c *Conn) UnboundReceiveBuffer() {
-	if c.receiveBounded {
-		c.receiveBounded = false
-		_ = setOption(c.fd, unix.SOL_SOCKET, unix.SO_BUF_LOCK, 0)
+	c.receiveBounded = false
+	if c.receiveLocked {
+		c.receiveLocked = false
+		locks, _ := unix.GetsockoptInt(int(c.fd), unix.SOL_SOCKET, unix.SO_BUF_LOCK)
+		_ = setOption(c.fd, unix.SOL_SOCKET, unix.SO_BUF_LOCK, locks&^lockReceive)
 	}
 }
