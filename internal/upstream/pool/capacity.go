@@ -67,6 +67,8 @@ type capacityFinder struct {
 	confirmed loop.Instant
 	nextProbe loop.Instant
 	probeGap  time.Duration
+	// probe is the dial of the last connection that was let through above the limit, or 0.
+	probe uint64
 }
 
 // stallTime returns how long a first answer may take, given how long answers usually do.
@@ -108,6 +110,15 @@ func (f *capacityFinder) reserve() uint64 {
 	return f.events
 }
 
+// reserveAdmitted is reserve for a connection that admit has let through.
+func (f *capacityFinder) reserveAdmitted() uint64 {
+	if f.hasRoom() {
+		return f.reserve()
+	}
+	f.probe = f.reserve()
+	return f.probe
+}
+
 // await starts the wait for a connection's first answer.
 func (f *capacityFinder) await(t *firstWait, now loop.Instant) {
 	f.events++
@@ -134,6 +145,7 @@ func (f *capacityFinder) answered(t *firstWait, now loop.Instant, stallTime time
 		return
 	}
 	freed := t.stalled && f.closes > 0
+	promptProbe := f.probe != 0 && t.dialed == f.probe && !t.stalled
 	first := f.served() == 0 && f.suspectedLimit == 0 // with nothing served, no wait so far was our doing
 	f.drop(t)
 	for old := f.unanswered.Oldest(); old != nil && old.connected < t.dialed; old = f.unanswered.Oldest() {
@@ -142,6 +154,13 @@ func (f *capacityFinder) answered(t *firstWait, now loop.Instant, stallTime time
 	switch {
 	case f.suspectedLimit > 0 && f.served() > f.suspectedLimit:
 		f.dropSuspicion(now)
+	case promptProbe:
+		// Where connections close as fast as they answer, no more are ever seen served at once, however
+		// many could be. The limit may also be right, so probes keep their pace if it is found again.
+		next, gap := f.nextProbe, f.probeGap
+		f.dropSuspicion(now)
+		f.nextProbe = next
+		f.probeGap = gap
 	case first || f.served() > f.most:
 		f.restartWaits(now) // the queue moves by itself
 	case freed && now-f.lastClose <= stallTime:

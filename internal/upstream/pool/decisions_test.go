@@ -142,6 +142,30 @@ func TestStallsThatClosesEndProveACapacity(t *testing.T) {
 	}
 }
 
+func TestAProbeThatDoesNotStallEndsACapacity(t *testing.T) {
+	for _, stalls := range []bool{false, true} {
+		b := &simulation{now: time.Hour}
+		served := b.dial(1)[0]
+		b.answered(served, b.now, leastStallTime)
+		b.suspectedLimit = 1
+		b.confirm(b.now)
+		if !b.admit(b.now) {
+			t.Fatal("no probe is let through")
+		}
+		probe := &firstWait{dialed: b.reserveAdmitted()}
+		b.dialing--
+		b.await(probe, b.now)
+		if stalls {
+			b.wait(leastStallTime)
+		}
+		b.closed(served, b.now)
+		b.answered(probe, b.now, leastStallTime)
+		if stands := b.limit != 0; stands != stalls {
+			t.Errorf("capacity %d after a probe (stalled: %v)", b.limit, stalls)
+		}
+	}
+}
+
 func TestSlowRequestsCostFewClosesAndProveNothing(t *testing.T) {
 	b, _, _ := stalledSimulation()
 	closes := 0

@@ -110,7 +110,10 @@ func (l *local) reserve(t *loop.Task, want *Want, reason DialReason, cause waitC
 	s.mu.Lock()
 	if cause == forCapacity && (s.capacity.admit(now) || nothingKept) {
 		defer s.unlock()
-		return grant{dialed: s.capacity.reserve()}, nil
+		if nothingKept { // its prompt answer would say nothing of what keeping does
+			return grant{dialed: s.capacity.reserve()}, nil
+		}
+		return grant{dialed: s.capacity.reserveAdmitted()}, nil
 	}
 	if s.waiters.Len() >= maxWaiters {
 		s.unlock()
