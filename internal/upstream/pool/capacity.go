@@ -61,6 +61,7 @@ type capacityFinder struct {
 	proved    int
 	// provedSince is when the first proof came, and controlUntil the end of the pause after the last.
 	provedSince, controlUntil loop.Instant
+	lastProof                 loop.Instant
 
 	// limit is suspectedLimit once it is confirmed, or 0.
 	limit     int
@@ -175,6 +176,10 @@ func (f *capacityFinder) answered(t *firstWait, now loop.Instant, stallTime time
 }
 
 func (f *capacityFinder) prove(now loop.Instant) {
+	if f.limit == 0 && now-f.lastProof < trialGap/2 {
+		return // answers that come together are the end of one stall, not the effects of spaced closes
+	}
+	f.lastProof = now
 	f.proved++
 	if f.proved == 1 {
 		f.provedSince = now

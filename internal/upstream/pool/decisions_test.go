@@ -142,6 +142,22 @@ func TestStallsThatClosesEndProveACapacity(t *testing.T) {
 	}
 }
 
+func TestAnswersThatEndOneStallProveNoCapacity(t *testing.T) {
+	b := &simulation{now: time.Hour}
+	served := b.dial(1)[0]
+	b.answered(served, b.now, leastStallTime)
+	waiting := b.dial(8)
+	b.wait(2 * leastStallTime)
+	for _, next := range waiting { // each closes before the loop turns to the next
+		b.closed(served, b.now)
+		b.answered(next, b.now, leastStallTime)
+		served = next
+	}
+	if b.limit != 0 {
+		t.Fatalf("capacity %d", b.limit)
+	}
+}
+
 func TestAProbeThatDoesNotStallEndsACapacity(t *testing.T) {
 	for _, stalls := range []bool{false, true} {
 		b := &simulation{now: time.Hour}
