@@ -62,6 +62,18 @@ func TestTheRulesOfAServerChosenByNameApply(t *testing.T) {
 	}
 }
 
+func TestAServerChosenByNameHasItsOwnLimit(t *testing.T) {
+	p := startTLS(t, `ssl_certificate site.pem; ssl_certificate_key site.pem; limit_conn_zone $remote_addr zone=all:1m;
+		server { listen {{listen}} ssl; limit_conn all 10; return default; }
+		server { listen {{listen}} ssl; server_name b.test; limit_conn all 1; proxy_pass `+echo(t, "hi").Addr+`; }`, "")
+	first := dialTLS(t, p.Addr(), "b.test")
+	defer first.Close()
+	expect(t, first, "hi")
+	if got := rest(t, dialTLS(t, p.Addr(), "b.test")); got != "" {
+		t.Errorf("a second client got %q", got)
+	}
+}
+
 func TestTLSOnBothSidesCarriesTheClientsIdentity(t *testing.T) {
 	p := startTLS(t, `ssl_certificate site.pem; ssl_certificate_key site.pem;
 		server { listen {{listen}} ssl; ssl_verify_client on; ssl_client_certificate ca.pem;

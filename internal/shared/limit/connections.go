@@ -40,12 +40,15 @@ type connModule struct {
 	limits    []*connLimit
 	outcome   *session.Variable
 	outermost func(*session.Session) *session.Session
+	// countsAgain is for the stream block, where a server that a name has chosen adds its limits to the default server's.
+	countsAgain bool
 }
 
 // DeclareConnections adds limit_conn to a block. outermost returns the session that a subrequest
 // belongs to, which holds the count. It may be nil.
 func DeclareConnections(b *block.Builder, outermost func(*session.Session) *session.Session) {
 	m := &connModule{b: b, zones: Zones[connZone]{}, outermost: outermost, outcome: OutcomeVariable(b, "limit_conn_status")}
+	m.countsAgain = b.Kind == block.Stream
 	section := conf.Declare(b.Schema, b.Kind.Module("limit_conn"), append([]conf.Directive[connSettings]{{
 		Name: "limit_conn_zone", In: b.Kind.Top,
 		Set: conf.Each("key zone=name:size", 2, 2, m.addZone),
@@ -116,8 +119,19 @@ func (h *holdings) Reset() {
 	h.held = h.held[:0]
 }
 
+// release gives up the place in one zone, if there is one.
+func (h *holdings) release(counts *zone.Counts) {
+	for i, held := range h.held {
+		if held.counts == counts {
+			counts.Release(held.key)
+			h.held = slices.Delete(h.held, i, i+1)
+			return
+		}
+	}
+}
+
 func (m *connModule) enforce(settings *connSettings, s *session.Session) block.Verdict {
-	if _, counted := s.Value(m.outcome); counted {
+	if _, counted := s.Value(m.outcome); counted && !m.countsAgain {
 		return block.Undecided
 	}
 	holder := s
@@ -131,6 +145,9 @@ func (m *connModule) enforce(settings *connSettings, s *session.Session) block.V
 			continue
 		}
 		key := zone.KeyOf(text)
+		if m.countsAgain {
+			h.release(l.zone.Counts) // a session has one place in a zone
+		}
 		switch l.zone.Acquire(key, l.most) {
 		case nil:
 			h.held = append(h.held, holding{l.zone.Counts, key})
