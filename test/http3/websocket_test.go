@@ -97,7 +97,7 @@ func TestWebSocketOverHTTP2(t *testing.T) {
 		body, to := io.Pipe()
 		request := askForWebSocket(t, "https://"+p.Addr()+target, body)
 		request.Header.Set(":protocol", "websocket")
-		response, err := transport.RoundTrip(request) //nolint:bodyclose // the caller does
+		response, err := transport.RoundTrip(request)
 		scenario.Must(t, err)
 		if response.StatusCode != 200 || response.Header.Get("Sec-WebSocket-Accept") != "" {
 			t.Fatalf("%s %v", response.Status, response.Header)

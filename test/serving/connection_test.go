@@ -183,3 +183,18 @@ func TestAnUploadMayPauseWhenItsBufferIsExactlyFull(t *testing.T) {
 	p.Get("/").WantStatus(200) // by now the upload waits for more
 	c.Send(rest).Receive("POST").Want(200, first+rest)
 }
+
+func TestAFallbackGetsTheWholeOfAnUnbufferedBody(t *testing.T) {
+	scenario.Differs(t, "it cannot send a body again once it has begun to stream it")
+	t.Parallel()
+	backend := scenario.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		_, _ = w.Write(body)
+	})
+	p := scenario.Start(t, `server { listen {{listen}}; proxy_request_buffering off;
+		location / { proxy_pass http://unix:{{dir}}/missing; error_page 502 = @fallback; }
+		location @fallback { proxy_pass http://{{.Addr}}; } }`, backend)
+	c := p.Dial().Send("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 8\r\n\r\nhalf")
+	p.WaitFor("error.log", "connect")
+	c.Send("more").Receive("POST").Want(200, "halfmore")
+}

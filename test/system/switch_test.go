@@ -252,10 +252,10 @@ func failuresLeaveNginx(s *site) {
 func longRequestsSurvive(s *site) {
 	var responses []*http.Response
 	for _, command := range []string{quickSwitch, quickBack} {
-		response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + siteAddr + "/slow") //nolint:bodyclose // deferred below
+		response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + siteAddr + "/slow")
 		scenario.Must(s.t, err)
 		defer func() { _ = response.Body.Close() }()
-		responses = append(responses, response)
+		responses = append(responses, response) //nolint:bodyclose // deferred above
 		s.run(command)
 	}
 	s.wantServer(servedByNginx)

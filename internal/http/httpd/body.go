@@ -147,7 +147,9 @@ func (r *Request) BodyFailure(err error) Result {
 // all, the body is left [Body.Streaming].
 func (r *Request) ReadBody(stream bool) Result {
 	b, core := &r.Body, r.Core()
-	if b.state == bodyStreaming {
+	if b.state == bodyStreaming && b.received == int64(b.memory.Len()) {
+		b.state = bodyUnread // all that an earlier handler read is still here
+	} else if b.state == bodyStreaming {
 		b.state = bodyDiscarded // an earlier handler has used part of it
 		r.CloseAfter()
 	}

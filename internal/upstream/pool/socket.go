@@ -30,6 +30,9 @@ func (c *Conn) CrossedRequest() bool {
 	}
 	sentAgo := time.Duration(info.Last_data_sent) * time.Millisecond
 	heardAgo := time.Duration(min(info.Last_data_recv, info.Last_ack_recv)) * time.Millisecond
+	if acknowledged := info.Bytes_acked+info.Bytes_retrans >= info.Bytes_sent; acknowledged && c.Broken() {
+		heardAgo = 0 // the kernel keeps no time for a reset, which has just woken us
+	}
 	roundTrip := time.Duration(info.Rtt) * time.Microsecond
 	// The allowance is for relays on the way, whose own round trips the kernel does not see.
 	return sentAgo-heardAgo <= 2*roundTrip+presumedSafe
