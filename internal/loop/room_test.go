@@ -14,7 +14,8 @@ func TestUnboundKeepsConfiguredBufferSizes(t *testing.T) {
 	defer closeFD(fd)
 	c := Conn{fd: int32(fd)}
 	for _, option := range []int{unix.SO_SNDBUF, unix.SO_RCVBUF} {
-		if err = setOption(c.fd, unix.SOL_SOCKET, option, 32<<10); err != nil {
+		err = setOption(c.fd, unix.SOL_SOCKET, option, 32<<10)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -80,7 +80,8 @@ func TestAFloodOfInitialPacketsMeetsRetry(t *testing.T) {
 		}
 		const retry = 0xf0
 		_ = socket.SetReadDeadline(time.Now().Add(scenario.Patience))
-		if _, err = socket.Read(packet); err != nil || packet[0]&retry != retry {
+		_, err = socket.Read(packet)
+		if err != nil || packet[0]&retry != retry {
 			t.Errorf("the answer begins with %#x, %v", packet[0], err)
 		}
 	})

@@ -83,7 +83,8 @@ func TestWebSocketOverHTTP3(t *testing.T) {
 	abandoned.CancelRead(0x10c)
 	p.WaitFor("access.log", "abandoned HTTP/3.0 101")
 
-	if _, status = openOverHTTP3(t, h, "/page"); status != 502 {
+	_, status = openOverHTTP3(t, h, "/page")
+	if status != 502 {
 		t.Errorf("a page in place of the handshake came with status %d", status)
 	}
 }

@@ -66,6 +66,20 @@ func TestARequestThatDiesAtWorkRunsOnceWithoutABlock(t *testing.T) {
 	wantJobs(t, backend, 1)
 }
 
+func TestALateResetIsNoStaleness(t *testing.T) {
+	scenario.Differs(t, "it has no $upstream_retry_reason")
+	backend := secondMeets(t, afterWork(func(p *scenario.Peer) bool {
+		_ = p.SetLinger(0) // the close is then a reset
+		return false
+	}))
+	p := pooled(t, backend, "keepalive 1;", "add_header Retried $upstream_retry_reason always;")
+	c := p.Dial()
+	c.Get("/").WantStatus(200)
+	if reasons := c.Do("PUT", "/job", "").WantStatus(502).Header.Get("Retried"); strings.Contains(reasons, "stale") {
+		t.Fatalf("it was sent again as %s", reasons)
+	}
+}
+
 func TestALateCloseTeachesNoIdleLimit(t *testing.T) {
 	backend := secondMeets(t, afterWork(scenario.Close()))
 	p := pooled(t, backend, "keepalive 1;", "")

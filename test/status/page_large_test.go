@@ -23,7 +23,8 @@ func startLarge(t testing.TB) (p *scenario.Proxy, lastServer string) {
 	for i := range 200 {
 		name, first := fmt.Sprint("app", i), good
 		if i == 199 {
-			name, first = longName, bad
+			name = longName
+			first = bad
 		}
 		fmt.Fprintf(&config, "upstream %s { server %s; keepalive 16;", name, first)
 		for j := range 4 {

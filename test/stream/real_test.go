@@ -24,7 +24,10 @@ func TestARedisTransactionSpansAReload(t *testing.T) {
 	in, _ := cli.StdinPipe()
 	out, _ := cli.StdoutPipe()
 	scenario.Must(t, cli.Start())
-	defer func() { _, _ = in.Close(), cli.Wait() }()
+	defer func() {
+		_ = in.Close()
+		_ = cli.Wait()
+	}()
 	lines := bufio.NewScanner(out)
 	do := func(command, want string) {
 		t.Helper()

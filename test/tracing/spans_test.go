@@ -76,7 +76,8 @@ func TestARequestHasASpanAndEachAttemptOneInsideIt(t *testing.T) {
 	wantAttributes(t, attempts[0].Attributes, map[string]string{"upstream.addr": at.Dead, "error.type": "error", "http.status_code": ""})
 
 	client.Get("/dead").WantStatus(502)
-	if own, _ = c.request("/dead"); !own.failed() {
+	own, _ = c.request("/dead")
+	if !own.failed() {
 		t.Error("a 502 is no error")
 	}
 }

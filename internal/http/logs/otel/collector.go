@@ -36,7 +36,8 @@ func newCollector(s *exportSettings) *collector {
 	network, address := "tcp", s.endpoint.String()
 	target := url.URL{Scheme: "http", Host: address, Path: otlp.ExportMethod}
 	if s.endpoint.Path != "" {
-		network, address = "unix", s.endpoint.Path
+		network = "unix"
+		address = s.endpoint.Path
 		target.Host = "localhost"
 	}
 	transport := &http.Transport{
