@@ -3,6 +3,7 @@ package loop
 import (
 	"runtime"
 	"testing"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -37,6 +38,29 @@ func TestALoopHearsEventsAcrossChangesOfItsWayToSleep(t *testing.T) {
 			t.Fatalf("busy is %t, want %t", became, busy)
 		}
 		other.Call(func() {})
+	}
+}
+
+func TestAFewLongTurnsMakeALoopBusy(t *testing.T) {
+	l := startLoop(t)
+	var busy bool
+	l.Call(func() {
+		for range 2 * busyEvents { // each is an event of the next wait, as an eventfd is always writable
+			fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+			if err != nil || epollAdd(l.epollFD, fd, unix.EPOLLOUT, 0) != nil {
+				t.Error("no eventfd:", err)
+				return
+			}
+			defer closeFD(fd)
+		}
+		l.setBusy(false)
+		l.waiter.windowStart = l.After(time.Hour) // so that a slow machine cannot end the window
+		l.fillBatch(true)
+		l.count = 0
+		busy = l.waiter.busy
+	})
+	if !busy {
+		t.Error("a turn with hundreds of events has left the loop quiet")
 	}
 }
 

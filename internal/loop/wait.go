@@ -29,8 +29,8 @@ import (
 // none takes its place. So a loop that will not park again soon calls [Loop.replacePoller].
 
 const (
-	// A loop is busy while it waits busyWaits times within busyWindow.
-	busyWaits  = 64
+	// A loop is busy while it gets busyEvents within busyWindow. Its waits would not tell: a saturated loop makes few.
+	busyEvents = 100
 	busyWindow = 100 * time.Millisecond
 	// The monitor preempts a goroutine that has not been rescheduled for preemptedAfter.
 	preemptedAfter = 10 * time.Millisecond
@@ -59,7 +59,7 @@ type waiter struct {
 	collect  func(uintptr) bool // collectEvents, made once
 
 	busy        bool
-	waits       int
+	events      int
 	windowStart Instant
 	rescheduled Instant
 	// polls counts the calls of collect in one wait. There is a second only after parking.
@@ -115,11 +115,11 @@ func (l *Loop) fillBatch(hasWork bool) {
 	} else if ran := l.now - w.unparked; ran >= preemptedAfter || ran >= longRun && hasOtherLoops() {
 		l.replacePoller()
 	}
-	w.waits++
+	w.events += max(l.count, 1)
 	switch elapsed := l.now - w.windowStart; {
 	case elapsed >= busyWindow, interrupted && l.now-began >= preemptedAfter:
 		l.setBusy(false)
-	case w.waits >= busyWaits:
+	case w.events >= busyEvents:
 		l.setBusy(signalsPreempt)
 	}
 }
@@ -140,7 +140,7 @@ func (l *Loop) replacePoller() {
 // setBusy chooses the way to sleep, and begins a new window.
 func (l *Loop) setBusy(busy bool) {
 	w := &l.waiter
-	w.waits = 0
+	w.events = 0
 	w.windowStart = l.now
 	if busy == w.busy {
 		return
