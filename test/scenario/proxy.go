@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"text/template"
@@ -38,8 +39,11 @@ type Proxy struct {
 
 	t      testing.TB
 	nginx  string
-	addrs  map[string]string
 	render func(http string)
+
+	// addrsMu lets clients ask for an address while a reload adds one.
+	addrsMu sync.Mutex
+	addrs   map[string]string
 }
 
 // Start runs the program with the content of an http block, until the test ends.
@@ -133,6 +137,8 @@ func (p *Proxy) Addr() string { return p.AddrOf("") }
 
 // AddrOf is {{listen "name"}}.
 func (p *Proxy) AddrOf(name string) string {
+	p.addrsMu.Lock()
+	defer p.addrsMu.Unlock()
 	if p.addrs[name] == "" {
 		p.addrs[name] = FreeAddr(p.t)
 	}
