@@ -129,6 +129,36 @@ func TestARefusalSurvivesTheBodyThatFollows(t *testing.T) {
 	p.Dial().Post("/", strings.Repeat("x", 8<<20)).WantStatus(413)
 }
 
+func TestAClientMayWriteAnUnwantedBodyBeforeItReadsALargeResponse(t *testing.T) {
+	large := strings.Repeat("x", 12<<20) // more than the kernel holds in either direction
+	backend := scenario.Serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, large) })
+	p := server(t, `client_max_body_size 0; root .;
+		location /read { try_files /large =404; }
+		location /sendfile { sendfile on; try_files /large =404; }
+		location /refused { client_max_body_size 1; error_page 413 =200 /read; }
+		location /proxied { client_max_body_size 1; error_page 413 =200 /backend; }
+		location /backend { proxy_max_temp_file_size 0; proxy_pass http://`+backend.Addr+`; }`, map[string]string{"large": large})
+	for _, request := range []string{
+		scenario.Request("GET", "/read", large),
+		scenario.Request("GET", "/sendfile", large, "Connection: close"),
+		scenario.Request("POST", "/refused", large),
+		scenario.Request("POST", "/proxied", large),
+		scenario.Request("GET", "/sendfile", "", "Transfer-Encoding: chunked") + fmt.Sprintf("%x\r\n%s\r\n0\r\n\r\n", len(large), large),
+	} {
+		c := p.Dial()
+		if _, err := c.Write([]byte(request)); err != nil {
+			t.Fatalf("%.80q: %v", request, err)
+		}
+		r := c.Receive("GET").WantStatus(200)
+		if r.Body != large {
+			t.Errorf("%.80q: got %d bytes", request, len(r.Body))
+		}
+		if !r.Closes {
+			c.Do("HEAD", "/read", "").WantStatus(200)
+		}
+	}
+}
+
 func TestSlowClientsTimeOut(t *testing.T) {
 	p, _ := echoing(t, "client_header_timeout 1s; client_body_timeout 100ms; log_format s $status; access_log a.log s;")
 	p.Dial().WantClosed()

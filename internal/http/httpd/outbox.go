@@ -176,9 +176,24 @@ func (o *Outbox) pump() {
 	}
 }
 
+// awaitClient parks until the client may have room. An HTTP/1 client may write its whole
+// body before it reads, so a body that nobody wants is taken meanwhile, or both would wait.
+func (o *Outbox) awaitClient() {
+	r := o.r
+	if r.Body.Discarded() && !r.Body.ended && r.soleStream() != nil {
+		before := r.Received
+		_, err := r.DropBody()
+		r.Body.ended = err != loop.ErrAgain
+		if r.Received != before {
+			r.Task.WakeSoon() // reading may have given way, and used up the event that told of room
+		}
+	}
+	r.Task.Park(loop.Never)
+}
+
 // Drain parks until the client has been sent everything.
 func (o *Outbox) Drain() error {
-	for o.pump(); o.err == nil; o.r.Task.Park(loop.Never) {
+	for o.pump(); o.err == nil; o.awaitClient() {
 		if o.queue.Len() == 0 && o.spill.pending() == 0 {
 			if _, err := o.Account(0, o.sink.Flush()); err != loop.ErrAgain {
 				o.stuck = loop.Never
@@ -224,7 +239,7 @@ func (o *Outbox) SendPromptly() { o.prompt = true }
 // AwaitSent parks until the client has taken all but a few kilobytes.
 func (o *Outbox) AwaitSent() error {
 	for o.err == nil && (o.spill.pending() > 0 || o.queue.Len() > holdLimit) {
-		o.r.Task.Park(loop.Never)
+		o.awaitClient()
 	}
 	return o.err
 }

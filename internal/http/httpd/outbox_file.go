@@ -65,7 +65,7 @@ func (o *Outbox) sendFile(socket *loop.Conn, f loop.File, offset, n int64) error
 		offset = offset + int64(sent)
 		n = n - int64(sent)
 		if blocked == loop.ErrAgain {
-			o.r.Task.Park(loop.Never)
+			o.awaitClient()
 		} else if n > 0 {
 			o.r.Task.Spend(sent)
 		}

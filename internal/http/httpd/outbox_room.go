@@ -127,7 +127,7 @@ func (o *Outbox) sendInPlace(p []byte) error {
 		}
 		p = p[sent:]
 		if blocked == loop.ErrAgain && len(p) > 0 {
-			o.r.Task.Park(loop.Never)
+			o.awaitClient()
 		}
 	}
 	return o.err
@@ -140,7 +140,7 @@ func (o *Outbox) enforceLimit() error {
 			o.spillQueue()
 			o.pump()
 		} else {
-			o.r.Task.Park(loop.Never)
+			o.awaitClient()
 		}
 	}
 	return o.err
