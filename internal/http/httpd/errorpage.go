@@ -99,8 +99,10 @@ func (r *Request) respondWith(status int) Result {
 		}
 		return Abort
 	}
-	switch publicStatus(status) {
-	case StatusBadRequest, StatusTooLarge, StatusURITooLong, StatusInternalServerError, StatusNotImplemented:
+	// StatusHeaderTooLarge is not among these: a header that really was too large ends its connection in any case.
+	switch status {
+	case StatusBadRequest, StatusTooLarge, StatusURITooLong, StatusCertificateError, StatusNoCertificate, StatusPlainToTLS,
+		StatusInternalServerError, StatusNotImplemented:
 		if r.Parent == nil {
 			r.CloseAfter()
 		}
@@ -184,6 +186,9 @@ func (r *Request) wantsRefreshPage(status int) bool {
 }
 
 func (r *Request) builtinPage(status int) string {
+	if status == StatusUnknownHost {
+		status = StatusNotFound // only for the page, as in nginx
+	}
 	heading, title := http1.StatusText(publicStatus(status)), pageTitles[status]
 	if status < 300 || status == StatusNotModified || heading == "" {
 		return ""

@@ -49,6 +49,7 @@ const (
 	StatusCertificateError    = 495
 	StatusNoCertificate       = 496
 	StatusPlainToTLS          = 497
+	StatusUnknownHost         = 498
 	StatusClientClosed        = 499
 	StatusInternalServerError = 500
 	StatusNotImplemented      = 501
