@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -117,6 +118,44 @@ func TestAPassedConnectionStaysUnderItsLimit(t *testing.T) {
 	})
 	scenario.Dial(t, p.AddrOf("cycle")).WantClosed()
 	p.WaitFor("error.log", "stream pass cycle")
+}
+
+func TestAConnectionIsPassedAfterItsListenersHaveClosed(t *testing.T) {
+	scenario.Differs(t, "a worker that is leaving knows no listeners")
+	for name, closeListeners := range map[string]func(*scenario.Proxy){
+		"at a graceful stop": func(p *scenario.Proxy) { p.Signal(syscall.SIGQUIT) },
+		"at a reload": func(p *scenario.Proxy) {
+			p.WriteFile("nginx.conf", "daemon off; pid nginx.pid; error_log error.log info; events {}")
+			p.ReloadFile()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := scenario.Config[struct{}]{
+				Main: `stream { server { listen {{listen}} proxy_protocol; pass {{listen "inner"}}; }
+					server { listen {{listen "inner"}}; pass {{listen "web"}}; } }`,
+				HTTP: `server { listen {{listen "web"}}; access_log web.log; return 200 $server_addr:$server_port; }`,
+			}.Start(t)
+			const proxyHeader = "PROXY TCP4 192.0.2.1 192.0.2.2 1234 80\r\n"
+			late := []*scenario.Client{p.Dial(), p.Dial()}
+			// Clients are accepted in order, so this answer shows that those are in.
+			p.Dial().Send(proxyHeader).Get("/", "Connection: close").WantStatus(200)
+			closeListeners(p)
+			scenario.Eventually(t, "the port to close", func() bool {
+				conn, err := scenario.Connect(p.AddrOf("web"))
+				if err == nil {
+					_ = conn.Close()
+				}
+				return err != nil
+			})
+			for i, c := range late {
+				c.Send(proxyHeader).Get(fmt.Sprint("/late", i)).Want(200, p.AddrOf("web"))
+				c.WantClosed()
+				c.Close()
+				p.WaitFor("web.log", fmt.Sprint("/late", i))
+			}
+		})
+	}
 }
 
 func TestShutdownTimeoutEndsOldSessions(t *testing.T) {
