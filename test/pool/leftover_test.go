@@ -74,7 +74,7 @@ func TestAPOSTIsNotShownAComplaintAboutAnothersBody(t *testing.T) {
 				if r.Closes {
 					c = p.Dial()
 				}
-				return strings.Contains(p.File("error.log"), "leaves request bodies unread")
+				return strings.Contains(p.File("error.log"), "seems to leave request bodies unread")
 			})
 			for range 3 {
 				c.Post("/", "password=secret").Want(200, "upload")

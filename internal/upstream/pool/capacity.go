@@ -19,7 +19,7 @@ const (
 	lastProbeGap   = 2 * time.Second
 	longestBackoff = 5 * time.Second
 	longestControl = 400 * time.Millisecond
-	// capacityMemory is how long a capacity stands without new evidence.
+	// capacityMemory is how long a capacity stands without new evidence, and the time within which its proofs must come.
 	capacityMemory = time.Minute
 )
 
@@ -178,6 +178,11 @@ func (f *capacityFinder) answered(t *firstWait, now loop.Instant, stallTime time
 func (f *capacityFinder) prove(now loop.Instant) {
 	if f.limit == 0 && now-f.lastProof < trialGap/2 {
 		return // answers that come together are the end of one stall, not the effects of spaced closes
+	}
+	if f.limit == 0 && now-f.provedSince > capacityMemory {
+		// Any backend pauses now and then, and a pause may happen to end just after a close.
+		f.proved = 0
+		f.controlUntil = loop.Never
 	}
 	f.lastProof = now
 	f.proved++

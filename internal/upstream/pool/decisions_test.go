@@ -142,6 +142,25 @@ func TestStallsThatClosesEndProveACapacity(t *testing.T) {
 	}
 }
 
+func TestOnlyStallsThatComeCloseTogetherProveACapacity(t *testing.T) {
+	for gap, want := range map[time.Duration]int{time.Second: 1, 45 * time.Second: 0, time.Hour: 0} {
+		b := &simulation{now: time.Hour}
+		served := b.dial(1)[0]
+		b.answered(served, b.now, leastStallTime)
+		for range 2 * proofs {
+			b.wait(gap)
+			next := b.dial(1)[0]
+			b.wait(leastStallTime)
+			b.closed(served, b.now)
+			b.answered(next, b.now, leastStallTime)
+			served = next
+		}
+		if b.limit != want {
+			t.Errorf("stalls %v apart gave a capacity of %d, want %d", gap, b.limit, want)
+		}
+	}
+}
+
 func TestAnswersThatEndOneStallProveNoCapacity(t *testing.T) {
 	b := &simulation{now: time.Hour}
 	served := b.dial(1)[0]

@@ -39,7 +39,7 @@ func (q Quirk) String() string {
 }
 
 var quirkWarnings = [quirkKinds]string{
-	"leaves request bodies unread; a connection that carried one is not reused",
+	"seems to leave request bodies unread; a connection that carried one is not reused",
 	"sends a body after HEAD, 204 or 304; a connection that carried one is not reused",
 	"sends more than its responses call for; without an upstream block, connections to it are not reused",
 	"closes connections after one response without saying so; requests that cannot be sent twice get a new one",
@@ -160,7 +160,8 @@ func (d *Dest) SawBodyRead() {
 	}
 }
 
-// SawBodyLeft is called when the backend has not.
+// SawBodyLeft is called when the backend has not, or when no second answer could clear it.
+// A wrong suspicion costs only connections, while a missed one fails request after request.
 func (d *Dest) SawBodyLeft(now loop.Instant) {
 	d.server.quirks.readsBodies.Store(false)
 	d.server.noteQuirk(LeavesBodies, now)
