@@ -112,13 +112,22 @@ func (w *worker) closeControl() {
 	}
 }
 
+// mostCommands is how many connections to the control socket are served at once. The others wait in the kernel's queue.
+const mostCommands = 32
+
 func (c *controlListener) serve(w control.Worker) {
+	places := make(chan struct{}, mostCommands)
 	for {
+		places <- struct{}{}
 		conn, err := c.accept()
 		if err == nil {
-			go control.Serve(conn, w)
+			go func() {
+				control.Serve(conn, w)
+				<-places
+			}()
 			continue
 		}
+		<-places
 		select {
 		case <-c.closed:
 			return

@@ -3,6 +3,7 @@ package status
 import (
 	"bufio"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"warmline/internal/status"
+	"warmline/internal/status/control"
 	"warmline/test/scenario"
 )
 
@@ -38,6 +40,34 @@ func TestStatusCommandNeedsNoConfiguration(t *testing.T) {
 	}
 	p.Stop()
 	wantOutput(t, p, 1, "No such file or directory); is warmline running", "status")
+}
+
+func TestCommandsBeyondTheLimitWaitTheirTurn(t *testing.T) {
+	begin(t)
+	const limit, callers = 32, 200
+	p := scenario.Start(t, `server { listen {{listen}}; return 204; }`, scenario.None)
+	wantOutput(t, p, 0, "", "status")
+	descriptors := func() int {
+		entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", p.Worker()))
+		scenario.Must(t, err)
+		return len(entries)
+	}
+	before := descriptors()
+	var clients []*scenario.Client
+	for range callers {
+		clients = append(clients, scenario.Dial(t, "unix:"+p.Path("nginx.pid.sock")))
+	}
+	for i, c := range clients {
+		var answer control.Answer
+		scenario.Must(t, json.NewDecoder(c.Send(`{"action": "supervision"}`).Reader).Decode(&answer))
+		if answer.Supervision == nil {
+			t.Fatalf("caller %d got %+v", i, answer)
+		}
+		// Taking a connection needs a few more for a moment.
+		if held := descriptors() - before; held > limit+8 {
+			t.Fatalf("the worker holds %d more descriptors", held)
+		}
+	}
 }
 
 func TestOnlyTheOwnerMayUseTheSocket(t *testing.T) {
