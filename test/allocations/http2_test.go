@@ -32,7 +32,8 @@ func TestWarmHTTP2RequestsAllocateNothing(t *testing.T) {
 				}`)
 			block := http2.AppendPseudo(http2.AppendPseudo(nil, http2.Method, "GET"), http2.Scheme, "http")
 			block = http2.AppendPseudo(http2.AppendPseudo(block, http2.Path, path), http2.Authority, "example.com")
-			block = http2.AppendKnown(http2.AppendKnown(block, header.Cookie, "a=b"), header.Cookie, "c=d")
+			block = http2.AppendField(block, header.New("cookie", "a=b"))
+			block = http2.AppendField(block, header.New("cookie", "c=d"))
 			out, scratch, in := http2.AppendSettings([]byte(http2.Preface)), make([]byte, 1024), bufio.NewReader(conn)
 			out = http2.AppendWords(out, http2.WindowUpdate, 0, 1<<30)
 			const together, statusOK = 4, 0x88

@@ -1,6 +1,7 @@
 package front
 
 import (
+	"warmline/internal/http/front/mux"
 	"warmline/internal/http/httpd"
 	"warmline/internal/loop"
 	"warmline/internal/session"
@@ -8,23 +9,7 @@ import (
 	"warmline/internal/wire/http2"
 )
 
-func appendHTTP2Fields(block []byte, fields header.List) []byte {
-	for i := range fields {
-		if !http2.ConnectionSpecific.Has(fields[i].ID) {
-			block = http2.AppendField(block, fields[i])
-		}
-	}
-	return block
-}
-
-func (s *http2Stream) beginBlock(fields header.List) []byte {
-	const ownFields = 192
-	size := ownFields
-	for i := range fields {
-		size += len(fields[i].Name) + len(fields[i].Value) + 4
-	}
-	return s.r.Arena.Begin(size)
-}
+var hpack = mux.Encoder{AppendStatus: http2.AppendStatus, AppendLength: http2.AppendLength, AppendField: http2.AppendField}
 
 func (s *http2Stream) sendBlock(block []byte, end bool) error {
 	size := int64(http2.HeaderSize + len(block))
@@ -43,29 +28,13 @@ func clientGone(err error) error {
 
 // WriteInterim implements [httpd.Stream].
 func (s *http2Stream) WriteInterim(status int, fields header.List) error {
-	block := appendHTTP2Fields(http2.AppendStatus(s.beginBlock(fields), status), fields)
-	return s.sendBlock(loop.Bytes(s.r.Arena.End(block)), false)
+	return s.sendBlock(hpack.Interim(s.r, status, fields), false)
 }
 
 // WriteHead implements [httpd.Stream]. The block waits for the first write, which may let it end the stream.
 func (s *http2Stream) WriteHead() error {
-	r := s.r
-	out, contentType := &r.Out, r.FullContentType()
-	block := http2.AppendStatus(s.beginBlock(out.Header), s.webSocket.Status(out))
-	if !out.Header.Has(header.Server) && !out.Omitted.Has(header.Server) {
-		block = http2.AppendKnown(block, header.Server, r.ServerToken())
-	}
-	if !out.Header.Has(header.Date) && !out.Omitted.Has(header.Date) {
-		block = http2.AppendKnown(block, header.Date, r.Client.Shard.Date())
-	}
-	if out.ContentType != "" {
-		block = http2.AppendKnown(block, header.ContentType, contentType)
-	}
-	if out.Length >= 0 {
-		block = http2.AppendLength(block, out.Length)
-	}
-	s.head = loop.Bytes(r.Arena.End(appendHTTP2Fields(block, out.Header)))
-	if out.Tunnel {
+	s.head = hpack.Head(s.r, s.webSocket)
+	if s.r.Out.Tunnel {
 		return s.announce(0, httpd.Flush)
 	}
 	return nil
@@ -141,6 +110,5 @@ func (s *http2Stream) Flush() error {
 		_, err := s.TryWrite(nil, nil, false)
 		return err
 	}
-	trailer := s.r.Out.Trailer
-	return s.sendBlock(loop.Bytes(s.r.Arena.End(appendHTTP2Fields(s.beginBlock(trailer), trailer))), true)
+	return s.sendBlock(hpack.Trailer(s.r), true)
 }

@@ -63,11 +63,6 @@ func AppendLength(dst []byte, length int64) []byte {
 	return dst
 }
 
-// AppendKnown appends a field with a known name.
-func AppendKnown(dst []byte, id header.ID, value string) []byte {
-	return AppendField(dst, header.Field{Name: id.String(), Value: value, ID: id})
-}
-
 // AppendField appends a field, with its name in lower case.
 func AppendField(dst []byte, f header.Field) []byte {
 	index := staticIndex[f.ID]

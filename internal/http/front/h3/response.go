@@ -6,7 +6,6 @@ import (
 	"warmline/internal/loop"
 	"warmline/internal/session"
 	"warmline/internal/wire/header"
-	"warmline/internal/wire/http2"
 	"warmline/internal/wire/http3"
 )
 
@@ -16,29 +15,16 @@ const (
 	leastQueue = 16 << 10
 )
 
-func appendFields(section []byte, fields header.List) []byte {
-	for i := range fields {
-		if !http2.ConnectionSpecific.Has(fields[i].ID) {
-			section = http3.AppendField(section, fields[i])
-		}
-	}
-	return section
-}
-
-func (s *stream) beginSection(fields header.List) []byte {
-	const ownFields = 192
-	size := ownFields
-	for i := range fields {
-		size += len(fields[i].Name) + len(fields[i].Value) + 4
-	}
-	return http3.BeginSection(s.r.Arena.Begin(size))
+var qpack = mux.Encoder{
+	Prefix:       http3.BeginSection(nil),
+	AppendStatus: http3.AppendStatus, AppendLength: http3.AppendLength, AppendField: http3.AppendField,
 }
 
 func (s *stream) queueSection(section []byte) {
 	var room [http3.MaxHeaderSize]byte
 	frame := http3.AppendHeader(room[:0], http3.Headers, len(section))
 	s.out.queue(frame)
-	s.out.queue(loop.Bytes(s.r.Arena.End(section)))
+	s.out.queue(section)
 	size := len(frame) + len(section)
 	s.r.Outbox.HeadBytes += int64(size)
 	_, _ = s.r.Outbox.Account(size, nil)
@@ -49,28 +35,13 @@ func (s *stream) WriteInterim(status int, fields header.List) error {
 	if s.out.queued.Len() >= leastQueue {
 		return nil // a client that does not read them has no use for more
 	}
-	s.queueSection(appendFields(http3.AppendStatus(s.beginSection(fields), status), fields))
+	s.queueSection(qpack.Interim(s.r, status, fields))
 	return s.push()
 }
 
 // WriteHead implements [httpd.Stream]. The section waits for the first write, to share its packet.
 func (s *stream) WriteHead() error {
-	r := s.r
-	out, contentType := &r.Out, r.FullContentType()
-	section := http3.AppendStatus(s.beginSection(out.Header), s.webSocket.Status(out))
-	if !out.Header.Has(header.Server) && !out.Omitted.Has(header.Server) {
-		section = http3.AppendKnown(section, header.Server, r.ServerToken())
-	}
-	if !out.Header.Has(header.Date) && !out.Omitted.Has(header.Date) {
-		section = http3.AppendKnown(section, header.Date, r.Client.Shard.Date())
-	}
-	if out.ContentType != "" {
-		section = http3.AppendKnown(section, header.ContentType, contentType)
-	}
-	if out.Length >= 0 {
-		section = http3.AppendLength(section, out.Length)
-	}
-	s.queueSection(appendFields(section, out.Header))
+	s.queueSection(qpack.Head(s.r, s.webSocket))
 	return nil
 }
 
@@ -138,8 +109,8 @@ func (s *stream) TryWrite(a, b []byte, _ bool) (int, error) {
 func (s *stream) Flush() error {
 	if r := s.r; s.last && s.unsent == 0 && s.out.state == sending {
 		s.out.state = ending
-		if trailer := r.Out.Trailer; len(trailer) > 0 && !r.HeaderOnly {
-			s.queueSection(appendFields(s.beginSection(trailer), trailer))
+		if len(r.Out.Trailer) > 0 && !r.HeaderOnly {
+			s.queueSection(qpack.Trailer(r))
 		}
 	}
 	err := s.out.flush()

@@ -1,5 +1,5 @@
 // Package mux has what HTTP/2 and HTTP/3 share towards clients: the meaning of
-// a request's fields, and WebSocket on one stream of a connection.
+// a request's fields, those of a response, and WebSocket on one stream of a connection.
 package mux
 
 import (

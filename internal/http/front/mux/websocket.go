@@ -52,7 +52,7 @@ type Carrier interface {
 }
 
 // A WebSocket is the [httpd.Stream] of a request that asks for one, and its [httpd.Tunneler].
-// IsOpen, TakeOver and Status may be called on a nil one.
+// IsOpen, TakeOver and status may be called on a nil one.
 type WebSocket struct {
 	httpd.Stream
 	r       *httpd.Request
@@ -71,8 +71,8 @@ func NewWebSocket(r *httpd.Request, carrier Carrier) *WebSocket {
 	return w
 }
 
-// Status returns the status to send for a response, and adapts that to the client's form of the handshake.
-func (w *WebSocket) Status(out *httpd.Response) int {
+// status returns the status to send for a response, and adapts that to the client's form of the handshake.
+func (w *WebSocket) status(out *httpd.Response) int {
 	switch {
 	case w == nil:
 	case out.Tunnel:
