@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
 	"golang.org/x/net/http2"
 	"golang.org/x/net/websocket"
@@ -89,9 +90,46 @@ func TestWebSocketOverHTTP3(t *testing.T) {
 	}
 }
 
-//nolint:staticcheck // net/http refuses the :protocol field, which only the older transport sends
+func TestAClientThatEndsItsWebSocketGetsWhatWasQueued(t *testing.T) {
+	const window, size = 1 << 10, 0xf00 // the backend sends that much in one write
+	want := "\x82\x7e\x0f\x00" + noise(size)
+	ended := make(chan struct{})
+	p := start(t, webSocketSite, websocket.Server{Handler: func(ws *websocket.Conn) {
+		defer close(ended)
+		_ = websocket.Message.Send(ws, []byte(noise(size)))
+		_, _ = io.Copy(io.Discard, ws)
+	}}.ServeHTTP)
+	narrow := patientHandshake.Clone()
+	narrow.InitialStreamReceiveWindow = window
+	narrow.MaxStreamReceiveWindow = window
+	conn, err := quic.DialAddr(patiently(t), p.Addr(), tlsFor("localhost"), narrow)
+	scenario.Must(t, err)
+	defer func() { _ = conn.CloseWithError(0x100, "") }()
+	stream, _ := openOverHTTP3(t, &client{ClientConn: new(http3.Transport).NewClientConn(conn), t: t}, "/ws")
+	first := make([]byte, 1)
+	_, err = io.ReadFull(stream, first)
+	scenario.Must(t, err)
+	scenario.Must(t, stream.Close())
+	select {
+	case <-ended:
+	case <-patiently(t).Done():
+		t.Fatal("the backend's connection stays open")
+	}
+	if rest, err := io.ReadAll(stream); err != nil || string(first)+string(rest) != want {
+		t.Errorf("got %d bytes, %v; want %d", 1+len(rest), err, len(want))
+	}
+	p.WaitFor("access.log", "GET /ws HTTP/3.0 101")
+}
+
 func TestWebSocketOverHTTP2(t *testing.T) {
-	p := start(t, webSocketSite, echoMessages.ServeHTTP)
+	for _, preread := range []string{"64k", "0"} {
+		t.Run(preread, func(t *testing.T) { useWebSocketOverHTTP2(t, "http2_body_preread_size "+preread+";"+webSocketSite) })
+	}
+}
+
+//nolint:staticcheck // net/http refuses the :protocol field, which only the older transport sends
+func useWebSocketOverHTTP2(t *testing.T, site string) {
+	p := start(t, site, echoMessages.ServeHTTP)
 	transport := &http2.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
 	defer transport.CloseIdleConnections()
 	open := func(target string) (io.ReadCloser, io.Writer) {
@@ -110,7 +148,7 @@ func TestWebSocketOverHTTP2(t *testing.T) {
 	abandoned, _ := open("/ws?abandoned")
 	_ = abandoned.Close()
 	p.WaitFor("access.log", "abandoned HTTP/2.0 101")
-	p.Reload(certificate + webSocketSite)
+	p.Reload(certificate + site)
 	converse(t, from, to, "HTTP/2.0")
 	p.WaitFor("access.log", "GET /ws HTTP/2.0 101")
 }

@@ -40,7 +40,8 @@ type http2Stream struct {
 // loopStreams is what the streams of one loop share.
 type loopStreams struct {
 	loop.Spares[http2Stream]
-	windows h2conn.WindowFund
+	// A WebSocket may keep its grown window for hours, so it must not be at the cost of uploads.
+	windows, tunnelWindows h2conn.WindowFund
 }
 
 func (s *loopStreams) Trim() bool { return s.Spares.Trim(nil) }

@@ -132,6 +132,7 @@ func (s *stream) push() error {
 type carrier stream
 
 func (c *carrier) Response() mux.Stream           { return (*stream)(c) }
+func (c *carrier) Begin()                         {}
 func (c *carrier) Readable() bool                 { return !c.in.reading }
 func (c *carrier) TryRead(p []byte) (int, error)  { return (*stream)(c).readContent(p) }
 func (c *carrier) Write(a, b []byte) (int, error) { return (*stream)(c).TryWrite(a, b, false) }
@@ -140,6 +141,8 @@ func (c *carrier) Finish() {
 	s := (*stream)(c)
 	defer s.release()
 	s.out.state = ending
-	_ = s.out.flush() // a failure leaves the stream without its end
+	if s.out.flush() == loop.ErrAgain && s.Cancelled() == nil {
+		_ = s.r.Outbox.Drain() // a failure leaves the stream without its end
+	}
 	s.r.Log()
 }

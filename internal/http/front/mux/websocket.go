@@ -43,11 +43,13 @@ type Stream interface {
 // A Carrier is a stream as a WebSocket uses it. None of its methods but Finish parks.
 type Carrier interface {
 	Response() Stream
+	// Begin is called when the backend has agreed, before any TryRead.
+	Begin()
 	// Readable tells whether TryRead would do anything but return loop.ErrAgain once more.
 	Readable() bool
 	TryRead(p []byte) (int, error)
 	Write(a, b []byte) (int, error)
-	// Finish ends the stream, and logs and releases its request, which has a task again.
+	// Finish ends the stream after what it has taken, and logs and releases its request, which has a task again.
 	Finish()
 }
 
@@ -58,7 +60,7 @@ type WebSocket struct {
 	r       *httpd.Request
 	carrier Carrier
 	end     loop.Conn
-	// tunnel is set once the backend has agreed. open tells that it has taken over from the request's task.
+	// tunnel is set once the backend has agreed. open tells that it has the request, and no task does.
 	tunnel loop.Handler
 	open   bool
 }
@@ -90,6 +92,7 @@ func (w *WebSocket) status(out *httpd.Response) int {
 // BeginTunnel implements [httpd.Tunneler].
 func (w *WebSocket) BeginTunnel(h loop.Handler, _ *loop.Buffer) *loop.Conn {
 	w.tunnel = h
+	w.carrier.Begin()
 	w.end.OpenWithoutSocket(w.r.Loop, tunnelEnd{w.carrier})
 	return &w.end
 }
@@ -120,6 +123,7 @@ func (w *WebSocket) OnEvent() {
 func (w *WebSocket) EndTunnel() {
 	w.r.Loop.Go(loop.JobFunc(func(t *loop.Task) {
 		w.r.Task = t
+		w.open = false
 		w.carrier.Finish()
 	}))
 }
