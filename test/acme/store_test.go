@@ -1,6 +1,7 @@
 package acme_test
 
 import (
+	"crypto/tls"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"warmline/test/certs"
 	"warmline/test/scenario"
 )
 
@@ -65,6 +67,34 @@ func TestRestartsAndCrashesOrderNothing(t *testing.T) {
 	awaitStatus(t, p, "the stored certificate", settled)
 	if more := a.requests.Load() - asked; more > 0 {
 		t.Errorf("the authority got %d more requests", more)
+	}
+}
+
+func TestNginxsCertificateServesUntilTheFirstOrderSucceeds(t *testing.T) {
+	begin(t)
+	a := startAuthority(t, nil)
+	a.goDown()
+	valid, expired := certs.SelfSigned("site.test"), certs.SelfSigned("site.test", certs.Expired)
+	files := map[string]string{
+		"acme_pebble/site.test-1.crt": expired.PEM(), "acme_pebble/site.test-1.key": expired.KeyPEM(),
+		"acme_pebble/site.test-2.crt": valid.PEM(), "acme_pebble/site.test-2.key": valid.KeyPEM(),
+		"acme_pebble/site.test-3.crt": valid.PEM(), "acme_pebble/site.test-3.key": expired.KeyPEM(),
+	}
+	p := scenario.Config[*authority]{HTTP: site("", oneName), Data: a, Files: files}.Start(t)
+	leaf, err := handshake(a.TLS, &tls.Config{ServerName: "site.test", InsecureSkipVerify: true})
+	if err != nil || !leaf.Equal(valid.Certificate) {
+		t.Errorf("the first handshake did not get nginx's certificate: %v", err)
+	}
+	// A critical verdict would make "warmline switch" go back.
+	wantText(t, fmt.Sprint(awaitStatus(t, p, "a failure", failing).Verdicts[0]), "acme_failing warning")
+
+	a.recover()
+	awaitIssues(t, p, 1)
+	a.served("site.test")
+	for name, content := range files {
+		if p.File(name) != content {
+			t.Errorf("%s has changed", name)
+		}
 	}
 }
 

@@ -55,12 +55,12 @@ func (c *Certificate) Close() {}
 func (c *Certificate) String() string { return strings.Join(c.Names, " ") }
 
 // start serves what is stored, and renews it until stop is called.
-func (c *Certificate) start(standIns func() map[string][]*Issued) (stop context.CancelFunc) {
+func (c *Certificate) start(others func() standIns) (stop context.CancelFunc) {
 	r := &renewer{Certificate: c, file: c.FileName(), settings: c.issuer.settings.Load(), hurrying: true}
 	_ = r.reread() // its first turn meets the same failure, and reports it
 	if c.Current() == nil {
 		// A name that was added must not take the others down until it is validated.
-		c.current.Store(standInFor(c.Names, standIns()))
+		c.current.Store(others().best(c.Names))
 	}
 	r.publish()
 	ctx, stop := context.WithCancel(context.Background())

@@ -31,6 +31,8 @@ type Settings struct {
 	PreferredChain string
 	Profile        string
 	NeedsProfile   bool
+	// NginxDirs are where nginx's module may have stored certificates. They are only read.
+	NginxDirs []string
 
 	// Roots is nil for the system's.
 	Roots  *x509.CertPool
@@ -75,13 +77,13 @@ func (i *Issuer) Manage(settings *Settings, certificates []*Certificate) {
 	i.settings.Store(settings)
 	earlier := i.managed
 	i.managed = map[*Certificate]context.CancelFunc{}
-	standIns := sync.OnceValue(i.store.validByName)
+	others := sync.OnceValue(func() standIns { return findStandIns(i.store, settings.NginxDirs) })
 	for _, c := range certificates {
 		stop, running := earlier[c]
 		if running {
 			c.hurry()
 		} else {
-			stop = c.start(standIns)
+			stop = c.start(others)
 		}
 		i.managed[c] = stop
 		delete(earlier, c)

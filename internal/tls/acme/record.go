@@ -71,33 +71,3 @@ func parseIssued(chainPEM, keyPEM string) (*Issued, error) {
 	}
 	return &Issued{Identity: id, ChainData: dataPrefix + chainPEM, KeyData: dataPrefix + keyPEM}, nil
 }
-
-// validByName lists the stored certificates that have not expired, under each of their names.
-func (s *store) validByName() map[string][]*Issued {
-	byName := map[string][]*Issued{}
-	for _, file := range s.list(recordPrefix) {
-		r, _ := load[record](s, file) // its own certificate reports a failure
-		issued, err := parseIssued(r.Chain, r.Key)
-		if err != nil || time.Now().After(issued.Leaf.NotAfter) {
-			continue
-		}
-		for _, name := range r.Names {
-			byName[name] = append(byName[name], issued)
-		}
-	}
-	return byName
-}
-
-// standInFor returns the certificate that has the most of the names, and of those the one that lasts longest; or nil.
-func standInFor(names []string, byName map[string][]*Issued) (best *Issued) {
-	shared := map[*Issued]int{}
-	for _, name := range names {
-		for _, issued := range byName[name] {
-			shared[issued]++
-			if shared[issued] > shared[best] || shared[issued] == shared[best] && issued.Leaf.NotAfter.After(best.Leaf.NotAfter) {
-				best = issued
-			}
-		}
-	}
-	return best
-}

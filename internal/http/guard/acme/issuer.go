@@ -34,6 +34,7 @@ type issuer struct {
 
 	*acme.Issuer
 	keptAs       string
+	nginxDirs    []string
 	certificates map[*acme.Certificate]bool
 }
 
@@ -207,18 +208,30 @@ func (m *module) readRoots(c *conf.Call, path string) (*x509.CertPool, error) {
 func (m *module) keep(i *issuer, s *issuerSettings) {
 	var dir string
 	if s.statePath != "off" {
-		dir = filepath.Clean(m.b.StatePath(cmp.Or(s.statePath, "acme_"+i.name)))
+		path := cmp.Or(s.statePath, "acme_"+i.name)
+		dir = filepath.Clean(m.b.StatePath(path))
 		m.b.NeedDir(dir)
+		i.nginxDirs = m.nginxDirs(path)
 	}
 	i.keptAs = i.name + "/" + dir
 	i.Issuer = engine.Keep(m.b, i.keptAs, func() *acme.Issuer { return acme.NewIssuer(i.name, dir) })
 	i.certificates = map[*acme.Certificate]bool{}
 }
 
+// nginxDirs returns what a state_path may mean to nginx. A relative one depends on how its module was built.
+func (m *module) nginxDirs(path string) []string {
+	const ofPackages = "/var/cache/nginx"
+	if filepath.IsAbs(path) {
+		return []string{path}
+	}
+	return []string{filepath.Join(m.b.Paths.Prefix, path), filepath.Join(ofPackages, path)}
+}
+
 // manage arranges for the work to begin in the worker. Nothing that only loads a configuration gets that far.
 func (m *module) manage(i *issuer) {
 	settings := m.blocks.At(i.scope).Settings
 	settings.UserAgent = m.b.Identity.Name + "/" + m.b.Identity.Version
+	settings.NginxDirs = i.nginxDirs
 	settings.Log = errorLog{m.b.Runtime, i.name}
 	content := i.files
 	for _, n := range i.scope.Node.Block {
