@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"warmline/internal/conf"
@@ -31,11 +33,13 @@ type comparison struct {
 	Options
 	old, new *contender
 	// edits is nil if both sides have the same file.
-	edits    *edits.Set
-	list     requests.List
-	reached  map[*conf.Node]bool
-	findings findings
-	report   Report
+	edits   *edits.Set
+	list    requests.List
+	reached map[*conf.Node]bool
+	// uncertified has the names that ACME has given the new side no certificate for.
+	uncertified map[string]bool
+	findings    findings
+	report      Report
 }
 
 // Run compares. The error is nil unless the outcome is Failed. The sides are this very program, started again: its
@@ -44,7 +48,10 @@ func Run(ctx context.Context, o Options) (*Report, Outcome, error) {
 	if o.Progress == nil {
 		o.Progress = func(string) {}
 	}
-	c := &comparison{Options: o, reached: map[*conf.Node]bool{}, findings: findings{bySymptom: map[symptom]*finding{}}}
+	c := &comparison{
+		Options: o, reached: map[*conf.Node]bool{}, uncertified: map[string]bool{},
+		findings: findings{bySymptom: map[symptom]*finding{}},
+	}
 	for _, step := range []func(context.Context) error{c.load, c.chooseRequests, c.firstRun, c.secondRun} {
 		if err := step(ctx); err != nil {
 			return nil, Failed, cmp.Or(ctx.Err(), err)
@@ -185,6 +192,9 @@ func (c *comparison) finishReport() {
 			places = append(places, placeOf(n))
 		}
 		c.note("No request showed an effect of these edits: %s.", somePlaces(places))
+	}
+	if len(c.uncertified) > 0 {
+		c.note("A comparison orders no certificate, and none is stored, so handshakes were refused for %s.", some(slices.Sorted(maps.Keys(c.uncertified))))
 	}
 	if c.new.Uses("stream", "mail") {
 		c.note("Only the http block is compared.")

@@ -9,6 +9,7 @@ import (
 	"warmline/internal/tools/compare/probe"
 	"warmline/internal/tools/compare/results"
 	"warmline/internal/tools/compare/side"
+	"warmline/internal/tools/compare/site"
 )
 
 // patience is how long a response is waited for.
@@ -38,10 +39,10 @@ func (c *comparison) firstRun(ctx context.Context) error {
 	err := c.run(ctx, c.list.All, manner{"comparing", c.settle(firstSettle, lateDirectives), true}, func(i int, old, new *probe.Result, changes []results.Change) {
 		answered = answered || old.Protocol != "" || new.Protocol != ""
 		t := &trail{newRoute: c.new.Route(c.list.All[i], new.Status)}
-		for _, l := range t.newRoute {
-			for ; l != nil; l = l.Parent {
-				c.reached[l.Node] = true
-			}
+		if new.Status == probe.HandshakeRefused {
+			c.noteRefusal(c.list.All[i])
+		} else {
+			c.noteReached(t.newRoute)
 		}
 		if changes != nil {
 			t.oldRoute = c.old.Route(c.list.All[i], old.Status)
@@ -54,6 +55,21 @@ func (c *comparison) firstRun(ctx context.Context) error {
 		return errors.New("neither side answered any request")
 	}
 	return err
+}
+
+func (c *comparison) noteReached(route []*site.Location) {
+	for _, l := range route {
+		for ; l != nil; l = l.Parent {
+			c.reached[l.Node] = true
+		}
+	}
+}
+
+// noteRefusal remembers a name whose certificate a running server would order.
+func (c *comparison) noteRefusal(r *probe.Request) {
+	if server, named := c.new.ServerFor(r.Endpoint, r.Host); named && server.Inherited("acme_certificate") != nil {
+		c.uncertified[r.Host] = true
+	}
 }
 
 // secondRun repeats the examples on servers that are started anew, to tell a difference from what varies anyway.

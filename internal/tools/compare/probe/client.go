@@ -93,6 +93,9 @@ func (c *Conn) Send(r *Request, patience time.Duration) Result {
 // NoResponse begins the status of a request that got none.
 const NoResponse = "no response"
 
+// HandshakeRefused is the status where TLS has ended in the server's alert.
+const HandshakeRefused = NoResponse + ": the TLS handshake is refused"
+
 // Failure words an error as a status, without what differs from one connection to the next.
 func Failure(err error) string {
 	var remote *net.OpError
@@ -102,7 +105,7 @@ func Failure(err error) string {
 	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, fs.ErrNotExist):
 		return NoResponse + ": nothing listens"
 	case errors.As(err, &remote) && remote.Op == "remote error":
-		return NoResponse + ": the TLS handshake is refused"
+		return HandshakeRefused
 	}
 	return NoResponse
 }

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -122,7 +124,7 @@ func (s *stage) exchange(r *probe.Request) probe.Result {
 	result := s.send(r)
 	result.Looped = strings.HasPrefix(result.Status, "5") && connectionsAccepted()-before > loopLength
 	time.Sleep(s.Settle)
-	result.Visits = s.backends.Take()
+	result.Visits = slices.DeleteFunc(s.backends.Take(), s.asksForDirectory)
 	for i := range result.Visits {
 		visit := &result.Visits[i]
 		visit.Name = visit.Addr
@@ -131,6 +133,14 @@ func (s *stage) exchange(r *probe.Request) probe.Result {
 		}
 	}
 	return result
+}
+
+// asksForDirectory tells an ACME client's visit, which no request has caused. It gets no directory, so it asks nothing else.
+func (s *stage) asksForDirectory(visit probe.Visit) bool {
+	return slices.ContainsFunc(s.Directories, func(text string) bool {
+		directory, err := url.Parse(text)
+		return err == nil && visit.Line == "GET "+directory.RequestURI() && visit.Get("Host") == directory.Host
+	})
 }
 
 // loopLength is more connections than a server makes to itself for one request, unless that goes round in a circle.

@@ -28,6 +28,8 @@ type Needs struct {
 	Resolvers      []HostPort
 	// Authorities are the files that backends' certificates are verified with; CertificateNames, what those may need.
 	Authorities, CertificateNames []string
+	// Directories are the URLs of ACME's issuers.
+	Directories []string
 	// Logs are files, Caches folders, and Leftovers what a running server has made: its pid file and its sockets.
 	Logs, Caches, Leftovers []string
 }
@@ -102,6 +104,8 @@ func (c *Config) addNeeds(n *Needs, node *conf.Node) {
 				n.Hosts = append(n.Hosts, resolver.Host)
 			}
 		}
+	case node.Name == "uri":
+		n.Directories = append(n.Directories, first)
 	case ends("_bind"):
 		if addr, err := netip.ParseAddr(SplitAddress(first, 0).Host); err == nil {
 			n.OwnAddresses = append(n.OwnAddresses, addr)
