@@ -2,7 +2,6 @@ package metric
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 )
@@ -62,12 +61,13 @@ func CodeName(status int) string { return codeNames[status] }
 
 // MarshalJSON writes an object with a member for each status.
 func (c Codes) MarshalJSON() ([]byte, error) {
-	b := []byte{'{'}
+	b := append(make([]byte, 0, 32), '{')
 	for status, n := range c.All {
 		if len(b) > 1 {
 			b = append(b, ',')
 		}
-		b = fmt.Appendf(b, `"%s":%d`, CodeName(status), n)
+		b = append(append(append(b, '"'), CodeName(status)...), `":`...)
+		b = strconv.AppendInt(b, n, 10)
 	}
 	return append(b, '}'), nil
 }

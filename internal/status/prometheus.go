@@ -1,6 +1,7 @@
 package status
 
 import (
+	"io"
 	"maps"
 	"slices"
 
@@ -8,19 +9,9 @@ import (
 	"warmline/internal/upstream/pool"
 )
 
-// Prometheus returns the report in Prometheus's text format. Every label's value comes from the configuration.
-func (r *Report) Prometheus() []byte {
-	e := exposition{Report: r}
-	e.Prefix = "warmline_"
-	for i := range r.Upstreams {
-		u := &r.Upstreams[i]
-		labels := metric.Labels("").With("upstream", u.Name)
-		for j := range u.Servers {
-			e.servers = append(e.servers, labelled{&u.Servers[j], labels.With("server", u.Servers[j].Address)})
-		}
-	}
-	e.labelRoutes()
-	e.reserve()
+// WritePrometheus writes the report in Prometheus's text format. Every label's value comes from the configuration.
+func (r *Report) WritePrometheus(out io.Writer) {
+	e := exposition{Report: r, Text: metric.Text{Out: out, Prefix: "warmline_"}}
 	e.process()
 	e.clients()
 	e.verdicts()
@@ -33,14 +24,11 @@ func (r *Report) Prometheus() []byte {
 	for _, c := range r.Counters {
 		e.byLabel(c.Name, c.Help, c.Label, c.Values)
 	}
-	return e.Bytes
 }
 
 type exposition struct {
 	metric.Text
 	*Report
-	servers []labelled
-	routes  []labelledUsage
 }
 
 type labelled struct {
@@ -48,19 +36,18 @@ type labelled struct {
 	labels metric.Labels
 }
 
-const none metric.Labels = ""
+var none metric.Labels
 
-// reserve makes room at once: growing to the size of thousands of servers would take several times the memory.
-func (e *exposition) reserve() {
-	const linesPerServer, linesPerRoute, lineWithoutLabels = 135, 32, 64
-	size := 16 << 10
-	for _, s := range e.servers {
-		size += linesPerServer * (lineWithoutLabels + len(s.labels))
+func (e *exposition) servers(yield func(labelled) bool) {
+	for i := range e.Upstreams {
+		u := &e.Upstreams[i]
+		labels := none.With("upstream", u.Name)
+		for j := range u.Servers {
+			if !yield(labelled{&u.Servers[j], labels.With("server", u.Servers[j].Address)}) {
+				return
+			}
+		}
 	}
-	for _, route := range e.routes {
-		size += linesPerRoute * (lineWithoutLabels + len(route.labels))
-	}
-	e.Bytes = make([]byte, 0, size)
 }
 
 func (e *exposition) single(name, help string, value float64) {
@@ -124,14 +111,14 @@ func (e *exposition) verdicts() {
 
 func eachServer[N int | int64 | Seconds](e *exposition, name, help string, value func(*Server) N) {
 	e.Family("upstream_"+name, help)
-	for _, s := range e.servers {
+	for s := range e.servers {
 		e.Sample(s.labels, float64(value(s.Server)))
 	}
 }
 
 func eachReason[R reason](e *exposition, name, help string, counts func(*pool.Counters) []int64) {
 	e.Family("upstream_"+name, help)
-	for _, s := range e.servers {
+	for s := range e.servers {
 		for i, n := range counts(&s.Total) {
 			e.Count(s.labels, "reason", R(i).String(), n)
 		}
@@ -140,7 +127,7 @@ func eachReason[R reason](e *exposition, name, help string, counts func(*pool.Co
 
 func (e *exposition) serverStates() {
 	e.Family("upstream_server_state", "1 for the state that the server is in, and 0 for the others.")
-	for _, s := range e.servers {
+	for s := range e.servers {
 		for _, state := range []State{Up, Down, Drained, Unhealthy, Failed, Failing} {
 			value := 0.0
 			if s.State == state {
@@ -150,7 +137,7 @@ func (e *exposition) serverStates() {
 		}
 	}
 	e.Family("upstream_connections", "Connections to the server.")
-	for _, s := range e.servers {
+	for s := range e.servers {
 		e.Sample(s.labels.With("state", "active"), float64(s.Active))
 		e.Sample(s.labels.With("state", "idle"), float64(s.Idle))
 	}
@@ -178,30 +165,30 @@ func (e *exposition) serverCounters() {
 	eachReason[pool.Fault](e, "failures_total", "Attempts that failed, by reason.", func(c *C) []int64 { return c.Failures[:] })
 	eachReason[pool.Fault](e, "retries_total", "Attempts that another followed, by reason.", func(c *C) []int64 { return c.Retries[:] })
 	e.Family("upstream_outcomes_total", "Attempts at the server, by how they ended.")
-	for _, s := range e.servers {
+	for s := range e.servers {
 		for _, o := range serverOutcomes {
 			e.Count(s.labels, "outcome", o.String(), s.Ever[o])
 		}
 	}
 	e.Family("upstream_responses_total", "Attempts at the server, by $upstream_status.")
-	for _, s := range e.servers {
+	for s := range e.servers {
 		e.responses(s.labels, &s.Total.Responses)
 	}
 	e.Family("upstream_bytes_total", "Bytes from and to the server.")
-	for _, s := range e.servers {
+	for s := range e.servers {
 		e.Count(s.labels, "direction", "received", s.Total.Received)
 		e.Count(s.labels, "direction", "sent", s.Total.Sent)
 	}
 	e.HistogramFamily("upstream_attempt_duration_seconds", "Time from the start of an attempt to its end.")
-	for _, s := range e.servers {
+	for s := range e.servers {
 		e.Histogram(s.labels, &s.Total.Duration)
 	}
 	e.HistogramFamily("upstream_connect_duration_seconds", "Time to open a connection, with any handshake.")
-	for _, s := range e.servers {
+	for s := range e.servers {
 		e.Histogram(s.labels, &s.Total.ConnectTime)
 	}
 	e.HistogramFamily("upstream_response_duration_seconds", "Time from the start of an attempt to the response's header.")
-	for _, s := range e.servers {
+	for s := range e.servers {
 		e.Histogram(s.labels, &s.Total.ResponseTime)
 	}
 }
@@ -209,7 +196,7 @@ func (e *exposition) serverCounters() {
 // ports are by destination, which several upstreams may share.
 func (e *exposition) ports() {
 	byAddress := map[string]*Ports{}
-	for _, s := range e.servers {
+	for s := range e.servers {
 		if s.Ports != nil {
 			byAddress[s.Address] = s.Ports
 		}

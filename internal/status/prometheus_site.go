@@ -6,25 +6,22 @@ import (
 	"warmline/internal/metric"
 )
 
-// A labelledUsage is a route that has had a request. Those without have no series.
-type labelledUsage struct {
-	*Usage
-	labels metric.Labels
-}
-
-func (e *exposition) labelRoutes() {
+// routes yields those that have had a request. The others have no series.
+func (e *exposition) routes(yield func(*Usage, metric.Labels) bool) {
 	for i := range e.Sites {
 		site := &e.Sites[i]
 		for _, route := range site.Routes {
-			e.routes = append(e.routes, labelledUsage{route.Usage, none.With("site", site.Name).With("route", route.Name)})
+			if !yield(route.Usage, none.With("site", site.Name).With("route", route.Name)) {
+				return
+			}
 		}
 	}
 }
 
 func (e *exposition) eachRoute(name, help string, write func(*Usage, metric.Labels)) {
 	e.Family("route_"+name, help)
-	for _, route := range e.routes {
-		write(route.Usage, route.labels)
+	for u, labels := range e.routes {
+		write(u, labels)
 	}
 }
 
@@ -67,8 +64,8 @@ func (e *exposition) routeCounters() {
 		}
 	})
 	e.HistogramFamily("route_duration_seconds", "Time from a request's first byte to its response's last.")
-	for _, route := range e.routes {
-		e.Histogram(route.labels, &metric.Histogram{Micros: int64(math.Round(float64(route.Duration.Sum) * 1e6)), Counts: route.Duration.Buckets})
+	for u, labels := range e.routes {
+		e.Histogram(labels, &metric.Histogram{Micros: int64(math.Round(float64(u.Duration.Sum) * 1e6)), Counts: u.Duration.Buckets})
 	}
 }
 

@@ -62,15 +62,25 @@ type finding struct {
 	severity Severity
 	outcomes metric.Outcomes
 	hanging  int64
-	span     string
+	span     span
 }
 
-const fewSeconds = "few seconds"
+// A span is the time that a finding covers: a report's window, or fewSeconds.
+type span Seconds
+
+const fewSeconds span = -1
+
+func (s span) String() string {
+	if s == fewSeconds {
+		return "few seconds"
+	}
+	return Seconds(s).String()
+}
 
 // assess judges by the last seconds where they had requests, so that neither an outage nor its end is averaged away.
 func (s *Service) assess(window Seconds) finding {
 	latest := newFinding(s.Latest, s.Hanging, fewSeconds)
-	longer := newFinding(s.Windowed, s.Hanging, window.String())
+	longer := newFinding(s.Windowed, s.Hanging, span(window))
 	busy := latest.total() >= fewest
 	switch {
 	case busy && (latest.severity != OK || latest.unserved() == 0):
@@ -83,7 +93,7 @@ func (s *Service) assess(window Seconds) finding {
 	return longer
 }
 
-func newFinding(outcomes metric.Outcomes, hanging int64, span string) finding {
+func newFinding(outcomes metric.Outcomes, hanging int64, span span) finding {
 	f := finding{severity: OK, outcomes: outcomes, hanging: hanging, span: span}
 	total, unserved := f.total(), f.unserved()
 	// Some clients always leave early, and limits are meant to refuse some.

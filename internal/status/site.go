@@ -75,12 +75,12 @@ type Usage struct {
 }
 
 // NewUsage returns all of an account but its recent figures.
-func NewUsage(c *metric.Counts, o *metric.Outcomes) *Usage {
-	return &Usage{
+func NewUsage(c *metric.Counts, o *metric.Outcomes) Usage {
+	return Usage{
 		Requests: c.Duration.Count(), Responses: c.Responses, ReceivedBytes: c.Received, SentBytes: c.Sent,
 		Outcomes:   Outcomes{o[metric.Served], o[metric.ServerError], o[metric.Cut], o[metric.GaveUp], o[metric.Limited]},
 		Duration:   histogram(&c.Duration),
-		Cache:      CacheResults{c.Cache[0], c.Cache[1], c.Cache[2], c.Cache[3], c.Cache[4], c.Cache[5], c.Cache[6]},
+		Cache:      NewCacheResults(c.Cache[:]),
 		Refused:    Refusals{c.RefusedRequests, c.RefusedConnections},
 		Unstored:   c.Unstored,
 		Handshakes: Handshakes{c.Handshakes[0], c.Handshakes[1], c.Handshakes[2]},
@@ -112,6 +112,11 @@ type CacheResults struct {
 	Updating    int64 `json:"updating"`
 	Revalidated int64 `json:"revalidated"`
 	Hit         int64 `json:"hit"`
+}
+
+// NewCacheResults undoes [CacheResults.InOrder].
+func NewCacheResults(n []int64) CacheResults {
+	return CacheResults{n[0], n[1], n[2], n[3], n[4], n[5], n[6]}
 }
 
 // InOrder returns the counts as [metric.CacheResults] names them.

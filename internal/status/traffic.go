@@ -97,7 +97,7 @@ func (t *Traffic) derive(window Seconds) {
 }
 
 // Complete fills in what follows from the servers' counters: sums, rates and verdicts.
-func (r *Report) Complete() {
+func (r *Report) Complete(scratch *Scratch) {
 	var atBackends int64
 	for i := range r.Upstreams {
 		u := &r.Upstreams[i]
@@ -113,7 +113,7 @@ func (r *Report) Complete() {
 	}
 	r.Clients.Hanging = max(r.Clients.Hanging, atBackends)
 	r.Clients.derive(clientOutcomes)
-	r.Verdicts = judge(r)
+	r.Verdicts = judge(r, scratch)
 }
 
 // describe returns the arguments of the keepalive directive that is in force.

@@ -92,8 +92,8 @@ var (
 		backendCloses, backendRequestLimit, backendIdleTimeout}
 )
 
-func judge(r *Report) []Verdict {
-	r.routes = r.liveRoutes()
+func judge(r *Report, scratch *Scratch) []Verdict {
+	r.routes = scratch.liveRoutes(r)
 	defer func() { r.routes = nil }()
 	var verdicts []Verdict
 	for _, rule := range reportRules {

@@ -70,8 +70,32 @@ type liveRoutes struct {
 	passing, blaming map[string][]*liveRoute
 }
 
-func (r *Report) liveRoutes() *liveRoutes {
-	routes := &liveRoutes{passing: map[string][]*liveRoute{}, blaming: map[string][]*liveRoute{}}
+// Scratch is the memory that drawing verdicts needs, to be used again for the next report. The zero value is ready.
+type Scratch struct {
+	sites  []liveSite
+	routes []liveRoute
+	index  liveRoutes
+}
+
+// empty makes room at once, so that nothing moves while it is pointed to.
+func (s *Scratch) empty(r *Report) {
+	var sites, routes int
+	for i := range r.Sites {
+		before := routes
+		for _, route := range r.Sites[i].Routes {
+			if route.Health != nil {
+				routes++
+			}
+		}
+		sites += min(routes-before, 1)
+	}
+	s.sites = slices.Grow(s.sites[:0], sites)
+	s.routes = slices.Grow(s.routes[:0], routes)
+	s.index = liveRoutes{all: slices.Grow(s.index.all[:0], routes), passing: map[string][]*liveRoute{}, blaming: map[string][]*liveRoute{}}
+}
+
+func (s *Scratch) liveRoutes(r *Report) *liveRoutes {
+	s.empty(r)
 	for i := range r.Sites {
 		var site *liveSite
 		for _, route := range r.Sites[i].Routes {
@@ -79,19 +103,23 @@ func (r *Report) liveRoutes() *liveRoutes {
 				continue
 			}
 			if site == nil {
-				site = &liveSite{name: r.Sites[i].Name}
+				s.sites = append(s.sites, liveSite{name: r.Sites[i].Name})
+				site = &s.sites[len(s.sites)-1]
 			}
 			site.add(&route.Health.Service)
 			site.Streak = max(site.Streak, route.Health.Streak)
-			routes.add(&liveRoute{Health: route.Health, name: route.Name, where: route.Where, site: site, finding: route.Health.assess(r.Window)})
+			s.routes = append(s.routes, liveRoute{Health: route.Health, name: route.Name, where: route.Where, site: site, finding: route.Health.assess(r.Window)})
+			s.index.add(&s.routes[len(s.routes)-1])
 		}
 	}
-	return routes
+	return &s.index
 }
 
 func (all *liveRoutes) add(route *liveRoute) {
 	all.all = append(all.all, route)
-	all.passing[route.Upstream] = append(all.passing[route.Upstream], route)
+	if route.Upstream != "" {
+		all.passing[route.Upstream] = append(all.passing[route.Upstream], route)
+	}
 	if c := route.Failures[route.finding.commonest()].Culprit; c.Source == metric.Backend {
 		all.blaming[c.Name] = append(all.blaming[c.Name], route)
 	}

@@ -12,6 +12,9 @@ import (
 
 // Printable writes controls and bytes that are not UTF-8 as \xXX, so that names stay distinct and harmless anywhere.
 func Printable(text string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl) {
+		return text
+	}
 	var b strings.Builder
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)

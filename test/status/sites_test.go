@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -245,44 +244,4 @@ func TestLocationsBeyondTheCapCountTogether(t *testing.T) {
 	scenario.Eventually(t, "two to count together", func() bool {
 		return total(p.Get("/status").Body, fmt.Sprintf(`warmline_route_responses_total{site="%s",route="(others)"`, p.Addr())) == 2
 	})
-}
-
-// BenchmarkScrapeOfTenThousandSites reports how long another client is kept waiting, with and without a scrape.
-func BenchmarkScrapeOfTenThousandSites(b *testing.B) {
-	const sites = 10_000
-	var config strings.Builder
-	config.WriteString("keepalive_requests 100000000; server { listen {{listen}}; location = /status { warmline_status; } location / { return 204; } }")
-	for i := range sites {
-		fmt.Fprintf(&config, "server { listen {{listen}}; server_name site%d.test; location / { return 204; } }\n", i)
-	}
-	p := scenario.Start(b, config.String(), scenario.None)
-	c := p.Dial()
-	b.Log("resident memory before any request:", p.WorkerMemory("VmRSS"))
-	for i := range sites {
-		c.Get("/", fmt.Sprintf("Host: site%d.test", i)).WantStatus(204)
-	}
-	longestWait := func(during func()) (longest time.Duration) {
-		var done atomic.Bool
-		go func() {
-			defer done.Store(true)
-			during()
-		}()
-		for ; !done.Load(); time.Sleep(200 * time.Microsecond) {
-			began := time.Now()
-			c.Get("/")
-			longest = max(longest, time.Since(began))
-		}
-		return longest
-	}
-	alone := longestWait(func() { time.Sleep(time.Second) })
-	var waits []time.Duration
-	for b.Loop() {
-		waits = append(waits, longestWait(func() {
-			scraper := p.Dial().Send(scenario.Request("GET", "/status", "", "Connection: close"))
-			defer scraper.Close()
-			_, _ = io.Copy(io.Discard, scraper.Conn)
-		}))
-	}
-	b.Log("the longest wait without a scrape:", alone, "; during each:", waits)
-	b.Log("resident memory at the end:", p.WorkerMemory("VmRSS"))
 }

@@ -63,6 +63,8 @@ type live struct {
 	failures [metric.Limited + 1]metric.Failure
 	disk     metric.DiskFailure
 	upstream string
+	// collected is false until a loop has given a sheet in this collection.
+	collected bool
 }
 
 func newBooks(ledger metric.Ledger) *books {
@@ -97,6 +99,7 @@ func (b *books) Take(s *metric.Sheet, now time.Duration) {
 }
 
 func (l *live) add(s *metric.Sheet, now time.Duration) {
+	l.collected = true
 	l.summary.Add(&s.Tally, now)
 	for o, f := range s.Failures {
 		if f.At > l.failures[o].At {
@@ -116,32 +119,42 @@ const visitSize = 128
 
 // collect brings the books up to date.
 func (m *Monitor) collect() {
-	for _, b := range m.roster.Load().allBooks {
-		b.live = nil
+	allBooks := m.roster.Load().allBooks
+	for _, b := range allBooks {
+		if b.live != nil {
+			*b.live = live{}
+		}
 	}
-	batch := make([]metric.Sheet, visitSize/16)
 	for _, shard := range m.rt.Shards {
-		batch = m.collectFrom(shard, batch)
+		m.collectFrom(shard)
+	}
+	for _, b := range allBooks {
+		if b.live != nil && !b.live.collected {
+			b.live = nil
+		}
 	}
 }
 
-// collectFrom returns the batch, which grows if there are many sheets.
-func (m *Monitor) collectFrom(shard *engine.Shard, batch []metric.Sheet) []metric.Sheet {
+// collectFrom lets the batch grow if there are many sheets.
+func (m *Monitor) collectFrom(shard *engine.Shard) {
+	if m.batch == nil {
+		m.batch = make([]metric.Sheet, visitSize/16)
+	}
 	for next := 0; ; {
 		var filled []metric.Sheet
 		var now loop.Instant
 		shard.Call(func() {
 			now = shard.Now()
-			filled, next = m.ledger.Collect(shard.ID, next, batch, now)
+			filled, next = m.ledger.Collect(shard.ID, next, m.batch, now)
 		})
 		for i := range filled {
 			filled[i].Account.Keeper.Take(&filled[i], now)
 		}
-		if len(filled) < len(batch) {
-			return batch
+		if len(filled) < len(m.batch) {
+			return
 		}
-		if len(batch) < visitSize {
-			batch = make([]metric.Sheet, visitSize)
+		if len(m.batch) < visitSize {
+			m.batch = make([]metric.Sheet, visitSize)
 		}
 	}
 }
@@ -160,16 +173,17 @@ func (r *roster) clearWindow() {
 }
 
 // describe returns the sites for a report.
-func (r *roster) describe(now *sample, window status.Seconds) []status.Site {
-	sites := make([]status.Site, len(r.sites))
-	for i, s := range r.sites {
-		sites[i] = s.describe(now, window)
+func (r *roster) describe(into *storage, now *sample, window status.Seconds) []status.Site {
+	into.empty(r)
+	for _, s := range r.sites {
+		into.sites = append(into.sites, s.describe(into, now, window))
 	}
-	return sites
+	return into.sites
 }
 
-func (s *site) describe(now *sample, window status.Seconds) status.Site {
-	described := status.Site{Name: s.name, ServerName: status.Printable(s.key.name), Where: status.Printable(s.at.String())}
+func (s *site) describe(into *storage, now *sample, window status.Seconds) status.Site {
+	described := status.Site{Name: s.name, ServerName: status.Printable(s.key.name), Where: s.at.where()}
+	first := len(into.routes)
 	var all totals
 	var allRecent halfWindowCounts
 	parts := 0
@@ -177,7 +191,8 @@ func (s *site) describe(now *sample, window status.Seconds) status.Site {
 		all = *s.removed.totals
 		parts++
 	}
-	for _, r := range s.routes {
+	for i := range s.routes {
+		r := &s.routes[i]
 		b := r.books
 		if b.totals == nil {
 			continue
@@ -192,32 +207,33 @@ func (s *site) describe(now *sample, window status.Seconds) status.Site {
 		allRecent.add(&recent)
 		parts++
 		if b.totals.Duration.Count() > 0 || b.live != nil && b.live.upstream != "" {
-			described.Routes = append(described.Routes, status.Route{
-				Name: r.name, Where: status.Printable(r.at.String()), Account: b.account,
-				Usage: b.totals.usage(&recent, window), Health: b.health(&recent, now),
+			into.routes = append(into.routes, status.Route{
+				Name: r.name, Where: r.at.where(), Account: b.account,
+				Usage: b.totals.usage(into, &recent, window), Health: b.health(into, &recent, now),
 			})
+			described.Routes = into.routes[first:]
 		}
 	}
 	if parts == 1 && len(described.Routes) == 1 {
 		described.Usage = described.Routes[0].Usage
 	} else if parts > 0 {
-		described.Usage = all.usage(&allRecent, window)
+		described.Usage = all.usage(into, &allRecent, window)
 	}
 	return described
 }
 
-func (t *totals) usage(recent *halfWindowCounts, window status.Seconds) *status.Usage {
-	u := status.NewUsage(&t.Counts, &t.outcomes)
+func (t *totals) usage(into *storage, recent *halfWindowCounts, window status.Seconds) *status.Usage {
+	u := keep(&into.usages, status.NewUsage(&t.Counts, &t.outcomes))
 	u.Recent = status.SummarizeUsage(&recent.outcomes, &recent.times, recent.micros, window)
 	return u
 }
 
-func (b *books) health(recent *halfWindowCounts, now *sample) *status.Health {
+func (b *books) health(into *storage, recent *halfWindowCounts, now *sample) *status.Health {
 	l := b.live
 	if l == nil {
 		return nil
 	}
-	h := &status.Health{Upstream: status.Printable(l.upstream)}
+	h := keep(&into.healths, status.Health{Upstream: status.Printable(l.upstream)})
 	h.Service = status.Service{Windowed: recent.outcomes, Latest: l.summary.Recent, Streak: l.summary.Streak(), Since: now.wall(l.summary.Since())}
 	for o, f := range l.failures {
 		h.Failures[o] = f

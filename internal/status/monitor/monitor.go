@@ -54,7 +54,12 @@ type Monitor struct {
 	lastPoint              *sample
 	history                []status.Point
 	machine                machine
-	latest                 *status.Report
+	// batch receives the sheets of one visit to a loop.
+	batch        []metric.Sheet
+	latest       *edition
+	editionsLent int
+	// spare is the storage of an edition that nobody reads any more, or nil.
+	spare *storage
 }
 
 // Keep returns the worker's monitor, which will watch backends once the
@@ -105,6 +110,7 @@ func (m *Monitor) watch(sites *roster, backends []*upstreams.Set, charted bool) 
 	m.restoreDrains()
 	m.saveDrains()    // the configuration may have dropped a drained server
 	m.restartWindow() // what the old configuration did is no evidence against the new one
+	m.spare = nil     // it may be for far more sites
 	interval := pointInterval
 	if !charted {
 		interval = halfWindow
@@ -128,7 +134,7 @@ func (m *Monitor) restartWindow() {
 	m.windowStart = m.sample()
 	m.nextStart = m.windowStart
 	m.roster.Load().clearWindow()
-	m.latest = nil
+	m.retireLatest()
 }
 
 func (m *Monitor) run() {
@@ -147,7 +153,9 @@ func (m *Monitor) tick() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := m.sample()
-	m.latest = nil
+	if m.editionsLent == 0 {
+		m.retireLatest()
+	}
 	if now.time.Sub(m.nextStart.time) > halfWindow-pointInterval/2 {
 		m.windowStart = m.nextStart
 		m.nextStart = now
@@ -197,18 +205,14 @@ func (m *Monitor) History() []status.Point {
 	return slices.Clone(m.history)
 }
 
-// Report returns the state as of the call or later. Callers that overlap share one, and must not change it.
+// Report returns the present state, for the caller to keep. Regular readers use [Monitor.Lend].
 func (m *Monitor) Report() *status.Report {
-	asked := time.Now()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.latest == nil || m.latest.Time.Before(asked) {
-		m.latest = m.report(m.sample())
-	}
-	return m.latest
+	return m.report(m.sample(), new(storage))
 }
 
-func (m *Monitor) report(now *sample) *status.Report {
+func (m *Monitor) report(now *sample, s *storage) *status.Report {
 	r := &status.Report{
 		Version: m.version, Time: now.time, Started: m.started, Reloads: m.rt.Generations() - 1, Loops: len(m.rt.Loops),
 		Window:  status.InSeconds(now.time.Sub(m.windowStart.time)),
@@ -223,7 +227,7 @@ func (m *Monitor) report(now *sample) *status.Report {
 		r.MemoryLimit = limit
 	}
 	r.Memory = status.Memory{Resident: kernel.Resident(), Heap: heapInUse()}
-	r.Sites = m.roster.Load().describe(now, r.Window)
+	r.Sites = m.roster.Load().describe(s, now, r.Window)
 	r.Certificates = m.roster.Load().certificates
 	r.Goroutines = runtime.NumGoroutine()
 	r.Descriptors = status.Descriptors{Open: m.machine.open, Limit: m.machine.limit, Sockets: now.sockets, SocketLimit: now.socketLimit}
@@ -234,7 +238,7 @@ func (m *Monitor) report(now *sample) *status.Report {
 			r.Upstreams[i].Servers[j].Ports = m.machine.towards(server.addr)
 		}
 	}
-	r.Complete()
+	r.Complete(&s.scratch)
 	return r
 }
 

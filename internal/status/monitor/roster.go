@@ -27,7 +27,7 @@ type roster struct {
 type site struct {
 	name string
 	key  siteKey
-	at   conf.Pos
+	at   place
 	// server is nil for [status.Others].
 	server *block.Server
 	// removed has the counts of the routes that reloads have removed.
@@ -40,8 +40,21 @@ type siteKey struct{ name, address string }
 
 type route struct {
 	name  string
-	at    conf.Pos
+	at    place
 	books *books
+}
+
+// A place is where a block stands in the configuration. Its text is made when a report first needs it.
+type place struct {
+	pos  conf.Pos
+	text string
+}
+
+func (p *place) where() string {
+	if p.text == "" {
+		p.text = status.Printable(p.pos.String())
+	}
+	return p.text
 }
 
 // An enrolment makes the roster of a configuration that may yet be refused, so it changes nothing of the last one.
@@ -91,7 +104,7 @@ func (e *enrolment) addSites(b *httpd.Builder) map[*block.Server]*site {
 		}
 		server := loc.Server.Virtual
 		if len(e.sites) < maxSites {
-			e.sites = append(e.sites, &site{key: siteKey{server.Name, addresses[server]}, at: loc.Scope.Pos(), server: server})
+			e.sites = append(e.sites, &site{key: siteKey{server.Name, addresses[server]}, at: place{pos: loc.Scope.Pos()}, server: server})
 		} else if len(e.sites) == maxSites {
 			e.sites = append(e.sites, &site{key: siteKey{name: status.Others}})
 		}
@@ -160,13 +173,13 @@ func (e *enrolment) addLocation(s *site, loc *httpd.Location) {
 	case loc.Kind == httpd.Conditional:
 		loc.Account = loc.Parent.Account
 	case loc.Kind == httpd.ServerLevel:
-		loc.Account = e.account(s, status.ServerLevel, s.at)
+		loc.Account = e.account(s, status.ServerLevel, s.at.pos)
 		loc.Server.Virtual.Account = loc.Account
 	case e.locations < maxRoutes && s.key.name != status.Others:
 		e.locations++
 		loc.Account = e.account(s, status.Printable(routeName(loc)), loc.Scope.Pos())
 	default:
-		loc.Account = e.account(s, status.Others, s.at)
+		loc.Account = e.account(s, status.Others, s.at.pos)
 	}
 }
 
@@ -179,7 +192,7 @@ func (e *enrolment) account(s *site, name string, at conf.Pos) *metric.Account {
 	}
 	if !e.enrolled[key] {
 		e.enrolled[key] = true
-		s.routes = append(s.routes, route{name, at, b})
+		s.routes = append(s.routes, route{name, place{pos: at}, b})
 	}
 	return b.account
 }

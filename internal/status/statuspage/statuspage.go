@@ -2,17 +2,18 @@
 package statuspage
 
 import (
-	"bytes"
-	"encoding/json"
+	"io"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 
 	"warmline/internal/conf"
 	"warmline/internal/http/httpd"
-	"warmline/internal/loop"
 	"warmline/internal/metric"
 	"warmline/internal/shared/upstreams"
+	"warmline/internal/status"
 	"warmline/internal/status/monitor"
 	"warmline/internal/wire/header"
 )
@@ -57,71 +58,56 @@ func (h handler) serve(r *httpd.Request) httpd.Result {
 		r.AddHeader(header.New("Content-Security-Policy", page().policy))
 		return r.Send(httpd.StatusOK, "text/html; charset=utf-8", page().html)
 	case "json":
-		_, withHistory := r.Arg("history")
-		return sendReport(r, "application/json", func() []byte { return h.json(withHistory) })
+		return h.sendJSON(r)
 	case "view":
 		return h.sendView(r)
 	case "prometheus":
-		return sendReport(r, metric.ContentType, func() []byte { return h.monitor.Report().Prometheus() })
+		return h.sendReport(r, metric.ContentType, (*status.Report).WritePrometheus)
 	}
 	return r.Send(int(httpd.StatusBadRequest), "text/plain", "format must be html, json or prometheus\n")
 }
 
-// reporters keeps a flood of requests for the status from taking every core.
-var reporters = loop.Threads{Limit: 2, NewestFirst: true}
-
-func sendReport(r *httpd.Request, contentType string, write func() []byte) httpd.Result {
-	var body []byte
-	if err := reporters.Run(r.Task, func() { body = write() }); err != nil {
-		return r.NotRun(err, "the status report")
-	}
-	return sendInPieces(r, contentType, body)
+func (h handler) sendReport(r *httpd.Request, contentType string, write func(*status.Report, io.Writer)) httpd.Result {
+	asked := time.Now()
+	return sendPieces(r, contentType, func(out io.Writer) {
+		h.monitor.Lend(asked, func(report *status.Report) { write(report, out) })
+	})
 }
 
-// sendInPieces lets the loop serve in between: one write of a report with thousands of sites can take 20 ms.
-func sendInPieces(r *httpd.Request, contentType string, body []byte) httpd.Result {
-	const piece = 128 << 10
-	if res := r.DiscardBody(); res != httpd.Next {
-		return res
-	}
-	r.Out.Status = httpd.StatusOK
-	r.Out.Length = int64(len(body))
-	r.Out.ContentType = contentType
-	if res := r.SendHeader(); res != httpd.Next {
-		return res
-	}
-	for ; len(body) > piece; body = body[piece:] {
-		if err := r.Write(body[:piece], httpd.More); err != nil {
-			return httpd.Outcome(err)
+func (h handler) sendJSON(r *httpd.Request) httpd.Result {
+	_, withHistory := r.Arg("history")
+	return h.sendReport(r, "application/json", func(shared *status.Report, out io.Writer) {
+		report := *shared
+		if withHistory {
+			report.History = h.monitor.History()
 		}
-		r.Task.Yield()
-	}
-	return httpd.Outcome(r.Write(body, httpd.Last))
+		report.WriteJSON(out)
+	})
 }
+
+var compressors = sync.Pool{New: func() any {
+	zip, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+	return zip
+}}
 
 // sendView compresses the view, most of which repeats, whatever the location says about gzip.
 func (h handler) sendView(r *httpd.Request) httpd.Result {
-	compress := header.HasToken(r.In.Get(header.AcceptEncoding), "gzip")
-	var body bytes.Buffer
-	err := reporters.Run(r.Task, func() { writeView(&body, newView(h.monitor.Report(), h.monitor.History()), compress) })
-	if err != nil {
-		return r.NotRun(err, "the status report")
+	write := func(report *status.Report, out io.Writer) { writeView(out, report, h.monitor.History()) }
+	if !header.HasToken(r.In.Get(header.AcceptEncoding), "gzip") {
+		return h.sendReport(r, "application/json", write)
 	}
-	if compress {
-		r.AddHeader(header.New("Content-Encoding", "gzip"))
+	r.AddHeader(header.New("Content-Encoding", "gzip"))
+	res := h.sendReport(r, "application/json", func(report *status.Report, out io.Writer) {
+		zip := compressors.Get().(*gzip.Writer)
+		defer compressors.Put(zip)
+		zip.Reset(out)
+		write(report, zip)
+		_ = zip.Close() // it fails only if the client has left
+	})
+	if !r.HeaderSent() {
+		r.Out.Header.Delete(header.ContentEncoding) // an error page follows
 	}
-	return r.Send(httpd.StatusOK, "application/json", loop.View(body.Bytes()))
-}
-
-// writeView cannot fail: a view holds only strings and finite numbers.
-func writeView(to *bytes.Buffer, v *view, compress bool) {
-	if !compress {
-		_ = json.NewEncoder(to).Encode(v)
-		return
-	}
-	zip, _ := gzip.NewWriterLevel(to, gzip.BestSpeed)
-	_ = json.NewEncoder(zip).Encode(v)
-	_ = zip.Close()
+	return res
 }
 
 func format(r *httpd.Request) string {
@@ -135,13 +121,4 @@ func format(r *httpd.Request) string {
 		return "json"
 	}
 	return "prometheus"
-}
-
-func (h handler) json(withHistory bool) []byte {
-	report := *h.monitor.Report()
-	if withHistory {
-		report.History = h.monitor.History()
-	}
-	body, _ := json.Marshal(report) // it holds only strings and finite numbers
-	return append(body, '\n')
 }

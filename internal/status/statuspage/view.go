@@ -1,15 +1,18 @@
 package statuspage
 
 import (
+	"io"
 	"math"
 	"strconv"
 	"time"
 
 	"warmline/internal/status"
+	"warmline/internal/status/jsonstream"
 )
 
 // A view is what the page shows, and no more: it is fetched again and again, and
 // the report is over ten times as large. Its JSON belongs to the page, and is not published.
+// The members "sites" and "upstreams", which are lists of rows, follow these.
 type view struct {
 	Version     string           `json:"version"`
 	Time        time.Time        `json:"time"`
@@ -19,8 +22,6 @@ type view struct {
 	Memory      int64            `json:"memory"`
 	Window      figure           `json:"window"`
 	Verdicts    []status.Verdict `json:"verdicts"`
-	Sites       []row            `json:"sites"`
-	Upstreams   []row            `json:"upstreams"`
 	History     history          `json:"history"`
 }
 
@@ -91,27 +92,34 @@ func optional[T ~float64](value *T) *figure {
 	return new(figure(*value))
 }
 
-func newView(r *status.Report, points []status.Point) *view {
+func writeView(out io.Writer, r *status.Report, points []status.Point) {
 	v := &view{
 		Version: r.Version, Time: r.Time, Started: r.Started, Reloads: r.Reloads, Window: figure(r.Window), Verdicts: r.Verdicts,
 		Connections: r.Clients.Reading + r.Clients.Writing + r.Clients.Waiting + r.Clients.Streaming, Memory: r.Memory.Resident,
 	}
-	for i := range r.Sites {
-		if site := &r.Sites[i]; site.Name != ownName {
-			v.Sites = append(v.Sites, siteRow(site))
-		}
-	}
-	for i := range r.Upstreams {
-		v.Upstreams = append(v.Upstreams, upstreamRow(&r.Upstreams[i]))
-	}
 	for i := range points {
 		v.History.add(&points[i])
 	}
-	return v
+	var current row // each takes the place of the one before
+	w := jsonstream.New(out)
+	w.Object(v, func() {
+		jsonstream.List(w, "sites", r.Sites, func(site *status.Site) {
+			if site.Name != ownName {
+				current = siteRow(site, current.Rows[:0])
+				w.Value(&current)
+			}
+		})
+		jsonstream.List(w, "upstreams", r.Upstreams, func(u *status.Upstream) {
+			current = upstreamRow(u, current.Rows[:0])
+			w.Value(&current)
+		})
+	})
+	w.Close()
 }
 
-func siteRow(site *status.Site) row {
+func siteRow(site *status.Site, room []row) row {
 	r := usageRow(site.Name, site.Usage)
+	r.Rows = room
 	for _, route := range site.Routes {
 		r.Rows = append(r.Rows, usageRow(route.Name, route.Usage))
 	}
@@ -134,8 +142,9 @@ func usageRow(name string, u *status.Usage) row {
 	return r
 }
 
-func upstreamRow(u *status.Upstream) row {
+func upstreamRow(u *status.Upstream, room []row) row {
 	r := trafficRow(u.Name, &u.Traffic)
+	r.Rows = room
 	r.Notes = []string{"keepalive " + u.Keepalive}
 	for i := range u.Servers {
 		r.Rows = append(r.Rows, serverRow(&u.Servers[i]))

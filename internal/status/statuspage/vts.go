@@ -168,7 +168,7 @@ func (d *vtsDisplay) serve(r *httpd.Request) httpd.Result {
 		return res
 	}
 	if format == vtsJSON {
-		return sendReport(r, "application/json", func() []byte { return vts.New(d.monitor.Report(), &d.options).JSON() })
+		return d.sendReport(r, "application/json", d.options.WriteJSON)
 	}
-	return sendReport(r, metric.ContentType, func() []byte { return vts.New(d.monitor.Report(), &d.options).Prometheus() })
+	return d.sendReport(r, metric.ContentType, d.options.WritePrometheus)
 }

@@ -2,21 +2,22 @@ package vts
 
 import (
 	"encoding/json"
+	"io"
 	"math"
 
 	"warmline/internal/status"
+	"warmline/internal/status/jsonstream"
 )
 
+// A document is followed by the members "serverZones" and "upstreamZones".
 type document struct {
-	HostName      string                   `json:"hostName"`
-	ModuleVersion string                   `json:"moduleVersion"`
-	NginxVersion  string                   `json:"nginxVersion"`
-	LoadMsec      int64                    `json:"loadMsec"`
-	NowMsec       int64                    `json:"nowMsec"`
-	Connections   map[string]int64         `json:"connections"`
-	SharedZones   sharedZone               `json:"sharedZones"`
-	ServerZones   map[string]zoneJSON      `json:"serverZones"`
-	UpstreamZones map[string][]backendJSON `json:"upstreamZones,omitempty"`
+	HostName      string           `json:"hostName"`
+	ModuleVersion string           `json:"moduleVersion"`
+	NginxVersion  string           `json:"nginxVersion"`
+	LoadMsec      int64            `json:"loadMsec"`
+	NowMsec       int64            `json:"nowMsec"`
+	Connections   map[string]int64 `json:"connections"`
+	SharedZones   sharedZone       `json:"sharedZones"`
 }
 
 type sharedZone struct {
@@ -27,15 +28,30 @@ type sharedZone struct {
 }
 
 type zoneJSON struct {
-	RequestCounter     int64            `json:"requestCounter"`
-	InBytes            int64            `json:"inBytes"`
-	OutBytes           int64            `json:"outBytes"`
-	Responses          map[string]int64 `json:"responses"`
-	RequestMsecCounter int64            `json:"requestMsecCounter"`
-	RequestMsec        int64            `json:"requestMsec"`
-	RequestMsecs       json.RawMessage  `json:"requestMsecs"`
-	RequestBuckets     json.RawMessage  `json:"requestBuckets"`
-	OverCounts         json.RawMessage  `json:"overCounts"`
+	RequestCounter     int64           `json:"requestCounter"`
+	InBytes            int64           `json:"inBytes"`
+	OutBytes           int64           `json:"outBytes"`
+	Responses          responses       `json:"responses"`
+	RequestMsecCounter int64           `json:"requestMsecCounter"`
+	RequestMsec        int64           `json:"requestMsec"`
+	RequestMsecs       json.RawMessage `json:"requestMsecs"`
+	RequestBuckets     json.RawMessage `json:"requestBuckets"`
+	OverCounts         json.RawMessage `json:"overCounts"`
+}
+
+// responses has the counts by class, and for a server those by the cache's result.
+type responses struct {
+	Class1 int64 `json:"1xx"`
+	Class2 int64 `json:"2xx"`
+	Class3 int64 `json:"3xx"`
+	Class4 int64 `json:"4xx"`
+	Class5 int64 `json:"5xx"`
+	*cacheJSON
+}
+
+type cacheJSON struct {
+	status.CacheResults
+	Scarce int64 `json:"scarce"`
 }
 
 type backendJSON struct {
@@ -63,15 +79,12 @@ var (
 func milliseconds(s status.Seconds) int64 { return int64(math.Round(float64(s) * 1e3)) }
 
 func (c *counts) json() zoneJSON {
-	z := zoneJSON{
-		RequestCounter: c.requests, InBytes: c.in, OutBytes: c.out, Responses: map[string]int64{},
+	return zoneJSON{
+		RequestCounter: c.requests, InBytes: c.in, OutBytes: c.out,
+		Responses:          responses{c.byClass[0], c.byClass[1], c.byClass[2], c.byClass[3], c.byClass[4], nil},
 		RequestMsecCounter: milliseconds(c.spent), RequestMsec: milliseconds(c.mean),
 		RequestMsecs: noSamples, RequestBuckets: noBuckets, OverCounts: noOverflows,
 	}
-	for class, n := range c.byClass {
-		z.Responses[classNames[class]] = n
-	}
-	return z
 }
 
 func (b *backend) json() backendJSON {
@@ -84,26 +97,45 @@ func (b *backend) json() backendJSON {
 	}
 }
 
-// JSON returns the module's document.
-func (d *Display) JSON() []byte {
+// WriteJSON writes a report as the module's document.
+func (o *Options) WriteJSON(r *status.Report, out io.Writer) {
+	d := arrange(r, o)
+	defer d.release()
 	doc := document{
 		HostName: d.hostName, ModuleVersion: moduleVersion, NginxVersion: d.report.Version,
 		LoadMsec: d.report.Started.UnixMilli(), NowMsec: d.report.Time.UnixMilli(),
 		Connections: d.connections(), SharedZones: sharedZone{Name: d.ZoneName, MaxSize: d.ZoneSize},
-		ServerZones: map[string]zoneJSON{}, UpstreamZones: map[string][]backendJSON{},
 	}
-	for _, z := range d.servers {
-		zone := z.json()
-		for result, n := range z.cache {
-			zone.Responses[cacheNames[result]] = n
+	w := jsonstream.New(out)
+	w.Object(&doc, func() {
+		d.writeServerZones(w)
+		if len(d.groups) > 0 {
+			d.writeUpstreamZones(w)
 		}
-		doc.ServerZones[z.name] = zone
-	}
-	for _, z := range d.groups {
+	})
+	w.Close()
+}
+
+func (d *display) writeServerZones(w *jsonstream.Writer) {
+	var zone zoneJSON
+	var cache cacheJSON
+	jsonstream.Map(w, "serverZones", d.servers, func(z *serverZone) {
+		cache.CacheResults = status.NewCacheResults(z.cache[:])
+		zone = z.json()
+		zone.Responses.cacheJSON = &cache
+		w.Name(&z.name)
+		w.Value(&zone)
+	})
+}
+
+func (d *display) writeUpstreamZones(w *jsonstream.Writer) {
+	var servers []backendJSON
+	jsonstream.Map(w, "upstreamZones", d.groups, func(z *upstreamZone) {
+		servers = servers[:0]
 		for i := range z.servers {
-			doc.UpstreamZones[z.name] = append(doc.UpstreamZones[z.name], z.servers[i].json())
+			servers = append(servers, z.servers[i].json())
 		}
-	}
-	text, _ := json.Marshal(doc) // it holds only strings and whole numbers
-	return text
+		w.Name(&z.name)
+		w.Value(&servers)
+	})
 }

@@ -1,48 +1,58 @@
 package vts
 
 import (
+	"io"
+	"iter"
 	"maps"
 	"slices"
 
 	"warmline/internal/metric"
+	"warmline/internal/status"
 )
 
-const none metric.Labels = ""
+var none metric.Labels
 
-// A series is a server or a backend, with its labels.
-type series struct {
-	*counts
-	labels metric.Labels
-}
+// series are servers or backends, with their labels.
+type series = iter.Seq2[*counts, metric.Labels]
 
-// Prometheus returns the module's metrics.
-func (d *Display) Prometheus() []byte {
-	t := &metric.Text{Prefix: "nginx_vts_"}
+// WritePrometheus writes a report as the module's metrics.
+func (o *Options) WritePrometheus(r *status.Report, out io.Writer) {
+	d := arrange(r, o)
+	defer d.release()
+	t := &metric.Text{Out: out, Prefix: "nginx_vts_"}
 	d.writeMain(t)
-
-	var servers, backends []series
-	for _, z := range d.servers {
-		servers = append(servers, series{&z.counts, none.With("host", z.name)})
-	}
-	writeTraffic(t, "server_", servers)
+	writeTraffic(t, "server_", d.serverSeries)
 	t.Family("server_cache_total", "Requests, by what a cache did.")
-	for i, z := range d.servers {
+	for _, z := range d.servers {
 		for result, n := range z.cache {
-			t.Count(servers[i].labels, "status", cacheNames[result], n)
+			t.Count(z.labels(), "status", cacheNames[result], n)
 		}
 	}
+	writeTraffic(t, "upstream_", d.backendSeries)
+	writeTimes(t, "upstream_response_seconds", d.backendSeries)
+}
 
+func (z *serverZone) labels() metric.Labels { return none.With("host", z.name) }
+
+func (d *display) serverSeries(yield func(*counts, metric.Labels) bool) {
+	for i := range d.servers {
+		if z := &d.servers[i]; !yield(&z.counts, z.labels()) {
+			return
+		}
+	}
+}
+
+func (d *display) backendSeries(yield func(*counts, metric.Labels) bool) {
 	for _, z := range d.groups {
 		for i := range z.servers {
-			backends = append(backends, series{&z.servers[i].counts, none.With("upstream", z.name).With("backend", z.servers[i].Address)})
+			if b := &z.servers[i]; !yield(&b.counts, none.With("upstream", z.name).With("backend", b.Address)) {
+				return
+			}
 		}
 	}
-	writeTraffic(t, "upstream_", backends)
-	writeTimes(t, "upstream_response_seconds", backends)
-	return t.Bytes
 }
 
-func (d *Display) writeMain(t *metric.Text) {
+func (d *display) writeMain(t *metric.Text) {
 	t.Family("info", "Always 1; the labels tell the machine and the versions.")
 	t.Sample(none.With("hostname", d.hostName).With("module_version", moduleVersion).With("version", d.report.Version), 1)
 	t.Family("start_time_seconds", "When the worker started, since the Unix epoch.")
@@ -58,28 +68,28 @@ func (d *Display) writeMain(t *metric.Text) {
 	t.Count(none, "shared", "used_node", 0)
 }
 
-func writeTraffic(t *metric.Text, prefix string, all []series) {
+func writeTraffic(t *metric.Text, prefix string, all series) {
 	t.Family(prefix+"bytes_total", "Bytes of requests (in) and of responses (out).")
-	for _, s := range all {
-		t.Count(s.labels, "direction", "in", s.in)
-		t.Count(s.labels, "direction", "out", s.out)
+	for s, labels := range all {
+		t.Count(labels, "direction", "in", s.in)
+		t.Count(labels, "direction", "out", s.out)
 	}
 	t.Family(prefix+"requests_total", "Requests, by the class of their status.")
-	for _, s := range all {
+	for s, labels := range all {
 		for class, n := range s.byClass {
-			t.Count(s.labels, "code", classNames[class], n)
+			t.Count(labels, "code", classNames[class], n)
 		}
 	}
 	writeTimes(t, prefix+"request_seconds", all)
 }
 
-func writeTimes(t *metric.Text, name string, all []series) {
+func writeTimes(t *metric.Text, name string, all series) {
 	t.Family(name+"_total", "Durations, added up.")
-	for _, s := range all {
-		t.Sample(s.labels, float64(s.spent))
+	for s, labels := range all {
+		t.Sample(labels, float64(s.spent))
 	}
 	t.Family(name, "The mean duration in the last minute.")
-	for _, s := range all {
-		t.Sample(s.labels, float64(s.mean))
+	for s, labels := range all {
+		t.Sample(labels, float64(s.mean))
 	}
 }

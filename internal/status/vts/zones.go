@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"os"
 	"slices"
+	"sync"
 
 	"warmline/internal/metric"
 	"warmline/internal/status"
@@ -23,13 +24,15 @@ type Options struct {
 	Omitted map[*metric.Account]bool
 }
 
-// A Display is a report, in the module's terms.
-type Display struct {
+// A display is a report, in the module's terms.
+type display struct {
 	*Options
 	report   *status.Report
 	hostName string
-	servers  []*serverZone
-	groups   []*upstreamZone
+	servers  []serverZone
+	// byName indexes servers while they are added.
+	byName map[string]int
+	groups []upstreamZone
 }
 
 const classes = 5
@@ -68,9 +71,14 @@ type backend struct {
 	counts
 }
 
-// New arranges a report.
-func New(r *status.Report, o *Options) *Display {
-	d := &Display{Options: o, report: r}
+// displays keeps the memory for thousands of servers from one scrape to the next.
+var displays = sync.Pool{New: func() any { return &display{byName: map[string]int{}} }}
+
+// arrange returns a display, to be released.
+func arrange(r *status.Report, o *Options) *display {
+	d := displays.Get().(*display)
+	d.Options = o
+	d.report = r
 	name, _ := os.Hostname()
 	d.hostName = status.Printable(name)
 	d.addServers()
@@ -78,23 +86,31 @@ func New(r *status.Report, o *Options) *Display {
 	return d
 }
 
-func (d *Display) addServers() {
-	sum := &serverZone{name: d.SumKey}
-	byName := map[string]*serverZone{}
+func (d *display) release() {
+	clear(d.byName)
+	*d = display{servers: d.servers[:0], byName: d.byName}
+	displays.Put(d)
+}
+
+func (d *display) addServers() {
+	sum := serverZone{name: d.SumKey}
+	d.servers = slices.Grow(d.servers, len(d.report.Sites)+1)
 	for i := range d.report.Sites {
 		site := &d.report.Sites[i]
 		if site.Usage == nil {
 			continue
 		}
 		name := cmp.Or(site.ServerName, "_")
-		if byName[name] == nil {
-			byName[name] = &serverZone{name: name}
-			d.servers = append(d.servers, byName[name])
+		zone, known := d.byName[name]
+		if !known {
+			zone = len(d.servers)
+			d.byName[name] = zone
+			d.servers = append(d.servers, serverZone{name: name})
 		}
-		byName[name].addSite(site, d.Omitted)
+		d.servers[zone].addSite(site, d.Omitted)
 		sum.addSite(site, d.Omitted)
 	}
-	d.servers = slices.DeleteFunc(d.servers, func(z *serverZone) bool { return z.requests == 0 || z.name == sum.name })
+	d.servers = slices.DeleteFunc(d.servers, func(z serverZone) bool { return z.requests == 0 || z.name == sum.name })
 	d.servers = append(d.servers, sum)
 }
 
@@ -129,17 +145,17 @@ func (c *counts) addResponses(codes *metric.Codes, factor int64) {
 // noGroups is the module's upstream for the addresses that have no block.
 const noGroups = "::nogroups"
 
-func (d *Display) addUpstreams() {
-	loose := &upstreamZone{name: noGroups}
+func (d *display) addUpstreams() {
+	loose := upstreamZone{name: noGroups}
 	for i := range d.report.Upstreams {
 		u := &d.report.Upstreams[i]
-		if u.Policy.Sessions {
+		if u.Policy.Sessions || len(u.Servers) == 0 {
 			continue
 		}
-		zone := loose
+		zone := &loose
 		if u.BlockAt != "" {
-			zone = &upstreamZone{name: u.Name}
-			d.groups = append(d.groups, zone)
+			d.groups = append(d.groups, upstreamZone{name: u.Name})
+			zone = &d.groups[len(d.groups)-1]
 		}
 		for j := range u.Servers {
 			zone.add(&u.Servers[j])
@@ -183,7 +199,7 @@ func (z *upstreamZone) merge() {
 	}
 }
 
-func (d *Display) connections() map[string]int64 {
+func (d *display) connections() map[string]int64 {
 	c := &d.report.Clients
 	return map[string]int64{
 		"active": c.Reading + c.Writing + c.Waiting, "reading": c.Reading, "writing": c.Writing, "waiting": c.Waiting,

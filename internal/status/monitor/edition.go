@@ -1,0 +1,112 @@
+package monitor
+
+import (
+	"slices"
+	"time"
+
+	"warmline/internal/status"
+)
+
+// An edition is a report that is lent out, so that the next can use its memory.
+// With thousands of sites, each report would otherwise start the garbage collector, which delays the loops.
+type edition struct {
+	report  *status.Report
+	storage *storage
+	readers int
+}
+
+// storage holds the parts of a report that grow with the number of sites.
+type storage struct {
+	sites   []status.Site
+	routes  []status.Route
+	usages  []status.Usage
+	healths []status.Health
+	scratch status.Scratch
+}
+
+// empty makes room at once, so that nothing moves while the report is written.
+func (s *storage) empty(r *roster) {
+	var routes, usages, healths int
+	for _, site := range r.sites {
+		parts := 0
+		for _, route := range site.routes {
+			if route.books.totals != nil {
+				parts++
+			}
+			if route.books.live != nil {
+				healths++
+			}
+		}
+		routes += parts
+		usages += parts
+		if parts > 1 || site.removed.totals != nil {
+			usages++
+		}
+	}
+	s.sites = slices.Grow(s.sites[:0], len(r.sites)+1) // never nil, which JSON has as null
+	s.routes = slices.Grow(s.routes[:0], routes)
+	s.usages = slices.Grow(s.usages[:0], usages)
+	s.healths = slices.Grow(s.healths[:0], healths)
+}
+
+// keep appends an item, and returns where it is.
+func keep[T any](items *[]T, item T) *T {
+	*items = append(*items, item)
+	return &(*items)[len(*items)-1]
+}
+
+// While fewEditions are being read, a new one is made only once the latest is sharedFor old.
+const (
+	fewEditions = 2
+	sharedFor   = time.Second
+)
+
+// Lend calls read with the state as of a moment or later; in a flood of calls, up to a second earlier.
+// The report is shared, must not be changed, and is good only until read returns.
+func (m *Monitor) Lend(asOf time.Time, read func(*status.Report)) {
+	e := m.borrow(asOf)
+	defer m.giveBack(e)
+	read(e.report)
+}
+
+func (m *Monitor) borrow(asOf time.Time) *edition {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.editionsLent >= fewEditions {
+		asOf = asOf.Add(-sharedFor)
+	}
+	if m.latest == nil || m.latest.report.Time.Before(asOf) {
+		m.retireLatest()
+		s := m.spare
+		m.spare = nil
+		if s == nil {
+			s = new(storage)
+		}
+		m.latest = &edition{report: m.report(m.sample(), s), storage: s}
+	}
+	if m.latest.readers == 0 {
+		m.editionsLent++
+	}
+	m.latest.readers++
+	return m.latest
+}
+
+func (m *Monitor) giveBack(e *edition) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	e.readers--
+	if e.readers > 0 {
+		return
+	}
+	m.editionsLent--
+	if e != m.latest {
+		m.spare = e.storage
+	}
+}
+
+func (m *Monitor) retireLatest() {
+	if m.latest != nil && m.latest.readers == 0 {
+		m.spare = m.latest.storage
+	}
+	m.latest = nil
+}
