@@ -2,6 +2,7 @@ package loop
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -99,6 +100,37 @@ func TestOnlyPagesThatWereTouchedCountAsResident(t *testing.T) {
 		l.now += trustedFor
 		if n := f.Resident(l, 100, 100); n != 0 {
 			t.Errorf("%d bytes are still trusted later", n)
+		}
+	})
+}
+
+func TestAFileWrittenThroughLeavesThePageCache(t *testing.T) {
+	content := bytes.Repeat([]byte("0123456789"), 10_000)
+	dir := t.TempDir()
+	onTask(t, func(task *Task) {
+		var f File
+		var err error
+		_ = task.OnDisk(dir, func(d *Disk) { f, err = d.Create(dir + "/file") })
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer f.Close()
+		const half = 50_001
+		err = errors.Join(f.WriteAt(task, content[:half], 0), f.WriteThrough(task, content[half:], half))
+		got := make([]byte, len(content))
+		if n, failure := f.ReadAt(task, got, 0); err != nil || failure != nil || !bytes.Equal(got, content) {
+			t.Errorf("read %d bytes: %v, %v", n, err, failure)
+		}
+		if f.disk.kind == memoryDisk {
+			return
+		}
+		if _, err := f.TryReadAt(task.Loop, got, 0); err != ErrAgain || f.Sendable() || f.Resident(task.Loop, 0, 100) != 0 {
+			t.Error("the loop would read it")
+		}
+		var cached unix.Cachestat_t
+		if unix.Cachestat(uint(f.fd), &unix.CachestatRange{}, &cached, 0) == nil && cached.Cache > 0 { // since Linux 6.5
+			t.Errorf("%d pages are cached", cached.Cache)
 		}
 	})
 }

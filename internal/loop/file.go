@@ -19,6 +19,8 @@ type File struct {
 	fd     int32
 	// temporary tells a file that was written, and that its last close may have to free.
 	temporary bool
+	// uncached tells a file that is kept out of the page cache, so that only threads may read it.
+	uncached bool
 }
 
 // FileInfo is what a server needs to know of a file.
@@ -142,6 +144,7 @@ func (f File) ReadBlocking(p []byte, offset int64) (int, error) {
 	if n == 0 && err == nil {
 		err = io.ErrUnexpectedEOF
 	}
+	f.dropPages()
 	return max(n, 0), err
 }
 
@@ -164,17 +167,31 @@ func (f File) WriteAt(t *Task, p []byte, offset int64) (err error) {
 	return err
 }
 
-// WriteThrough is WriteAt that also waits until the disk has the bytes.
-func (f File) WriteThrough(t *Task, p []byte, offset int64) (err error) {
+// WriteThrough is WriteAt that waits until the disk has the bytes. From then on the file is kept out of the page cache.
+func (f *File) WriteThrough(t *Task, p []byte, offset int64) (err error) {
+	first := !f.uncached
+	f.uncached = f.disk.kind != memoryDisk
+	file := *f
 	write := func() {
-		err = f.writeBlocking(p, offset)
-		// A failure here loses nothing: the bytes stay in the page cache.
-		_ = unix.SyncFileRange(int(f.fd), offset, int64(len(p)), unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)
+		// A failure of the hints or of the wait loses nothing: the bytes stay in the page cache.
+		if first {
+			_ = unix.Fadvise(int(file.fd), 0, 0, unix.FADV_RANDOM) // no reading ahead
+		}
+		err = file.writeBlocking(p, offset)
+		_ = unix.SyncFileRange(int(file.fd), 0, 0, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)
+		file.dropPages()
 	}
 	if dropped := f.disk.run(t, write, terms{}); dropped != nil {
 		return dropped
 	}
 	return err
+}
+
+// dropPages takes an uncached file's pages out of the page cache again. It blocks.
+func (f File) dropPages() {
+	if f.uncached {
+		_ = unix.Fadvise(int(f.fd), 0, 0, unix.FADV_DONTNEED)
+	}
 }
 
 func (f File) writeBlocking(p []byte, offset int64) error {

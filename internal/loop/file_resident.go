@@ -34,14 +34,14 @@ func (r *residentRange) covers(f File, offset int64, now Instant) bool {
 }
 
 // Sendable tells whether [Conn.TrySendFile] can take the file at all.
-func (f File) Sendable() bool { return f.disk.kind != remoteDisk }
+func (f File) Sendable() bool { return f.disk.kind != remoteDisk && !f.uncached }
 
 // Resident returns how many of n bytes at offset are known to be in memory, and so may be given to [Conn.TrySendFile].
 func (f File) Resident(l *Loop, offset int64, n int) int {
-	switch f.disk.kind {
-	case remoteDisk:
+	switch {
+	case !f.Sendable():
 		return 0
-	case memoryDisk:
+	case f.disk.kind == memoryDisk:
 		return n
 	}
 	if r := f.rangeAt(l, offset); r.covers(f, offset, l.now) {
@@ -67,7 +67,7 @@ func (f File) noteResident(l *Loop, offset int64, n int) {
 // When RWF_NOWAIT finds nothing, the kernel still starts to read ahead, and that waits if the device's queue
 // is full. So while every thread of the disk is taken, only parts that were in memory before are tried.
 func (f File) readWithoutWaiting(l *Loop, p []byte, offset int64) (n int) {
-	if f.disk.kind != localDisk {
+	if f.disk.kind != localDisk || f.uncached {
 		return 0
 	}
 	if f.rangeAt(l, offset).file == f.id {

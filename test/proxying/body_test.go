@@ -85,6 +85,28 @@ func TestHugeBodiesPassInLittleMemory(t *testing.T) {
 	}
 }
 
+// Past a sixteenth of the limit, temporary files bypass the page cache.
+func TestBodiesPassThroughTheDiskUnderAMemoryLimit(t *testing.T) {
+	const size = 12_000_001
+	scenario.Binary(t) // built without the limit
+	t.Setenv("GOMEMLIMIT", "64MiB")
+	sent := make(chan struct{}, 2)
+	p := scenario.Start(t, `upstream app { server {{.Addr}}; } server { listen {{listen}} sndbuf=64k; `+bothWays+` }`,
+		scenario.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+			bulk(w, r)
+			sent <- struct{}{}
+		}))
+	c := p.Dial().Send(fmt.Sprintf("POST /buffered HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n", size))
+	writeNoise(c, size)
+	c.Receive("POST").Want(200, checksumOfNoise(size))
+	<-sent
+	c.Send(scenario.Request("GET", fmt.Sprint("/buffered?", size), ""))
+	<-sent
+	if got := checksum(strings.NewReader(c.Receive("GET").WantStatus(200).Body)); got != checksumOfNoise(size) {
+		t.Fatal(got)
+	}
+}
+
 func TestBufferingFreesTheBackendBeforeTheClientReads(t *testing.T) {
 	sent := make(chan struct{})
 	p := front(t, scenario.Serve(t, func(w http.ResponseWriter, r *http.Request) {

@@ -230,7 +230,7 @@ func (o *Outbox) OnEvent() {
 func (o *Outbox) release(l *loop.Loop) {
 	o.queue.Release(l)
 	o.timer.Cancel()
-	o.spill.close()
+	o.spill.close(l)
 }
 
 // SendPromptly keeps a response's last bytes from waiting for the close, which may be long in coming.

@@ -16,7 +16,7 @@ type spill struct {
 
 // A fetch is a read by a thread of the disk. The outbox sends from event handlers, which cannot wait for one.
 type fetch struct {
-	bytes []byte
+	bytes loop.Buffer
 	state fetchState
 	// orphan is the file as it was when the response ended, if the fetch is unwanted.
 	orphan TempFile
@@ -33,11 +33,15 @@ const (
 
 func (s *spill) pending() int64 { return s.written - s.read }
 
-func (s *spill) close() {
-	if s.fetch != nil && s.fetch.state == fetching {
+func (s *spill) close(l *loop.Loop) {
+	switch {
+	case s.fetch == nil:
+		s.file.Close()
+	case s.fetch.state == fetching:
 		s.fetch.state = unwanted
 		s.fetch.orphan = s.file
-	} else {
+	default:
+		s.fetch.bytes.Release(l)
 		s.file.Close()
 	}
 	*s = spill{}
@@ -98,7 +102,7 @@ func (o *Outbox) sendSpilled(n int) (err error) {
 	// Rewriting the file from its start would change pages that sendfile has only lent to the socket.
 	s.read += int64(n)
 	if s.pending() == 0 && !s.writing && s.written > o.ahead.File/2 {
-		s.close()
+		s.close(o.r.Loop)
 	}
 	return err
 }
@@ -119,17 +123,24 @@ func (o *Outbox) copySpilled(n int) (int, error) {
 	return 0, o.failFile(err)
 }
 
+// leastFetch is how much is fetched for a client that has no room. It waits in memory until there is some.
+const leastFetch = 2 << 10
+
 func (o *Outbox) startFetch(n int) {
-	f := &fetch{bytes: make([]byte, n)}
+	if sink, measured := o.sink.(measuredSink); measured && n > leastFetch {
+		n = max(sink.SendRoom(n), leastFetch)
+	}
+	l, f := o.r.Loop, new(fetch)
 	o.spill.fetch = f
 	o.stuck = loop.Never // send_timeout is for the client, not for the disk
-	o.spill.file.ReadLater(o.r.Loop, f.bytes, o.spill.read, func(n int, err error) {
+	o.spill.file.ReadLater(l, f.bytes.Room(l, n)[:n], o.spill.read, func(n int, err error) {
 		if f.state == unwanted {
+			f.bytes.Release(l)
 			f.orphan.Close()
 			return
 		}
 		f.state = fetched
-		f.bytes = f.bytes[:n]
+		f.bytes.Grew(n)
 		if err != nil {
 			_ = o.failFile(err) // it stays in o.err
 		}
@@ -143,9 +154,10 @@ func (o *Outbox) sendFetched(n int) (int, error) {
 	if f.state == fetching {
 		return 0, loop.ErrAgain
 	}
-	n, err := o.send(f.bytes[:min(n, len(f.bytes))], nil, false)
-	f.bytes = f.bytes[n:]
-	if len(f.bytes) == 0 {
+	n, err := o.send(f.bytes.Bytes()[:min(n, f.bytes.Len())], nil, false)
+	f.bytes.Consume(n)
+	f.bytes.Shrink(o.r.Loop)
+	if f.bytes.Len() == 0 {
 		o.spill.fetch = nil
 	}
 	return n, err

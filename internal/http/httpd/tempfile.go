@@ -52,8 +52,8 @@ type TempFile struct {
 // cachedTempBytes counts what open temporary files have left to the page cache to write.
 var cachedTempBytes atomic.Int64
 
-// mayCache bounds that under a memory limit. The limit covers the page cache too, and where
-// that is full of unwritten pages, whoever needs memory waits for the disk, even a loop.
+// mayCache bounds that under a memory limit. The limit covers the page cache too, and once that is full,
+// even a loop waits for the disk: for memory, or for pages of the program that have been pushed out.
 func mayCache(n int) bool {
 	const share = 16
 	return cachedTempBytes.Load()+int64(n) <= memoryLimit()/share
