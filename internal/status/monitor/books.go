@@ -162,7 +162,12 @@ func (m *Monitor) collectFrom(shard *engine.Shard) {
 // advanceWindow forgets the older half of each route's window.
 func (r *roster) advanceWindow() {
 	for _, b := range r.allBooks {
-		b.halves = [2]*halfWindowCounts{b.halves[1]}
+		older, newer := b.halves[0], b.halves[1]
+		b.halves = [2]*halfWindowCounts{newer}
+		if older != nil && newer != nil && *newer != (halfWindowCounts{}) { // a route in use will need another
+			*older = halfWindowCounts{}
+			b.halves[1] = older
+		}
 	}
 }
 

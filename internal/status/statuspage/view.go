@@ -77,24 +77,25 @@ type history struct {
 // A figure is a number with no more digits than the page shows.
 type figure float64
 
-// MarshalJSON implements [json.Marshaler].
-func (f figure) MarshalJSON() ([]byte, error) {
-	if f >= 1000 {
-		return strconv.AppendInt(nil, int64(math.Round(float64(f))), 10), nil
+func rounded[T ~float64](value T) figure {
+	if value >= 1000 {
+		return figure(math.Round(float64(value)))
 	}
-	return strconv.AppendFloat(nil, float64(f), 'g', 4, 64), nil
+	var room [32]byte
+	short, _ := strconv.ParseFloat(string(strconv.AppendFloat(room[:0], float64(value), 'e', 3, 64)), 64)
+	return figure(short)
 }
 
 func optional[T ~float64](value *T) *figure {
 	if value == nil {
 		return nil
 	}
-	return new(figure(*value))
+	return new(rounded(*value))
 }
 
 func writeView(out io.Writer, r *status.Report, points []status.Point) {
 	v := &view{
-		Version: r.Version, Time: r.Time, Started: r.Started, Reloads: r.Reloads, Window: figure(r.Window), Verdicts: r.Verdicts,
+		Version: r.Version, Time: r.Time, Started: r.Started, Reloads: r.Reloads, Window: rounded(r.Window), Verdicts: r.Verdicts,
 		Connections: r.Clients.Reading + r.Clients.Writing + r.Clients.Waiting + r.Clients.Streaming, Memory: r.Memory.Resident,
 	}
 	for i := range points {
@@ -131,13 +132,13 @@ func usageRow(name string, u *status.Usage) row {
 		return row{Name: name}
 	}
 	r := row{
-		Name: name, Requests: u.Recent.Requests, Unserved: u.Recent.Unserved, Rate: figure(u.Recent.RequestsPerSecond),
+		Name: name, Requests: u.Recent.Requests, Unserved: u.Recent.Unserved, Rate: rounded(u.Recent.RequestsPerSecond),
 		P50: optional(u.Recent.P50), P99: optional(u.Recent.P99),
 		Total: u.Requests, Errors: u.Outcomes.Error, Cut: u.Outcomes.Cut, GaveUp: u.Outcomes.GaveUp, Limited: u.Outcomes.Limited,
 	}
 	hits := u.Cache.Hit + u.Cache.Stale + u.Cache.Updating + u.Cache.Revalidated
 	if all := hits + u.Cache.Miss + u.Cache.Bypass + u.Cache.Expired; all > 0 {
-		r.CacheHits = new(figure(hits) / figure(all))
+		r.CacheHits = new(rounded(float64(hits) / float64(all)))
 	}
 	return r
 }
@@ -155,7 +156,7 @@ func upstreamRow(u *status.Upstream, room []row) row {
 func serverRow(s *status.Server) row {
 	r := trafficRow(s.Address, &s.Traffic)
 	r.State = s.State
-	r.IdleLimit = figure(s.IdleLimit)
+	r.IdleLimit = rounded(s.IdleLimit)
 	r.Capacity = s.Capacity
 	if s.Ports != nil {
 		r.TimeWait = s.Ports.TimeWait
@@ -176,19 +177,19 @@ func serverRow(s *status.Server) row {
 func trafficRow(name string, t *status.Traffic) row {
 	return row{
 		Name: name, Requests: t.Windowed.Total() + t.Hanging, Unserved: t.Recent.Unserved + t.Hanging,
-		Rate: figure(t.Recent.RequestsPerSecond), P50: optional(t.Recent.P50), P99: optional(t.Recent.P99),
-		Reuse: optional(t.Recent.Reuse), Dials: figure(t.Recent.DialsPerSecond), Active: t.Active, Idle: t.Idle, Queued: t.Queued,
+		Rate: rounded(t.Recent.RequestsPerSecond), P50: optional(t.Recent.P50), P99: optional(t.Recent.P99),
+		Reuse: optional(t.Recent.Reuse), Dials: rounded(t.Recent.DialsPerSecond), Active: t.Active, Idle: t.Idle, Queued: t.Queued,
 	}
 }
 
 func (h *history) add(p *status.Point) {
 	h.Time = append(h.Time, p.Time)
-	h.Served = append(h.Served, figure(p.ServedPerSecond))
-	h.Unserved = append(h.Unserved, figure(p.UnservedPerSecond))
+	h.Served = append(h.Served, rounded(p.ServedPerSecond))
+	h.Unserved = append(h.Unserved, rounded(p.UnservedPerSecond))
 	h.P50 = append(h.P50, optional(p.P50))
 	h.P99 = append(h.P99, optional(p.P99))
-	h.Rate = append(h.Rate, figure(p.RequestsPerSecond))
-	h.Dials = append(h.Dials, figure(p.DialsPerSecond))
+	h.Rate = append(h.Rate, rounded(p.RequestsPerSecond))
+	h.Dials = append(h.Dials, rounded(p.DialsPerSecond))
 	h.Reuse = append(h.Reuse, optional(p.Reuse))
 	h.Active = append(h.Active, p.Active)
 	h.Idle = append(h.Idle, p.Idle)
