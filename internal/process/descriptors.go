@@ -46,6 +46,15 @@ func descriptorLimit() int {
 	return int(min(limit.Cur, 1<<30))
 }
 
+// growDescriptorTable has the kernel make room for many descriptors now. It would otherwise double its table
+// as clients come, and in a process with threads each doubling stops the loop that asks for 10 to 20 ms.
+func growDescriptorTable() {
+	const most = 1 << 16 // half a megabyte
+	if fd, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, min(descriptorLimit(), most)-1); err == nil {
+		_ = unix.Close(fd)
+	}
+}
+
 // withReserve lifts the soft limit while open runs. open must not wait, or clients would take the reserve too.
 func withReserve(open func()) {
 	reserveInUse.Lock()

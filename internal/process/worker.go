@@ -135,6 +135,7 @@ func (w *worker) carryOut(o *order, fds []int) (err error) {
 
 func (w *worker) startLoops() error {
 	followMemoryLimit()
+	go growDescriptorTable()
 	// A waiting loop keeps its processor, so the collector and offloaded work need their own.
 	runtime.GOMAXPROCS(w.spec.Loops + max(2, w.spec.Loops/2))
 	loops := make([]*loop.Loop, w.spec.Loops)
