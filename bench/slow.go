@@ -45,7 +45,7 @@ func (l *lab) slowCrowd() error {
 	})
 	t := &table{
 		title: fmt.Sprintf("%d slow uploaders, slow readers and stalled streams each, in %d MB", slowClients, memoryCap>>20),
-		head:  "`proxy_buffering`|Slow clients lost|Processes' MB at most|Others' p50 ms|Others' p99 ms|p99 ms while they arrive",
+		head:  "`proxy_buffering`|Slow clients lost|Processes' MB at most|Others' p50 ms|Others' p99 ms|p99 ms while they arrive|The same without the proxy",
 	}
 	for _, buffering := range []string{"on", "off"} {
 		if err == nil {
@@ -70,10 +70,9 @@ func (l *lab) bearSlowCrowd(t *table, buffering, backend string) error {
 		return err
 	}
 	defer proxy.stop()
-	others := make(chan []visit)
-	go func() {
-		others <- (&rush{addr: proxy.addr, request: plainRequest, reuse: true}).run(phase{200, slowRamp + slowStay})
-	}()
+	others := askMeanwhile(proxy.addr)
+	// The backend and the clients share a core. These requests show the delay that comes from that alone.
+	direct := askMeanwhile(backend)
 	crowd := &crowd{addr: proxy.addr, began: time.Now()}
 	defer crowd.leave()
 	most := 0.0
@@ -83,13 +82,22 @@ func (l *lab) bearSlowCrowd(t *table, buffering, backend string) error {
 		time.Sleep(crowdStep)
 	}
 	visits := <-others
-	ms := func(from, to time.Duration, quantile float64) float64 {
+	ms := func(visits []visit, from, to time.Duration, quantile float64) float64 {
 		return latency(visits, from, to, quantile).Seconds() * 1000
 	}
 	end := slowRamp + slowStay
-	l.report.add(t, "%s|%d|%.0f|%.1f|%.1f|%.1f", buffering, crowd.lost.Load(), most/(1<<20),
-		ms(slowRamp, end, 0.5), ms(slowRamp, end, 0.99), ms(0, slowRamp, 0.99))
+	l.report.add(t, "%s|%d|%.0f|%.1f|%.1f|%.1f|%.1f", buffering, crowd.lost.Load(), most/(1<<20),
+		ms(visits, slowRamp, end, 0.5), ms(visits, slowRamp, end, 0.99), ms(visits, 0, slowRamp, 0.99), ms(<-direct, 0, slowRamp, 0.99))
 	return err
+}
+
+// askMeanwhile makes small requests for as long as the slow clients are there.
+func askMeanwhile(addr string) <-chan []visit {
+	visits := make(chan []visit, 1)
+	go func() {
+		visits <- (&rush{addr: addr, request: plainRequest, reuse: true}).run(phase{200, slowRamp + slowStay})
+	}()
+	return visits
 }
 
 // A crowd's uploaders and readers each move slowPiece bytes a second.
