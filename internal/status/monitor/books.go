@@ -7,6 +7,7 @@ import (
 	"warmline/internal/loop"
 	"warmline/internal/metric"
 	"warmline/internal/status"
+	"warmline/internal/status/kernel"
 )
 
 // books are what the loops have counted for one route, across reloads. Each part is nil until it is needed.
@@ -177,10 +178,16 @@ func (r *roster) clearWindow() {
 	}
 }
 
+// sitesInARow take about half a millisecond to describe.
+const sitesInARow = 256
+
 // describe returns the sites for a report.
 func (r *roster) describe(into *storage, now *sample, window status.Seconds) []status.Site {
 	into.empty(r)
-	for _, s := range r.sites {
+	for i, s := range r.sites {
+		if i%sitesInARow == sitesInARow-1 {
+			kernel.Yield()
+		}
 		into.sites = append(into.sites, s.describe(into, now, window))
 	}
 	return into.sites

@@ -8,6 +8,7 @@ import (
 
 	"warmline/internal/http/httpd"
 	"warmline/internal/loop"
+	"warmline/internal/status/kernel"
 )
 
 // reporters keeps a flood of requests for the status from taking every core.
@@ -57,6 +58,7 @@ func sendPieces(r *httpd.Request, contentType string, write func(io.Writer)) htt
 	defer reporters.Go(stop)
 	var p piece
 	fetch := func() {
+		kernel.Yield() // this thread may have been working without a pause since the first piece
 		var more bool
 		p, more = next()
 		if !more {
