@@ -105,7 +105,7 @@ func TestOnlyPagesThatWereTouchedCountAsResident(t *testing.T) {
 }
 
 func TestAFileWrittenThroughLeavesThePageCache(t *testing.T) {
-	content := bytes.Repeat([]byte("0123456789"), 10_000)
+	content := bytes.Repeat([]byte("0123456789"), 1<<16)
 	dir := t.TempDir()
 	onTask(t, func(task *Task) {
 		var f File

@@ -144,7 +144,7 @@ func (f File) ReadBlocking(p []byte, offset int64) (int, error) {
 	if n == 0 && err == nil {
 		err = io.ErrUnexpectedEOF
 	}
-	f.dropPages()
+	f.dropPages(offset + int64(n))
 	return max(n, 0), err
 }
 
@@ -179,7 +179,7 @@ func (f *File) WriteThrough(t *Task, p []byte, offset int64) (err error) {
 		}
 		err = file.writeBlocking(p, offset)
 		_ = unix.SyncFileRange(int(file.fd), 0, 0, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)
-		file.dropPages()
+		file.dropPages(offset + int64(len(p)))
 	}
 	if dropped := f.disk.run(t, write, terms{}); dropped != nil {
 		return dropped
@@ -187,10 +187,11 @@ func (f *File) WriteThrough(t *Task, p []byte, offset int64) (err error) {
 	return err
 }
 
-// dropPages takes an uncached file's pages out of the page cache again. It blocks.
-func (f File) dropPages() {
-	if f.uncached {
-		_ = unix.Fadvise(int(f.fd), 0, 0, unix.FADV_DONTNEED)
+// dropPages takes an uncached file's pages before end out of the page cache again. It blocks.
+// A page that goes on past end stays, or the next call would have to read it from the disk.
+func (f File) dropPages(end int64) {
+	if whole := end - end%int64(unix.Getpagesize()); f.uncached && whole > 0 {
+		_ = unix.Fadvise(int(f.fd), 0, whole, unix.FADV_DONTNEED)
 	}
 }
 

@@ -123,12 +123,12 @@ func (o *Outbox) copySpilled(n int) (int, error) {
 	return 0, o.failFile(err)
 }
 
-// leastFetch is how much is fetched for a client that has no room. It waits in memory until there is some.
-const leastFetch = 2 << 10
+// fetchedAhead is how much more is fetched than the client has room for. It waits in memory until there is some.
+const fetchedAhead = 2 << 10
 
 func (o *Outbox) startFetch(n int) {
-	if sink, measured := o.sink.(measuredSink); measured && n > leastFetch {
-		n = max(sink.SendRoom(n), leastFetch)
+	if sink, measured := o.sink.(measuredSink); measured {
+		n = min(n, sink.SendRoom(n)+fetchedAhead)
 	}
 	l, f := o.r.Loop, new(fetch)
 	o.spill.fetch = f
