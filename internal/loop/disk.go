@@ -3,6 +3,7 @@ package loop
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -27,10 +28,15 @@ const (
 // A Disk is a mounted file system. Each has its own threads, so one that stalls holds up no other.
 type Disk struct {
 	Threads
-	kind diskKind
+	// uncached is for the files that are kept out of the page cache. Their calls come by the thousand, and
+	// cost the kernel much work. More of them at once than there are cores would crowd the loops out.
+	uncached Threads
+	kind     diskKind
 }
 
-func newDisk(kind diskKind) *Disk { return &Disk{Threads: Threads{Limit: diskThreads}, kind: kind} }
+func newDisk(kind diskKind) *Disk {
+	return &Disk{Threads: Threads{Limit: diskThreads}, uncached: Threads{Limit: min(runtime.GOMAXPROCS(0), diskThreads)}, kind: kind}
+}
 
 // OnDisk is [Threads.Run] on the threads of the disk that holds a path, which need not exist.
 func (t *Task) OnDisk(path string, f func(*Disk)) error {

@@ -70,6 +70,13 @@ func (d *Disk) Create(path string) (File, error) {
 // Disk returns the disk that holds the file.
 func (f File) Disk() *Disk { return f.disk }
 
+func (f File) threads() *Threads {
+	if f.uncached {
+		return &f.disk.uncached
+	}
+	return &f.disk.Threads
+}
+
 // Duplicate returns the same file, to be closed by itself.
 func (f File) Duplicate() (File, error) {
 	fd, err := unix.FcntlInt(uintptr(f.fd), unix.F_DUPFD_CLOEXEC, 0)
@@ -86,7 +93,7 @@ func (f File) Close() {
 	}
 }
 
-func (f File) closeOffLoop() { f.disk.Go(func() { closeBlocking(int(f.fd)) }) }
+func (f File) closeOffLoop() { f.threads().Go(func() { closeBlocking(int(f.fd)) }) }
 
 func closeBlocking(fd int) { _ = unix.Close(fd) }
 
@@ -128,7 +135,7 @@ func (f File) readTerms(offset int64) terms {
 }
 
 func (f File) readOffLoop(t *Task, p []byte, offset int64) (n int, err error) {
-	if dropped := f.disk.run(t, func() { n, err = f.ReadBlocking(p, offset) }, f.readTerms(offset)); dropped != nil {
+	if dropped := f.threads().run(t, func() { n, err = f.ReadBlocking(p, offset) }, f.readTerms(offset)); dropped != nil {
 		return 0, dropped
 	}
 	f.noteResident(t.Loop, offset, n)
@@ -150,7 +157,7 @@ func (f File) ReadBlocking(p []byte, offset int64) (int, error) {
 
 // ReadLater is ReadAt for a handler, which cannot park. done is called on l. Until then p and the file must be left alone.
 func (f File) ReadLater(l *Loop, p []byte, offset int64, done func(n int, err error)) {
-	f.disk.Go(func() {
+	f.threads().Go(func() {
 		n, err := f.ReadBlocking(p, offset)
 		l.Post(func() { done(n, err) })
 	})
@@ -158,7 +165,7 @@ func (f File) ReadLater(l *Loop, p []byte, offset int64, done func(n int, err er
 
 // WriteAt writes all of p, off the loop.
 func (f File) WriteAt(t *Task, p []byte, offset int64) (err error) {
-	if dropped := f.disk.run(t, func() { err = f.writeBlocking(p, offset) }, terms{}); dropped != nil {
+	if dropped := f.threads().run(t, func() { err = f.writeBlocking(p, offset) }, terms{}); dropped != nil {
 		return dropped
 	}
 	if err == nil {
@@ -181,7 +188,7 @@ func (f *File) WriteThrough(t *Task, p []byte, offset int64) (err error) {
 		_ = unix.SyncFileRange(int(file.fd), 0, 0, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)
 		file.dropPages(offset + int64(len(p)))
 	}
-	if dropped := f.disk.run(t, write, terms{}); dropped != nil {
+	if dropped := f.threads().run(t, write, terms{}); dropped != nil {
 		return dropped
 	}
 	return err
