@@ -29,7 +29,7 @@ const (
 type Disk struct {
 	Threads
 	// uncached is for the files that are kept out of the page cache. Their calls come by the thousand, and
-	// cost the kernel much work. More of them at once than there are cores would crowd the loops out.
+	// cost the kernel much work. Many more of them at once than there are cores would crowd the loops out.
 	uncached Threads
 	kind     diskKind
 }
