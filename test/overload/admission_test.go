@@ -1,8 +1,12 @@
 package overload_test
 
 import (
+	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -183,7 +187,7 @@ func TestRequestsOfClientsWhoLeftTheQueueAreDropped(t *testing.T) {
 	known.Get("/").Want(200, "ok")
 
 	worker := p.Worker()
-	scenario.Must(t, syscall.Kill(worker, syscall.SIGSTOP))
+	suspend(t, worker)
 	leaving := []*scenario.Client{
 		known.Send(scenario.Request("GET", "/left", "")),
 		p.Dial().Send(scenario.Request("POST", "/left", "data")),
@@ -207,4 +211,17 @@ func TestRequestsOfClientsWhoLeftTheQueueAreDropped(t *testing.T) {
 	if all := strings.Join(seen, " "); strings.Contains(all, "/left") {
 		t.Errorf("the backend got %s", all)
 	}
+}
+
+// suspend returns once every thread of a process has stopped, which is some time after the signal.
+func suspend(t *testing.T, pid int) {
+	t.Helper()
+	scenario.Must(t, syscall.Kill(pid, syscall.SIGSTOP))
+	scenario.Eventually(t, "the process to stop", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
+		return !slices.ContainsFunc(threads, func(path string) bool {
+			status, _ := os.ReadFile(path)
+			return !strings.Contains(string(status), "T (stopped)")
+		})
+	})
 }
