@@ -14,9 +14,9 @@ import (
 // With one processor, the test could not go on if a waiting loop kept it for good, nor could a collection end.
 func TestAWaitingLoopLetsTheCollectorRun(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	for _, busy := range []bool{true, false} { // a raw wait, which a signal must end, and one that gives the processor up
+	for _, mode := range []sleepMode{busy, direct, parked} { // raw waits, which a signal must end, and one that gives the processor up
 		l := startLoop(t)
-		l.Call(func() { l.setBusy(busy) })
+		l.Call(func() { l.beginWindow(mode) })
 		runtime.GC()
 		ran := false
 		l.Call(func() { ran = true })
@@ -28,14 +28,14 @@ func TestAWaitingLoopLetsTheCollectorRun(t *testing.T) {
 
 func TestALoopHearsEventsAcrossChangesOfItsWayToSleep(t *testing.T) {
 	l, other := startLoop(t), startLoop(t)
-	for _, busy := range []bool{true, false, true, true, false, false} {
-		var became bool
+	for _, mode := range []sleepMode{busy, parked, direct, busy, direct, direct, parked, parked} {
+		var became sleepMode
 		l.Call(func() {
-			l.setBusy(busy)
-			became = l.waiter.busy
+			l.beginWindow(mode)
+			became = l.waiter.mode
 		})
-		if became != busy {
-			t.Fatalf("busy is %t, want %t", became, busy)
+		if became != mode {
+			t.Fatalf("the mode is %d, want %d", became, mode)
 		}
 		other.Call(func() {})
 	}
@@ -43,7 +43,7 @@ func TestALoopHearsEventsAcrossChangesOfItsWayToSleep(t *testing.T) {
 
 func TestAFewLongTurnsMakeALoopBusy(t *testing.T) {
 	l := startLoop(t)
-	var busy bool
+	var mode sleepMode
 	l.Call(func() {
 		for range 2 * busyEvents { // each is an event of the next wait, as an eventfd is always writable
 			fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
@@ -53,14 +53,30 @@ func TestAFewLongTurnsMakeALoopBusy(t *testing.T) {
 			}
 			defer closeFD(fd)
 		}
-		l.setBusy(false)
+		l.beginWindow(parked)
 		l.waiter.windowStart = l.After(time.Hour) // so that a slow machine cannot end the window
 		l.fillBatch(true)
 		l.count = 0
-		busy = l.waiter.busy
+		mode = l.waiter.mode
 	})
-	if !busy {
+	if mode != busy {
 		t.Error("a turn with hundreds of events has left the loop quiet")
+	}
+}
+
+func TestALoopThatIsInterruptedAgainAndAgainStaysParkedLonger(t *testing.T) {
+	w := waiter{events: directEvents}
+	now := Clock()
+	for _, want := range []time.Duration{shortestParking, 2 * shortestParking, 4 * shortestParking} {
+		w.noteInterruption(now)
+		if w.quietMode(now+want-1) != parked || w.quietMode(now+want) != direct {
+			t.Fatalf("parked for %v, want %v", w.parking, want)
+		}
+		now += want + window
+	}
+	w.noteInterruption(now + time.Minute)
+	if w.parking != shortestParking {
+		t.Errorf("after a calm minute it is parked for %v", w.parking)
 	}
 }
 

@@ -14,29 +14,39 @@ import (
 )
 
 // How a loop sleeps decides what Go's runtime adds to a request. The runtime has a
-// monitor thread, which sleeps only while no goroutine has a processor. Each ordinary
+// monitor thread, which goes to sleep only while no goroutine has a processor. Each ordinary
 // system call wakes it, and it then polls dozens of times, which costs more than a
-// request does. So the loops make only raw calls, and sleep in one of two ways.
+// request does. So the loops make only raw calls, and choose a [sleepMode].
 //
-// A quiet loop parks its goroutine in the runtime's own poller. Coming back from
-// there is the one way to get a processor without waking the monitor, so a lone
-// request wakes one thread. It costs three more system calls for each wait.
-//
-// A busy loop calls epoll itself, and keeps its processor meanwhile. The monitor then
-// looks every 10 ms, if it is awake. The collector ends such a wait with its preemption signal.
-//
-// The thread that wakes for a quiet loop is the one that was in the runtime's poller, and
+// The thread that wakes for a parked loop is the one that was in the runtime's poller, and
 // none takes its place. So a loop that will not park again soon calls [Loop.replacePoller].
 
+// A sleepMode is a loop's way of waiting for events.
+type sleepMode uint8
+
 const (
-	// A loop is busy while it gets busyEvents within busyWindow. Its waits would not tell: a saturated loop makes few.
-	busyEvents = 100
-	busyWindow = 100 * time.Millisecond
+	// A parked loop waits in the runtime's own poller, which lets the monitor go to sleep. Coming back
+	// from there is the one way to get a processor without waking it. Each wait costs three more system calls.
+	parked sleepMode = iota
+	// A direct loop calls epoll itself, and keeps its processor meanwhile. That is cheapest for as long
+	// as the monitor sleeps on. Once awake, it ends the wait with its preemption signal, as the collector does.
+	direct
+	// A busy loop is a direct one for which a monitor that is awake no longer matters. It avoids that signal.
+	busy
+)
+
+const (
+	// A loop goes by the events within a window. Its waits would not tell: a saturated loop makes few.
+	window       = 100 * time.Millisecond
+	directEvents = 8
+	busyEvents   = 100
+	// A loop that the monitor has interrupted stays parked for a while, which doubles if that goes on happening.
+	shortestParking, longestParking = 250 * time.Millisecond, 16 * time.Second
 	// The monitor preempts a goroutine that has not been rescheduled for preemptedAfter.
 	preemptedAfter = 10 * time.Millisecond
 	// rescheduleAfter is well within that, so that a busy loop stays on its thread.
 	rescheduleAfter = 4 * time.Millisecond
-	// A quiet loop that has run for longRun, or a task that has handled longWork bytes, would delay the other quiet loops.
+	// A parked loop that has run for longRun, or a task that has handled longWork bytes, would delay the other parked loops.
 	longRun  = time.Millisecond
 	longWork = 128 << 10
 )
@@ -52,16 +62,19 @@ func reschedule()
 // A waiter chooses how its loop sleeps.
 type waiter struct {
 	// gate is an epoll instance that the runtime watches. It holds the loop's own only while
-	// that is quiet: otherwise each of a busy loop's events would wake a thread of the runtime.
+	// that is parked: otherwise each of its events would also wake a thread of the runtime.
 	gate     *os.File
 	gateFD   int
 	readGate syscall.RawConn
 	collect  func(uintptr) bool // collectEvents, made once
 
-	busy        bool
+	mode        sleepMode
 	events      int
 	windowStart Instant
 	rescheduled Instant
+	// parking is how long the last interruption kept the loop from being direct, which was until parkedUntil.
+	parking     time.Duration
+	parkedUntil Instant
 	// polls counts the calls of collect in one wait. There is a second only after parking.
 	polls int
 	// unparked is when the loop last came from the runtime's poller, or Never once another thread has been sent there.
@@ -94,7 +107,7 @@ func (l *Loop) collectEvents(uintptr) bool {
 // Timers use a timerfd, because a timeout would arm a kernel timer on every wait.
 func (l *Loop) fillBatch(hasWork bool) {
 	w := &l.waiter
-	if w.busy && l.now-w.rescheduled >= rescheduleAfter {
+	if w.mode == busy && l.now-w.rescheduled >= rescheduleAfter {
 		w.rescheduled = l.now
 		reschedule()
 	}
@@ -103,10 +116,10 @@ func (l *Loop) fillBatch(hasWork bool) {
 	switch {
 	case hasWork:
 		l.collectEvents(0)
-	case w.busy:
-		l.count, interrupted = epollWait(l.epollFD, &l.batch, -1)
-	default:
+	case w.mode == parked:
 		_ = w.readGate.Read(w.collect) // it fails only once the gate is closed
+	default:
+		l.count, interrupted = epollWait(l.epollFD, &l.batch, -1)
 	}
 	began := l.now
 	l.now = Clock()
@@ -116,12 +129,34 @@ func (l *Loop) fillBatch(hasWork bool) {
 		l.replacePoller()
 	}
 	w.events += max(l.count, 1)
-	switch elapsed := l.now - w.windowStart; {
-	case elapsed >= busyWindow, interrupted && l.now-began >= preemptedAfter:
-		l.setBusy(false)
+	switch {
+	case interrupted && (w.mode == direct || l.now-began >= preemptedAfter):
+		w.noteInterruption(l.now)
+		l.beginWindow(parked)
 	case w.events >= busyEvents:
-		l.setBusy(signalsPreempt)
+		l.beginWindow(busy)
+	case l.now-w.windowStart >= window:
+		l.beginWindow(w.quietMode(l.now))
 	}
+}
+
+// noteInterruption keeps a loop from waiting directly where something, such as a log, wakes the monitor again and again.
+func (w *waiter) noteInterruption(now Instant) {
+	if now-w.parkedUntil < time.Second {
+		w.parking = min(2*w.parking, longestParking)
+	} else {
+		w.parking = shortestParking
+	}
+	w.parkedUntil = now + w.parking
+}
+
+// quietMode follows a window that had too few events for a busy loop.
+func (w *waiter) quietMode(now Instant) sleepMode {
+	steady := w.events >= directEvents && now >= w.parkedUntil
+	if w.mode != parked || steady {
+		return direct
+	}
+	return parked
 }
 
 // runningLoops counts the loops of the process.
@@ -137,18 +172,23 @@ func (l *Loop) replacePoller() {
 	}
 }
 
-// setBusy chooses the way to sleep, and begins a new window.
-func (l *Loop) setBusy(busy bool) {
+// beginWindow starts counting events anew, in the given mode if that can be had.
+func (l *Loop) beginWindow(mode sleepMode) {
 	w := &l.waiter
 	w.events = 0
 	w.windowStart = l.now
-	if busy == w.busy {
+	if !signalsPreempt {
 		return
 	}
-	if busy {
+	var err error
+	switch {
+	case w.mode == parked && mode != parked:
 		l.replacePoller()
-		w.busy = epollDelete(w.gateFD, l.epollFD) == nil
-	} else {
-		w.busy = epollAdd(w.gateFD, l.epollFD, unix.EPOLLIN, 0) != nil // it may lack memory; the next window tries again
+		err = epollDelete(w.gateFD, l.epollFD)
+	case w.mode != parked && mode == parked:
+		err = epollAdd(w.gateFD, l.epollFD, unix.EPOLLIN, 0)
+	}
+	if err == nil { // the kernel may lack memory; the next window tries again
+		w.mode = mode
 	}
 }
