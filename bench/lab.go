@@ -23,11 +23,6 @@ var files embed.FS
 
 var configs = template.Must(template.ParseFS(files, "files/nginx.conf", "files/haproxy.cfg"))
 
-// pages are the bodies that backends serve, by path.
-var pages = map[string]int{"/16": 16, "/2k": 2048, "/7k": 7834, "/50k": 50 << 10, "/1m": 1 << 20}
-
-func page(size int) []byte { return bytes.Repeat([]byte("x"), size) }
-
 // A lab is a folder and the servers that run from it.
 type lab struct {
 	dir    string
@@ -42,15 +37,11 @@ type lab struct {
 func newLab(dir string, wanted *regexp.Regexp) (*lab, error) {
 	l := &lab{dir: dir, wanted: wanted, backends: map[backend]bool{}}
 	errs := []error{
-		os.CopyFS(dir, files), os.Mkdir(dir+"/www", 0o755), command("ip", "link", "set", "lo", "up"),
+		os.CopyFS(dir, files), writePages(dir + "/www"), command("ip", "link", "set", "lo", "up"),
 		os.WriteFile("/proc/sys/net/ipv4/tcp_max_tw_buckets", []byte("2000000"), 0),
-		os.WriteFile(dir+"/www/2k.php", []byte("<?php echo str_repeat('x', 2048);"), 0o644),
 		command("sh", "-ec", `cd $0; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost \
 			-keyout key.pem -out cert.pem; cat cert.pem key.pem >both.pem
 			openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout rsa-2048.pem -out rsa-2048.pem`, dir),
-	}
-	for path, size := range pages {
-		errs = append(errs, os.WriteFile(dir+"/www"+path, page(size), 0o644))
 	}
 	// Setting the limit makes Go pass it on to the servers.
 	var limit syscall.Rlimit
@@ -76,10 +67,12 @@ type setup struct {
 	Backend, Pool, HTTP, Server, HAProxy string
 	TLS                                  bool
 	Loops, Connections                   int
+	// Stream relays TCP, in place of HTTP.
+	Stream bool
 	// Enter goes before the command.
 	Enter []string
 
-	Dir, Listen string
+	Dir, Listen, StreamModule string
 }
 
 // A server is a running program.
@@ -101,6 +94,9 @@ func (l *lab) configure(program string, s *setup) ([]string, error) {
 	if s.Listen == "" {
 		s.Listen = fmt.Sprint("127.0.0.1:", 10000+l.started)
 	}
+	if s.Stream && program == "nginx" {
+		s.StreamModule = streamModule()
+	}
 	name, args := "nginx.conf", []string{map[string]string{"nginx": *nginx, "warmline": *warmline}[program],
 		"-p", dir + "/", "-c", "nginx.conf", "-e", "error.log"}
 	if program == "haproxy" {
@@ -109,6 +105,16 @@ func (l *lab) configure(program string, s *setup) ([]string, error) {
 	}
 	var text bytes.Buffer
 	return args, errors.Join(err, configs.ExecuteTemplate(&text, name, s), os.WriteFile(dir+"/"+name, text.Bytes(), 0o644))
+}
+
+// streamModule returns the file of nginx's stream module, or "" if that is built in.
+func streamModule() string {
+	binary, _ := exec.LookPath(*nginx) // starting it fails too
+	module := filepath.Join(filepath.Dir(binary), "../lib/nginx/modules/ngx_stream_module.so")
+	if _, err := os.Stat(module); err != nil {
+		return ""
+	}
+	return module
 }
 
 // startProxy gives the proxy the first core, or with more loops as many.

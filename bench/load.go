@@ -23,8 +23,15 @@ type load struct {
 	size        int
 	connections int
 	headers     []string
-	post, tls   bool
-	http2       bool
+	tls, http2  bool
+	// upload, if set, makes the requests POSTs of that size.
+	upload int
+	// visit, if set, ends the load once each HTTP/2 client has had that many answers.
+	visit int
+	// compressed tells that the answers may be a fraction of their size.
+	compressed bool
+	// rewrites has a text that the proxy replaces, and what with.
+	rewrites [2]string
 	// rate, if set, is the requests a second, at random moments. Otherwise each client sends as fast as it is answered.
 	rate    float64
 	seconds int
@@ -59,7 +66,8 @@ func (ld load) warm(addr string) (result, error) {
 	}
 	body, err := io.ReadAll(response.Body)
 	_ = response.Body.Close()
-	if err != nil || !bytes.Equal(body, page(ld.wantedSize())) {
+	wanted := bytes.ReplaceAll(page(ld.wantedSize()), []byte(ld.rewrites[0]), []byte(ld.rewrites[1]))
+	if err != nil || !bytes.Equal(body, wanted) {
 		return result{}, fmt.Errorf("%s gave %s with %.200q, %v", ld.url(addr), response.Status, body, err)
 	}
 	return ld.apply(addr)
@@ -76,42 +84,57 @@ func (ld load) measure(proxy *server) (result, error) {
 
 var (
 	wrkResult    = regexp.MustCompile(`result (\d+) (\d+) (\d+) (\d+) (\d+) (\d+)`)
-	h2loadResult = regexp.MustCompile(`(?s)(\d+) succeeded, (\d+) failed.*\((\d+)\) data`)
+	h2loadResult = regexp.MustCompile(`(?s)([\d.]+) req/s.*?(\d+) succeeded, (\d+) failed.*\((\d+)\) data`)
 )
 
-func (ld load) apply(addr string) (r result, err error) {
+func (ld load) apply(addr string) (result, error) {
 	if ld.rate > 0 {
 		return ld.pace(addr)
 	}
-	shared := []string{fmt.Sprint("-c", ld.connections), fmt.Sprint("-t", min(runtime.NumCPU()/2+1, 4, ld.connections))}
-	var received float64
-	var n []float64
-	if ld.http2 {
-		n, err = numbers(h2loadResult, "h2load", append(shared, "-m4", fmt.Sprint("-D", ld.duration()), ld.url(addr)))
-		if err != nil {
-			return r, err
-		}
-		r = result{requests: n[0], failed: n[1], rate: n[0] / float64(ld.duration())}
-		received = n[2]
-	} else {
-		for _, header := range ld.headers {
-			shared = append(shared, "-H"+header)
-		}
-		shared = append(shared, fmt.Sprint("-d", ld.duration()), "--timeout=10s", "-s", os.Getenv(isolated)+"/files/report.lua", ld.url(addr))
-		if ld.post {
-			shared = append(shared, "--", "1024")
-		}
-		n, err = numbers(wrkResult, "wrk", shared)
-		if err != nil {
-			return r, err
-		}
-		r = result{requests: n[0], failed: n[2], rate: (n[0] - n[2]) * 1e6 / n[3], p50: n[4] / 1000, p99: n[5] / 1000}
-		received = n[1]
+	args := []string{fmt.Sprint("-c", ld.connections), fmt.Sprint("-t", min(runtime.NumCPU()/2+1, 4, ld.connections))}
+	for _, header := range ld.headers {
+		args = append(args, "-H"+header)
 	}
-	if r.requests == 0 || received < (r.requests-r.failed)*float64(ld.wantedSize()) {
+	generate := ld.runWrk
+	if ld.http2 {
+		generate = ld.runH2load
+	}
+	r, received, err := generate(args, ld.url(addr))
+	if err != nil {
+		return r, err
+	}
+	least := (r.requests - r.failed) * float64(ld.wantedSize())
+	if ld.compressed {
+		least /= 10
+	}
+	if r.requests == 0 || received < least {
 		return r, fmt.Errorf("%s: %.0f answers of %.0f bytes in all are too short", ld.url(addr), r.requests, received)
 	}
 	return r, nil
+}
+
+func (ld load) runWrk(args []string, url string) (r result, received float64, err error) {
+	args = append(args, fmt.Sprint("-d", ld.duration()), "--timeout=10s", "-s", os.Getenv(isolated)+"/files/report.lua", url)
+	if ld.upload > 0 {
+		args = append(args, "--", fmt.Sprint(ld.upload))
+	}
+	n, err := numbers(wrkResult, "wrk", args)
+	if err != nil {
+		return r, 0, err
+	}
+	return result{requests: n[0], failed: n[2], rate: (n[0] - n[2]) * 1e6 / n[3], p50: n[4] / 1000, p99: n[5] / 1000}, n[1], nil
+}
+
+func (ld load) runH2load(args []string, url string) (r result, received float64, err error) {
+	extent := fmt.Sprint("-D", ld.duration())
+	if ld.visit > 0 {
+		extent = fmt.Sprint("-n", ld.connections*ld.visit)
+	}
+	n, err := numbers(h2loadResult, "h2load", append(args, "-m4", extent, url))
+	if err != nil {
+		return r, 0, err
+	}
+	return result{rate: n[0], requests: n[1], failed: n[2]}, n[3], nil
 }
 
 // numbers runs a program and picks numbers from its output.
