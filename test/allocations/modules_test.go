@@ -2,6 +2,8 @@ package allocations_test
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"os"
 	"strings"
 	"testing"
@@ -59,5 +61,45 @@ func TestGuardsAndFiltersAllocateNothing(t *testing.T) {
 				t.Fatalf("%d allocations in %d requests, want none", n, batch)
 			}
 		})
+	}
+}
+
+// twins are two clients that do the same at once.
+type twins struct {
+	net.Conn
+	other net.Conn
+}
+
+func (c twins) Write(p []byte) (int, error) {
+	_, _ = c.other.Write(p) // its read fails too
+	return c.Conn.Write(p)
+}
+
+func (c twins) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if err != nil {
+		return n, err
+	}
+	return io.ReadFull(c.other, p[:n])
+}
+
+// When requests overlap, what served as a subrequest is next used for a client's request.
+func TestOverlappingSubrequestsAllocateNothing(t *testing.T) {
+	scenario.Differs(t, "it looks inside the program")
+	if scenario.Race {
+		t.Skip("the race detector allocates, and empties pools")
+	}
+	conn := serve(t, fmt.Sprintf(`access_log off; keepalive_requests 1000000;
+		upstream app { server %s; keepalive_requests 1000000; }
+		server {
+			listen LISTEN;
+			location / { auth_request /check; proxy_pass http://app; }
+			location = /check { proxy_pass http://app; }
+		}`, backend(t, "\r\n\r\n", scenario.Answer(200, "ok"))))
+	other, err := net.Dial("tcp", conn.RemoteAddr().String())
+	scenario.Must(t, err)
+	defer func() { _ = other.Close() }()
+	if n := fewestAllocations(t, twins{conn, other}, []byte(scenario.Request("GET", "/", ""))); n != 0 {
+		t.Fatalf("%d allocations in %d pairs of requests, want none", n, batch)
 	}
 }

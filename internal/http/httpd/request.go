@@ -75,6 +75,8 @@ type Request struct {
 	depth    int
 	progress progress
 	tally    requestTally
+	// spareIn is the memory of In, while a subrequest shares its parent's.
+	spareIn header.List
 
 	// own is what a main request's two pointers point to.
 	own struct {
@@ -249,8 +251,10 @@ func (r *Request) Release() {
 		r.Body.release(shard.Loop)
 		r.own.common.End()
 	}
-	if r.Parent != nil || cap(in) > TypicalFields {
-		in = nil // a subrequest shares its parent's
+	if r.Parent != nil {
+		in = r.spareIn
+	} else if cap(in) > TypicalFields {
+		in = nil
 	}
 	clear(r.filters)
 	// Everything is cleared, apart from the memory that the next request can use.

@@ -60,6 +60,7 @@ func (r *Request) Subrequest(uri, args string, dest BodyWriter) *Request {
 	sub.Version = r.Version
 	sub.Host = r.Host
 	sub.Port = r.Port
+	sub.spareIn = sub.In
 	sub.In = r.In[:len(r.In):len(r.In)]
 	sub.present = r.present
 	sub.Method = "GET"
