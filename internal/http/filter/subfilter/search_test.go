@@ -1,6 +1,7 @@
 package subfilter
 
 import (
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
@@ -11,6 +12,12 @@ func FuzzSearch(f *testing.F) {
 	f.Add([]byte{0, 1, 0, 1, 2, 3, 1, 0, 1, 0}, []byte{0, 1, 0}, []byte{0, 1}, uint8(0))
 	f.Add([]byte{0, 0, 0, 1, 3, 0}, []byte{0, 0, 1}, []byte{0, 0, 0, 0}, uint8(2))
 	f.Add([]byte{0, 1}, []byte{0, 1, 2}, []byte{1}, uint8(9))
+	random := rand.NewChaCha8([32]byte{})
+	for i := range 200 {
+		seed := make([]byte, 208)
+		_, _ = random.Read(seed)
+		f.Add(seed[8:], seed[:i%4], seed[4:4+i%5], uint8(i))
+	}
 	letters := func(p []byte) string {
 		text := make([]byte, min(len(p), 200))
 		for i := range text {
