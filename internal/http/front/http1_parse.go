@@ -36,25 +36,43 @@ func (s *http1Stream) parseHead(head string) httpd.Result {
 			return res
 		}
 	}
-	for r.Version != http1.Version09 {
-		before := len(rest)
-		text, rest, complete = http1.CutLine(rest)
-		if !complete || !budget.take(r.Core(), before-len(rest)) {
-			return r.Refuse(httpd.StatusHeaderTooLarge, "client sent too long header line or too large request")
+	if r.Version != http1.Version09 {
+		if res := parseFields(r, rest, &budget); res != httpd.Next {
+			return res
 		}
-		if text == "" {
-			break
-		}
+	}
+	return s.endHead()
+}
+
+func parseFields(r *httpd.Request, rest string, budget *headBudget) httpd.Result {
+	const tooLong = "client sent too long header line or too large request"
+	for {
 		var f header.Field
-		odd, err := http1.ParseField(text, &f)
-		if err != nil {
-			return r.Refuse(httpd.StatusBadRequest, `client sent invalid header line: "%.64s"`, text)
+		var odd http1.Oddities
+		if n := http1.CutOrdinaryField(rest, &f); n > 0 {
+			rest = rest[n:]
+			if !budget.take(r.Core(), n) {
+				return r.Refuse(httpd.StatusHeaderTooLarge, tooLong)
+			}
+		} else {
+			text, after, complete := http1.CutLine(rest)
+			if !complete || !budget.take(r.Core(), len(rest)-len(after)) {
+				return r.Refuse(httpd.StatusHeaderTooLarge, tooLong)
+			}
+			if text == "" {
+				return httpd.Next
+			}
+			rest = after
+			var err error
+			odd, err = http1.ParseField(text, &f)
+			if err != nil {
+				return r.Refuse(httpd.StatusBadRequest, `client sent invalid header line: "%.64s"`, text)
+			}
 		}
 		if res := r.AddField(f, odd); res != httpd.Next {
 			return res
 		}
 	}
-	return s.endHead()
 }
 
 // A headBudget applies client_header_buffer_size and large_client_header_buffers,

@@ -4,6 +4,8 @@ package escape
 import (
 	"strings"
 	"unicode/utf8"
+
+	"warmline/internal/wire/word"
 )
 
 // A Set is the bytes that one kind of percent-encoding must encode.
@@ -101,10 +103,20 @@ var escapedInLogs = func() (table [256]bool) {
 	return table
 }()
 
+// plainPrefix returns a length, in whole words, up to which no log escapes anything.
+func plainPrefix(text string) (n int) {
+	for ; n+word.Size <= len(text); n += word.Size {
+		if w := word.Of(text[n:]); w.Below(' ')|w.Equal('"')|w.Equal('\\')|w.Equal(0x7f)|w.NonASCII() != 0 {
+			break
+		}
+	}
+	return n
+}
+
 // AppendLog appends text with quotes, backslashes, controls and all that is not ASCII as \xXX.
 func AppendLog(dst []byte, text string) []byte {
 	start := 0
-	for i := range len(text) {
+	for i := plainPrefix(text); i < len(text); i++ {
 		if b := text[i]; escapedInLogs[b] {
 			dst = append(append(dst, text[start:i]...), '\\', 'x', hexDigits[b>>4], hexDigits[b&15])
 			start = i + 1
@@ -129,7 +141,7 @@ func AppendPrintable(dst []byte, text string) []byte {
 // so a byte that is no part of a character becomes \u00XX.
 func AppendJSON(dst []byte, text string) []byte {
 	start := 0
-	for i := 0; i < len(text); i++ {
+	for i := plainPrefix(text); i < len(text); i++ {
 		b := text[i]
 		if b >= utf8.RuneSelf {
 			if _, size := utf8.DecodeRuneInString(text[i:]); size > 1 {

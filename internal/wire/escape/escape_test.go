@@ -10,6 +10,9 @@ import (
 func FuzzLogEscapes(f *testing.F) {
 	for _, seed := range []string{"café \ufffd 😀", "caf\xe9", "\xc3", "\xed\xa0\x80", "\xc0\xaf", "\"\\\r\n\x00\x1f\x7f"} {
 		f.Add(seed)
+		for i := range len(seed) {
+			f.Add("two whole words " + seed[i:i+1] + " and more")
+		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		quoted := append(AppendJSON([]byte(`"`), text), '"')

@@ -31,8 +31,15 @@ func TestIdentifyKnowsEachNameInAnyCaseAndNoOther(t *testing.T) {
 				t.Errorf("Identify(%q) = %v", form, got)
 			}
 		}
-		if other := name[:1] + "_" + name[2:]; Identify(other) != Other {
-			t.Errorf("Identify(%q) = %v", other, Identify(other))
+		for place := range len(name) {
+			for b := range 256 {
+				odd := string([]byte{byte(b)})
+				for _, other := range []string{name[:place] + odd + name[place+1:], name[:place] + odd + name[place:], name[:place]} {
+					if got := Identify(other); (got != Other || EqualFold(other, name)) && !EqualFold(other, got.String()) {
+						t.Fatalf("Identify(%q) = %v", other, got)
+					}
+				}
+			}
 		}
 	}
 }

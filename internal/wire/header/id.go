@@ -111,32 +111,6 @@ var names = [...]string{
 
 func (id ID) String() string { return names[id] }
 
-// byShape has a known name for each length and first letter, and sameShape chains the others.
-var byShape, sameShape = func() (first [20][32]ID, next [len(names)]ID) {
-	for id, name := range names {
-		if name != "" {
-			cell := &first[len(name)][name[0]%32]
-			next[id] = *cell
-			*cell = ID(id)
-		}
-	}
-	return first, next
-}()
-
-// Identify returns the ID of a name in any case, or Other.
-func Identify(name string) ID {
-	if name == "" || len(name) >= len(byShape) {
-		return Other
-	}
-	for id := byShape[len(name)][name[0]%32]; id != Other; id = sameShape[id] {
-		// The last letters tell most names of one shape apart.
-		if known, last := names[id], len(name)-1; known[last]%32 == name[last]%32 && EqualFold(name, known) {
-			return id
-		}
-	}
-	return Other
-}
-
 // A Mask is a set of IDs.
 type Mask uint64
 

@@ -1,11 +1,12 @@
 package header
 
 import (
-	"encoding/binary"
 	"net/http"
 	"regexp"
 	"strings"
 	"time"
+
+	"warmline/internal/wire/word"
 )
 
 // EqualFold compares ASCII text without regard to case. Unlike
@@ -62,16 +63,16 @@ func MatchesVariable(name, suffix string) bool {
 
 // SafeValue tells whether a value can be sent without ending its line.
 func SafeValue(s string) bool {
-	if len(s) >= 8 && len(s) <= 128 {
-		low := bytesUpToCR(s[len(s)-8:])
-		for rest := s; len(rest) > 8; rest = rest[8:] {
-			low |= bytesUpToCR(rest)
+	if len(s) >= word.Size && len(s) <= 128 {
+		low := word.Of(s[len(s)-word.Size:]).Below('\r' + 1)
+		for rest := s; len(rest) > word.Size; rest = rest[word.Size:] {
+			low |= word.Of(rest).Below('\r' + 1)
 		}
 		if low == 0 {
 			return true
 		}
 	}
-	if len(s) >= 8 {
+	if len(s) >= word.Size {
 		return strings.IndexByte(s, '\r') < 0 && strings.IndexByte(s, '\n') < 0 && strings.IndexByte(s, 0) < 0
 	}
 	for i := range len(s) {
@@ -80,13 +81,6 @@ func SafeValue(s string) bool {
 		}
 	}
 	return true
-}
-
-// bytesUpToCR is zero unless one of the first eight bytes is CR or lower.
-func bytesUpToCR(s string) uint64 {
-	const ones = 0x0101010101010101
-	word := binary.LittleEndian.Uint64([]byte(s[:8]))
-	return (word - ('\r'+1)*ones) &^ word & (0x80 * ones)
 }
 
 // ParseLength reads a Content-Length: digits only.

@@ -64,6 +64,11 @@ func ParseRequestLine(line string, r *RequestLine) error {
 	if err := r.parseTarget(line[start:n]); err != nil {
 		return err
 	}
+	if line[n:] == " HTTP/1.1" {
+		r.Protocol = line[n+1:]
+		r.Version = Version11
+		return nil
+	}
 	return r.parseProtocol(strings.Trim(line[n:], " "))
 }
 
@@ -104,11 +109,7 @@ func ValidScheme(scheme string) bool {
 
 func (r *RequestLine) parseProtocol(protocol string) error {
 	r.Protocol = protocol
-	switch protocol {
-	case "HTTP/1.1":
-		r.Version = Version11
-		return nil
-	case "":
+	if protocol == "" {
 		r.Version = Version09
 		if r.Method != "GET" {
 			return ErrRequest

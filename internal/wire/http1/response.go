@@ -22,12 +22,18 @@ const protocolPrefix = "HTTP/"
 
 // MayBeResponse tells whether data, however short, can be the start of a response.
 func MayBeResponse(data string) bool {
-	n := min(len(data), len(protocolPrefix))
-	return data[:n] == protocolPrefix[:n]
+	if len(data) >= len(protocolPrefix) {
+		return data[:len(protocolPrefix)] == protocolPrefix
+	}
+	return strings.HasPrefix(protocolPrefix, data)
 }
 
 // ParseStatusLine reads a status line without its line end. Like nginx, it takes any later version for 1.1.
 func ParseStatusLine(line string, s *StatusLine) error {
+	if line == "HTTP/1.1 200 OK" {
+		*s = StatusLine{Version: Version11, Code: 200, Text: "200 OK"}
+		return nil
+	}
 	version, text, ok := cutVersion(line)
 	if !ok {
 		return ErrStatusLine
@@ -71,7 +77,13 @@ func cutVersion(line string) (version Version, rest string, ok bool) {
 // Beyond [ParseField], it accepts the slips that nginx does: more than one CR at
 // a line's end, a name without a colon, and a repeated status line, which is skipped.
 func ParseResponseFields(text string, list *header.List) error {
-	for {
+	for text != "\r\n" {
+		var f header.Field
+		if n := CutOrdinaryField(text, &f); n > 0 {
+			*list = append(*list, f)
+			text = text[n:]
+			continue
+		}
 		line, rest, _ := CutLine(text)
 		if line == "" {
 			return nil
@@ -80,12 +92,12 @@ func ParseResponseFields(text string, list *header.List) error {
 		if strings.HasPrefix(line, protocolPrefix) {
 			continue
 		}
-		var f header.Field
 		if _, err := ParseField(line, &f); err != nil && !parseSloppyField(line, &f) {
 			return err
 		}
 		*list = append(*list, f)
 	}
+	return nil
 }
 
 func parseSloppyField(line string, f *header.Field) bool {

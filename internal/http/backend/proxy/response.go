@@ -59,7 +59,9 @@ func (c *codec) takeHead(head string) error {
 	}
 	resp.Status = status.Code
 	resp.StatusText = ""
-	if len(status.Text) > len("200") {
+	if status.Text == "200 OK" {
+		resp.StatusText = "200 OK" // which needs no copy
+	} else if len(status.Text) > len("200") {
 		resp.StatusText = c.x.R.Arena.Copy(loop.Bytes(status.Text))
 	}
 	if http1.ParseResponseFields(c.x.R.Arena.Copy(loop.Bytes(fields)), &resp.Header) != nil {
