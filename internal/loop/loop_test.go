@@ -24,7 +24,7 @@ func TestTimersFireOnceAtTheirLastDeadline(t *testing.T) {
 		}
 		for range 60 {
 			i := rapid.IntRange(0, len(timers)-1).Draw(t, "timer")
-			switch rapid.IntRange(0, 4).Draw(t, "action") {
+			switch rapid.IntRange(0, 5).Draw(t, "action") {
 			case 0:
 				due[i] = Never
 				timers[i].Cancel()
@@ -36,6 +36,11 @@ func TestTimersFireOnceAtTheirLastDeadline(t *testing.T) {
 				l.fireTimers()
 				if slices.ContainsFunc(due, func(at Instant) bool { return at != Never && at <= l.now }) {
 					t.Fatalf("at %d, timers are overdue: %v", l.now, due)
+				}
+			case 3:
+				l.correctEarliest()
+				if at := l.timers.earliest(); at != Never && !slices.Contains(due, at) {
+					t.Fatalf("the loop would wake at %d for none of %v", at, due)
 				}
 			default:
 				due[i] = l.After(Instant(rapid.IntRange(1, 20).Draw(t, "delay")))

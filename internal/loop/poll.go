@@ -106,6 +106,9 @@ func (l *Loop) connOf(event *unix.EpollEvent) *Conn {
 }
 
 func (l *Loop) armTimer() {
+	if l.armed == Never {
+		l.correctEarliest()
+	}
 	due := l.timers.earliest()
 	if due == Never || l.armed != Never && l.armed <= due {
 		return

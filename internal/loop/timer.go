@@ -49,6 +49,21 @@ func (t *Timer) file() {
 	}
 }
 
+// correctEarliest refiles the timers at the top of the heap that were put off or stopped, so that they wake nobody.
+func (l *Loop) correctEarliest() {
+	const mostAtOnce = 16
+	for i := 0; i < mostAtOnce && len(l.timers) > 0; i++ {
+		switch t := l.timers[0]; t.due {
+		case t.filed:
+			return
+		case Never:
+			t.Cancel()
+		default:
+			t.file()
+		}
+	}
+}
+
 func (l *Loop) fireTimers() {
 	for len(l.timers) > 0 && l.timers[0].filed <= l.now {
 		t := l.timers[0]
