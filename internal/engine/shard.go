@@ -172,3 +172,6 @@ func (s *Shard) reportShortage(level logging.Level, format string, args ...any) 
 		s.logf(level, format, args...)
 	}
 }
+
+// Generation is that of the configuration that the loop runs.
+func (s *Shard) Generation() int { return s.config.generation }

@@ -25,8 +25,12 @@ func (q *newWorkQueue) push(c *Conn) {
 
 func (q *newWorkQueue) pop() *Conn {
 	c := q.conns[q.next]
+	q.conns[q.next] = nil
 	q.next++
-	if 2*q.next >= len(q.conns) {
+	if q.empty() {
+		q.conns = q.conns[:0]
+		q.next = 0
+	} else if q.next >= max(batchSize, len(q.conns)/2) {
 		left := copy(q.conns, q.conns[q.next:])
 		clear(q.conns[left:])
 		q.conns = q.conns[:left]

@@ -1,8 +1,14 @@
 #include "textflag.h"
 
-TEXT ·prefetch(SB), NOSPLIT, $0-16
-	MOVQ from+0(FP), AX
-	MOVQ to+8(FP), BX
+TEXT ·prefetch(SB), NOSPLIT, $0-24
+	MOVQ  spans_base+0(FP), SI
+	MOVQ  spans_len+8(FP), CX
+	TESTQ CX, CX
+	JEQ   done
+
+span:
+	MOVQ (SI), AX
+	MOVQ 8(SI), BX
 	ANDQ $-64, AX
 
 line:
@@ -10,6 +16,11 @@ line:
 	ADDQ       $64, AX
 	CMPQ       AX, BX
 	JCS        line
+	ADDQ       $16, SI
+	DECQ       CX
+	JNE        span
+
+done:
 	RET
 
 TEXT ·goroutine(SB), NOSPLIT, $0-8

@@ -87,9 +87,8 @@ func TestPrefetchingNeverFaults(t *testing.T) {
 	}
 	defer func() { _ = unix.Munmap(page) }()
 	forbidden := uintptr(unsafe.Pointer(unsafe.SliceData(page)))
-	prefetch(forbidden, forbidden+longestSpan)
-	prefetch(0, longestSpan)
-	prefetch(longestSpan, 0)
+	prefetch([]span{{forbidden, forbidden + longestSpan}, {0, longestSpan}, {longestSpan, 0}})
+	prefetch(nil)
 }
 
 func TestEachGoroutineHasItsOwnRecord(t *testing.T) {

@@ -2,8 +2,10 @@ package loop
 
 import "unsafe"
 
-// prefetch asks the processor to load a range of addresses. Any address will do: it never faults.
-func prefetch(from, to uintptr)
+// prefetch asks the processor to load ranges of addresses. Any address will do: it never faults.
+//
+//go:noescape
+func prefetch(spans []span)
 
 // goroutine returns the address of the runtime's record of the caller, which Go's internal calling
 // convention keeps in a register. It is only ever prefetched, so a change there could cost speed and nothing else.
@@ -69,20 +71,17 @@ func stackPointer() uintptr {
 
 func (t *Task) fetchSelf() {
 	at := uintptr(unsafe.Pointer(t))
-	prefetch(at, at+unsafe.Sizeof(*t))
+	prefetch([]span{{at, at + unsafe.Sizeof(*t)}})
 }
 
 func (t *Task) fetchWorkingSet() {
 	f := &t.workingSet
-	prefetch(f.goroutine, f.goroutine+goroutineSize)
 	// A func value is the address of its closure, which holds the coroutine's state.
 	resume, yield := *(*uintptr)(unsafe.Pointer(&t.resume)), *(*uintptr)(unsafe.Pointer(&t.yield))
-	prefetch(resume, resume+cacheLine)
-	prefetch(yield, yield+cacheLine)
+	var stack span
 	if f.stackTop-f.stackEnd < deepestStack { // not so if the stack has moved
-		prefetch(f.stackEnd-stackMargin, f.stackTop)
+		stack = span{f.stackEnd - stackMargin, f.stackTop}
 	}
-	for _, s := range f.spans[:f.count] {
-		prefetch(s.from, s.to)
-	}
+	prefetch([]span{{f.goroutine, f.goroutine + goroutineSize}, {resume, resume + cacheLine}, {yield, yield + cacheLine}, stack})
+	prefetch(f.spans[:f.count])
 }

@@ -22,7 +22,6 @@ type slotValue struct {
 type Slot[T any] struct {
 	index  int
 	create func() State
-	narrow func(State) *T
 }
 
 var slotCount atomic.Int32
@@ -35,7 +34,6 @@ func NewSlot[T any, P interface {
 	return Slot[T]{
 		index:  int(slotCount.Add(1)) - 1,
 		create: func() State { return P(new(T)) },
-		narrow: func(s State) *T { return s.(P) },
 	}
 }
 
@@ -45,21 +43,22 @@ func (sl *Slot[T]) Get(s *Session) *T {
 		s.slots = append(s.slots, make([]slotValue, int(slotCount.Load())-len(s.slots))...)
 	}
 	slot := &s.slots[sl.index]
+	if slot.state == nil {
+		slot.state = sl.create()
+	}
+	state := any(slot.state).(*T)
 	if !slot.used {
-		if slot.state == nil {
-			slot.state = sl.create()
-		}
 		slot.used = true
 		s.usedSlots = append(s.usedSlots, sl.index)
-		loop.Uses(s.Task, sl.narrow(slot.state))
+		loop.Uses(s.Task, state)
 	}
-	return sl.narrow(slot.state)
+	return state
 }
 
 // Peek returns the session's state, or nil if Get was not called.
 func (sl *Slot[T]) Peek(s *Session) *T {
 	if sl.index < len(s.slots) && s.slots[sl.index].used {
-		return sl.narrow(s.slots[sl.index].state)
+		return any(s.slots[sl.index].state).(*T)
 	}
 	return nil
 }

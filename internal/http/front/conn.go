@@ -91,8 +91,7 @@ func (c *conn) OnGreeted(admission block.Admission) {
 
 // firstServer returns the server that answers until a request names its host: the default,
 // or the one that TLS chose. It returns nil if a reload has left the client no right to be here.
-func (c *conn) firstServer() *httpd.Server {
-	service := c.service()
+func (c *conn) firstServer(service *service) *httpd.Server {
 	server := service.Listen.Readmit(&c.Client, &c.admission)
 	if server == nil {
 		return nil
@@ -100,7 +99,9 @@ func (c *conn) firstServer() *httpd.Server {
 	return service.Server(server)
 }
 
-func (c *conn) isAdmitted() bool { return c.firstServer() != nil }
+func (c *conn) isAdmitted() bool {
+	return c.admission.IsCurrent(&c.Client) || c.firstServer(c.service()) != nil
+}
 
 // connTimeout is a conn as the handler of its timer.
 type connTimeout conn

@@ -46,8 +46,9 @@ var http1Streams = httpd.NewSlot[http1Stream]()
 func (s *http1Stream) Reset() { *s = http1Stream{} }
 
 func (c *conn) newHTTP1Stream(t *loop.Task) *http1Stream {
-	r := c.service().NewRequest(&c.Client, t, c.since)
-	if server := c.firstServer(); server != nil {
+	service := c.service()
+	r := service.NewRequest(&c.Client, t, c.since)
+	if server := c.firstServer(service); server != nil {
 		r.UseServer(server)
 	}
 	loop.Uses(t, c)
@@ -70,13 +71,12 @@ func (c *conn) gaveUp() bool {
 
 // Run serves the requests that have arrived, which makes a conn a [loop.Job].
 func (c *conn) Run(t *loop.Task) {
-	server := c.firstServer()
-	if server == nil {
+	if !c.isAdmitted() {
 		c.end()
 		return
 	}
 	if c.Requests == 0 && c.wantsHTTP2() {
-		c.startHTTP2(server)
+		c.startHTTP2(c.firstServer(c.service()))
 		return
 	}
 	defer func() {

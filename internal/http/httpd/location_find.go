@@ -83,18 +83,20 @@ func (loc *Location) find(r *Request) match {
 	child, found := loc.findStatic(r.URI)
 	if child != nil {
 		r.Loc = child
-		if found == matchedLoosely {
+		if found == matchedLoosely && child.hasInner() {
 			found = child.find(r)
 		}
 		if found != matchedLoosely || child.skipsRegex {
 			return found
 		}
 	}
-	index := r.MatchFirst(loc.regexSet, r.URI)
-	if index >= 0 {
-		r.Loc = loc.regexes[index]
-		r.Loc.find(r)
-		return matchedFinally
+	if loc.regexSet != nil {
+		index := r.MatchFirst(loc.regexSet, r.URI)
+		if index >= 0 {
+			r.Loc = loc.regexes[index]
+			r.Loc.find(r)
+			return matchedFinally
+		}
 	}
 	for _, child := range loc.predicates {
 		if text, _ := r.Value(child.predicate); session.Truthy(text) {
@@ -106,6 +108,10 @@ func (loc *Location) find(r *Request) match {
 		}
 	}
 	return matchedLoosely
+}
+
+func (loc *Location) hasInner() bool {
+	return len(loc.statics)+len(loc.regexes)+len(loc.predicates) > 0
 }
 
 func (loc *Location) findStatic(path string) (*Location, match) {

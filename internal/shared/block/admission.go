@@ -19,6 +19,11 @@ func (a *Address) Admit(chosen *Server) Admission {
 // Granted is false for the zero Admission.
 func (ad Admission) Granted() bool { return ad.generation != 0 }
 
+// IsCurrent tells that the client was let in by the configuration that its loop runs now.
+func (ad Admission) IsCurrent(c *engine.Client) bool {
+	return int(ad.generation) == c.Shard.Generation()
+}
+
 // Readmit brings an admission up to the address's configuration, and returns
 // the server that greets the client there. It returns nil if the client must leave.
 func (a *Address) Readmit(c *engine.Client, ad *Admission) *Server {
