@@ -80,6 +80,19 @@ func TestALoopThatIsInterruptedAgainAndAgainStaysParkedLonger(t *testing.T) {
 	}
 }
 
+func TestALoopThatExpectsSystemCallsDoesNotWaitDirectly(t *testing.T) {
+	l := startLoop(t)
+	for from, want := range map[sleepMode]sleepMode{direct: parked, busy: busy} {
+		l.Call(func() {
+			l.beginWindow(from)
+			l.ExpectSystemCalls()
+			if w := &l.waiter; w.mode != want || w.quietMode(l.After(window)) != parked {
+				t.Errorf("mode %d became %d, want %d and then parked", from, w.mode, want)
+			}
+		})
+	}
+}
+
 func TestPrefetchingNeverFaults(t *testing.T) {
 	page, err := unix.Mmap(-1, 0, longestSpan, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err != nil {

@@ -140,7 +140,7 @@ func (l *Loop) fillBatch(hasWork bool) {
 	}
 }
 
-// noteInterruption keeps a loop from waiting directly where something, such as a log, wakes the monitor again and again.
+// noteInterruption keeps a loop from waiting directly where something wakes the monitor again and again.
 func (w *waiter) noteInterruption(now Instant) {
 	if now-w.parkedUntil < time.Second {
 		w.parking = min(2*w.parking, longestParking)
@@ -152,11 +152,21 @@ func (w *waiter) noteInterruption(now Instant) {
 
 // quietMode follows a window that had too few events for a busy loop.
 func (w *waiter) quietMode(now Instant) sleepMode {
-	steady := w.events >= directEvents && now >= w.parkedUntil
-	if w.mode != parked || steady {
+	steady := w.mode != parked || w.events >= directEvents
+	if steady && now >= w.parkedUntil {
 		return direct
 	}
 	return parked
+}
+
+// ExpectSystemCalls tells the loop that it has given another goroutine work, such as a log's line,
+// which will wake the monitor. A direct loop would then keep that polling.
+func (l *Loop) ExpectSystemCalls() {
+	w := &l.waiter
+	w.parkedUntil = max(w.parkedUntil, l.After(shortestParking))
+	if w.mode == direct {
+		l.beginWindow(parked)
+	}
 }
 
 // runningLoops counts the loops of the process.
