@@ -65,8 +65,8 @@ func TestAFewLongTurnsMakeALoopBusy(t *testing.T) {
 }
 
 func TestALoopThatIsInterruptedAgainAndAgainStaysParkedLonger(t *testing.T) {
-	w := waiter{events: directEvents}
 	now := Clock()
+	w := waiter{events: directEvents, parkedUntil: now} // as after a log's line
 	for _, want := range []time.Duration{shortestParking, 2 * shortestParking, 4 * shortestParking} {
 		w.noteInterruption(now)
 		if w.quietMode(now+want-1) != parked || w.quietMode(now+want) != direct {

@@ -142,11 +142,10 @@ func (l *Loop) fillBatch(hasWork bool) {
 
 // noteInterruption keeps a loop from waiting directly where something wakes the monitor again and again.
 func (w *waiter) noteInterruption(now Instant) {
-	if now-w.parkedUntil < time.Second {
-		w.parking = min(2*w.parking, longestParking)
-	} else {
-		w.parking = shortestParking
+	if now-w.parkedUntil >= time.Second {
+		w.parking = 0
 	}
+	w.parking = min(max(2*w.parking, shortestParking), longestParking)
 	w.parkedUntil = now + w.parking
 }
 
