@@ -32,6 +32,8 @@ type compiled struct {
 	servers []*Server
 	// banner is the program's name and version.
 	banner string
+	// copiers are those of [Builder.OnBackground].
+	copiers []func(original, copied *Request)
 }
 
 // NewBuilder returns a builder that knows the core directives.

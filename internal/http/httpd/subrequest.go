@@ -99,11 +99,20 @@ func (r *Request) Background(work func(copied *Request)) {
 	copied := r.address.newRequest(r.Client, nil, r.Started)
 	copied.Attach(noClient{}, noClient{})
 	copied.copyFrom(r)
+	for _, copier := range r.address.compiled.copiers {
+		copier(r.Main, copied)
+	}
 	r.Loop.Go(loop.JobFunc(func(t *loop.Task) {
 		defer copied.Release()
 		copied.Task = t
 		work(copied)
 	}))
+}
+
+// OnBackground registers a function for each copy that [Request.Background] makes. It is for a module
+// that invents a value once for a client's request, which the copy would otherwise invent anew.
+func (b *Builder) OnBackground(copier func(original, copied *Request)) {
+	b.compiled.copiers = append(b.compiled.copiers, copier)
 }
 
 func (r *Request) copyFrom(from *Request) {

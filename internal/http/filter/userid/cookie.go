@@ -62,7 +62,9 @@ func (i id) describe(r *httpd.Request, name string) string {
 
 // A visitor is what one request brought, and what it is given.
 type visitor struct {
-	got, set      id
+	got, set id
+	// fresh, unless zero, is the id that it is given if it needs a new one.
+	fresh         id
 	padding       string
 	read, decided bool
 }
@@ -92,6 +94,25 @@ func (s *settings) visitor(r *httpd.Request) *visitor {
 	return v
 }
 
+func (s *settings) freshID(r *httpd.Request, v *visitor) id {
+	if v.fresh == (id{}) {
+		v.fresh = s.newID(r)
+	}
+	return v.fresh
+}
+
+// shareVisitor makes $uid_set in a copy, such as a mirror's, the id that the client is given.
+func (m *module) shareVisitor(original, copied *httpd.Request) {
+	s := m.section.At(original.Loc.Scope)
+	if s.mode < version1 {
+		return
+	}
+	from, to := s.visitor(original), visitors.Get(copied)
+	*to = *from
+	to.fresh = s.freshID(original, from)
+	to.padding = copied.Arena.Join(from.padding)
+}
+
 // issue returns the id to send, if any.
 func (s *settings) issue(r *httpd.Request, reset *session.Variable) id {
 	v := s.visitor(r)
@@ -100,9 +121,9 @@ func (s *settings) issue(r *httpd.Request, reset *session.Variable) id {
 	}
 	v.decided = true
 	if v.got == (id{}) {
-		v.set = s.newID(r)
+		v.set = s.freshID(r, v)
 	} else if how, _ := r.Value(reset); session.Truthy(how) {
-		v.set = s.newID(r)
+		v.set = s.freshID(r, v)
 		if how == "log" {
 			r.Logf(logging.Notice, `userid cookie "%s" was reset`, v.got.describe(r, s.name))
 		}

@@ -58,6 +58,7 @@ func Declare(b *httpd.Builder) {
 		}
 		return ""
 	}))
+	b.OnBackground(m.shareVisitor)
 	filter := m.filter
 	b.EachLocation(func(loc *httpd.Location) error {
 		if m.section.At(loc.Scope).mode >= version1 {

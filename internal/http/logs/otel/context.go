@@ -56,6 +56,13 @@ func (m *Module) traceOf(r *httpd.Request) *trace {
 	return t
 }
 
+// shareIdentifiers puts a copy, such as a mirror's, in its original's trace. It exports no spans.
+func (m *Module) shareIdentifiers(original, copied *httpd.Request) {
+	from, to := m.traceOf(original), traces.Get(copied)
+	to.parent = from.parent
+	to.own = otlp.Context{Trace: from.own.Trace, Span: from.own.Span}
+}
+
 func (t *trace) hasParent() bool { return t.parent != otlp.Context{} }
 
 const parentField, stateField = "traceparent", "tracestate"

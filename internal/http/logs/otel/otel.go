@@ -56,6 +56,7 @@ func Declare(b *httpd.Builder) *Module {
 	m.declareExport(b)
 	m.declareTracing(b)
 	m.declareVariables(b)
+	b.OnBackground(m.shareIdentifiers)
 	b.Prepare(func() error { return m.prepare(b) })
 	begin, end := m.begin, m.end
 	b.EachLocation(func(loc *httpd.Location) error {

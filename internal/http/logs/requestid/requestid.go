@@ -11,11 +11,15 @@ import (
 
 // Declare adds the variable to a load.
 func Declare(b *httpd.Builder) {
-	b.CachedVariable("request_id", httpd.Always(func(r *httpd.Request) string {
+	variable := b.CachedVariable("request_id", httpd.Always(func(r *httpd.Request) string {
 		var id [16]byte
 		// The runtime seeds this ChaCha8 from the kernel, and it needs no system call.
 		binary.LittleEndian.PutUint64(id[:8], rand.Uint64())
 		binary.LittleEndian.PutUint64(id[8:], rand.Uint64())
 		return r.Arena.End(hex.AppendEncode(r.Arena.Begin(2*len(id)), id[:]))
 	}))
+	b.OnBackground(func(original, copied *httpd.Request) {
+		id, _ := original.Value(variable) // a request always has one
+		copied.Assign(variable, copied.Arena.Join(id))
+	})
 }
