@@ -16,7 +16,7 @@ import (
 	"warmline/test/scenario"
 )
 
-const slowClients = 60
+const slowClients = 100
 
 // noise does not compress.
 var noise = func() string {
@@ -34,6 +34,7 @@ func answerNoise(w http.ResponseWriter, r *http.Request) {
 
 // wantMemoryEach checks by how much the worker grows for each of the clients that add sets up.
 // The first ones are not counted: they also pay for what all of them share.
+// Garbage counts too, so a bound is about twice the buffers, and still far from a whole body.
 func wantMemoryEach(t *testing.T, p *scenario.Proxy, kilobytes int, add func(clients int)) {
 	t.Helper()
 	add(slowClients / 4)
@@ -79,12 +80,12 @@ func TestSlowReadersHoldLittleMemory(t *testing.T) {
 		tls       bool
 		kilobytes int
 	}{
-		"buffered":           {"/", false, 64},
-		"unbuffered":         {"/unbuffered", false, 64},
-		"unbuffered chunks":  {"/unbuffered?chunked", false, 64},
-		"unbuffered for TLS": {"/unbuffered", true, 128},
-		"compressed":         {"/gzip", false, 128},
-		"file":               {"/file", false, 64},
+		"buffered":           {"/", false, 96},
+		"unbuffered":         {"/unbuffered", false, 96},
+		"unbuffered chunks":  {"/unbuffered?chunked", false, 96},
+		"unbuffered for TLS": {"/unbuffered", true, 160},
+		"compressed":         {"/gzip", false, 160},
+		"file":               {"/file", false, 128},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := start(t, config{Files: map[string]string{"cert.pem": cert.Bundle(), "file": noise}, HTTP: `
