@@ -3,6 +3,7 @@ package loop
 import (
 	"net"
 	"net/netip"
+	"runtime"
 	"testing"
 	"time"
 
@@ -45,5 +46,44 @@ func TestAReplyComesFromTheAddressInItsRoute(t *testing.T) {
 	_, from, err := client.ReadFromUDPAddrPort(room)
 	if err != nil || from.Addr().Unmap() != route.Local {
 		t.Errorf("the reply came from %v, %v", from, err)
+	}
+}
+
+func TestADatagramThatOneLoopLeavesUnreadWakesTheOther(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4)) // as in the worker: a waiting loop keeps its processor
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|socketFlags, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer closeFD(fd)
+	if err := unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
+		t.Fatal(err)
+	}
+	var listeners [2]Conn
+	woken := make(chan struct{}, len(listeners))
+	for i := range listeners {
+		l, c := startLoop(t), &listeners[i]
+		l.Call(func() {
+			l.beginWindow(busy) // only a thread that waits in the kernel can take an event from the others
+			l.waiter.windowStart = l.After(time.Hour)
+			err = c.ListenForDatagrams(l, fd, HandlerFunc(func() {
+				c.Close()
+				woken <- struct{}{}
+			}))
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	time.Sleep(2 * time.Millisecond) // lets both loops fall asleep, on an idle machine
+	if err := unix.Sendto(fd, []byte("ping"), 0, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: int(BoundAddr(fd).IP.Port())}); err != nil {
+		t.Fatal(err)
+	}
+	for range listeners {
+		select {
+		case <-woken:
+		case <-time.After(30 * time.Second):
+			t.Fatal("a loop has not heard of the datagram")
+		}
 	}
 }

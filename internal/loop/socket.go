@@ -13,12 +13,22 @@ import (
 const socketFlags = unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC
 
 // Listen watches a listening socket that other loops may watch too; each new
-// connection wakes one of them. Closing c leaves fd open.
+// connection wakes one of them, and no other hears of it. Closing c leaves fd open.
 func (c *Conn) Listen(l *Loop, fd int, handler Handler) error {
+	return c.listen(l, fd, handler, unix.EPOLLIN|unix.EPOLLEXCLUSIVE)
+}
+
+// ListenForDatagrams is Listen for a socket that one loop of each process reads. A datagram
+// wakes all of those, so a worker that is leaving may leave it to its successor.
+func (c *Conn) ListenForDatagrams(l *Loop, fd int, handler Handler) error {
+	return c.listen(l, fd, handler, unix.EPOLLIN)
+}
+
+func (c *Conn) listen(l *Loop, fd int, handler Handler, events uint32) error {
 	c.fd = int32(fd)
 	c.Handler = handler
 	c.listening = true
-	err := l.register(c, unix.EPOLLIN|unix.EPOLLEXCLUSIVE)
+	err := l.register(c, events)
 	c.open = err == nil
 	return err
 }

@@ -41,7 +41,7 @@ func (*service) NewReceiver(socket *engine.DatagramSocket, fd int) (engine.Recei
 	shards := socket.Runtime.Shards
 	r := &receiver{socket: socket, shard: shards[int(receivers.Add(1))%len(shards)], fd: own, peers: map[loop.Route]*peer{}, users: 1}
 	r.shard.Call(func() {
-		err = r.listener.Listen(r.shard.Loop, own, r)
+		err = r.listener.ListenForDatagrams(r.shard.Loop, own, r)
 		if err != nil {
 			r.stop()
 		}
