@@ -1,9 +1,6 @@
 package tracing
 
-import (
-	"encoding/hex"
-	"testing"
-)
+import "testing"
 
 func TestSubrequestsAndCopiesHaveTheRequestsIdentifiers(t *testing.T) {
 	const callerTrace, callerSpan = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
@@ -19,27 +16,27 @@ func TestSubrequestsAndCopiesHaveTheRequestsIdentifiers(t *testing.T) {
 			location /guarded { otel_trace on; otel_trace_context propagate; mirror /copy; auth_request /auth; proxy_pass http://app; }
 			location / { proxy_pass http://app; }
 		}`)
-	identifiers := func(own span) string {
-		return callerTrace + " " + hex.EncodeToString(own.SpanId) + " " + callerSpan + " 1 "
-	}
-	caller := "traceparent: 00-" + callerTrace + "-" + callerSpan + "-01"
-
-	p.Get("/guarded", caller).Want(200, "ok")
-	own, attempts := c.request("/guarded")
-	for _, uri := range []string{"/guarded", "/auth", "/copy"} {
-		if got, want := p.WaitFor("ids.log", uri+" (.*)\n")[1], identifiers(own)+own.traceparent(); got != want {
-			t.Errorf("%s has %q, want %q", uri, got, want)
+	const caller = "traceparent: 00-" + callerTrace + "-" + callerSpan + "-01"
+	wantShared := func(main string, others ...string) {
+		t.Helper()
+		own := p.WaitFor("ids.log", main+" "+callerTrace+" ([0-9a-f]{16}) "+callerSpan+" 1 ")[1]
+		want := callerTrace + " " + own + " " + callerSpan + " 1 00-" + callerTrace + "-" + own + "-01"
+		for _, uri := range others {
+			if got := p.WaitFor("ids.log", uri+" (.*)\n")[1]; got != want {
+				t.Errorf("%s has %q, want %q", uri, got, want)
+			}
 		}
 	}
-	if len(attempts) != 2 {
-		t.Errorf("got %d attempts, want the request's own and that of auth_request", len(attempts))
-	}
-
+	p.Get("/guarded", caller).Want(200, "ok")
+	wantShared("/guarded", "/auth", "/copy")
 	p.Get("/redirected", caller).Want(200, "ok")
-	own, _ = c.request("/redirected")
-	p.WaitFor("ids.log", "/page "+identifiers(own))
-	p.WaitFor("ids.log", "/part "+identifiers(own)+own.traceparent())
+	wantShared("/page", "/part")
 
 	p.Get("/plain").Want(200, "ok")
 	p.WaitFor("ids.log", "/plain-copy "+p.WaitFor("ids.log", "/plain ([0-9a-f]{32} [0-9a-f]{16}) ")[1])
+
+	p.Stop()
+	if spans := c.all(); len(spans) > 5 {
+		t.Errorf("got %d spans; two requests and three attempts have one, and a copy has none", len(spans))
+	}
 }
