@@ -43,7 +43,7 @@ func AppendPseudo(dst []byte, name Pseudo, value string) []byte {
 			return append(dst, indexedBit|byte(i))
 		}
 	}
-	return appendText(append(dst, byte(name)), value)
+	return AppendText(append(dst, byte(name)), value)
 }
 
 // AppendStatus appends :status.
@@ -56,7 +56,7 @@ func AppendStatus(dst []byte, status int) []byte {
 
 // AppendLength appends content-length.
 func AppendLength(dst []byte, length int64) []byte {
-	dst = append(appendInteger(dst, 0, 4, int(staticIndex[header.ContentLength])), 0)
+	dst = append(AppendInteger(dst, 0, 4, uint64(staticIndex[header.ContentLength])), 0)
 	start := len(dst)
 	dst = strconv.AppendInt(dst, length, 10)
 	dst[start-1] = byte(len(dst) - start)
@@ -66,28 +66,36 @@ func AppendLength(dst []byte, length int64) []byte {
 // AppendField appends a field, with its name in lower case.
 func AppendField(dst []byte, f header.Field) []byte {
 	index := staticIndex[f.ID]
-	dst = appendInteger(dst, 0, 4, int(index))
+	dst = AppendInteger(dst, 0, 4, uint64(index))
 	if index == 0 {
-		dst = append(appendInteger(dst, 0, 7, len(f.Name)), f.Name...)
-		name := dst[len(dst)-len(f.Name):]
-		for i, c := range name {
-			if c-'A' < 26 {
-				name[i] = c | 0x20
-			}
+		dst = AppendLower(AppendInteger(dst, 0, 7, uint64(len(f.Name))), f.Name)
+	}
+	return AppendText(dst, TrimValue(f.Value))
+}
+
+// AppendLower appends a field's name as both HPACK and QPACK have it, in lower case.
+func AppendLower(dst []byte, name string) []byte {
+	dst = append(dst, name...)
+	added := dst[len(dst)-len(name):]
+	for i, c := range added {
+		if c-'A' < 26 {
+			added[i] = c | 0x20
 		}
 	}
-	return appendText(dst, TrimValue(f.Value))
+	return dst
 }
 
-func appendText(dst []byte, s string) []byte {
-	if n := int(hpack.HuffmanEncodeLength(s)); n < len(s) {
-		return hpack.AppendHuffmanString(appendInteger(dst, huffmanBit, 7, n), s)
+// AppendText appends a value with its length, in Huffman's code if that is shorter. QPACK has the same form.
+func AppendText(dst []byte, s string) []byte {
+	if n := hpack.HuffmanEncodeLength(s); n < uint64(len(s)) {
+		return hpack.AppendHuffmanString(AppendInteger(dst, huffmanBit, 7, n), s)
 	}
-	return append(appendInteger(dst, 0, 7, len(s)), s...)
+	return append(AppendInteger(dst, 0, 7, uint64(len(s))), s...)
 }
 
-func appendInteger(dst []byte, first byte, prefixBits uint, n int) []byte {
-	limit := 1<<prefixBits - 1
+// AppendInteger appends a number that begins in the low bits of first. QPACK has the same form.
+func AppendInteger(dst []byte, first byte, prefixBits uint, n uint64) []byte {
+	limit := uint64(1)<<prefixBits - 1
 	if n < limit {
 		return append(dst, first|byte(n))
 	}

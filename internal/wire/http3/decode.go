@@ -116,12 +116,12 @@ func (d *Decoder) AppendDecoded(dst []byte, stream int64, s Section) []byte {
 		return dst
 	}
 	d.acknowledged = max(d.acknowledged, s.required)
-	return appendInteger(dst, 0x80, 7, uint64(stream))
+	return http2.AppendInteger(dst, 0x80, 7, uint64(stream))
 }
 
 // AppendAbandoned tells the peer that any further sections of a stream will not be decoded.
 func (d *Decoder) AppendAbandoned(dst []byte, stream int64) []byte {
-	return appendInteger(dst, 0x40, 6, uint64(stream))
+	return http2.AppendInteger(dst, 0x40, 6, uint64(stream))
 }
 
 // AppendInserted tells the peer of the insertions that it does not know to have arrived.
@@ -131,5 +131,5 @@ func (d *Decoder) AppendInserted(dst []byte) []byte {
 		return dst
 	}
 	d.acknowledged = d.table.inserted
-	return appendInteger(dst, 0, 6, uint64(increment))
+	return http2.AppendInteger(dst, 0, 6, uint64(increment))
 }

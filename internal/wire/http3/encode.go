@@ -3,8 +3,6 @@ package http3
 import (
 	"strconv"
 
-	"golang.org/x/net/http2/hpack"
-
 	"warmline/internal/wire/header"
 	"warmline/internal/wire/http2"
 )
@@ -41,13 +39,13 @@ func AppendStatus(dst []byte, status int) []byte {
 	if status == 200 {
 		return append(dst, staticIndexedLine|status200)
 	}
-	dst = appendInteger(dst, staticNameIndexedLine, 4, status200)
+	dst = http2.AppendInteger(dst, staticNameIndexedLine, 4, status200)
 	return append(dst, 3, byte('0'+status/100%10), byte('0'+status/10%10), byte('0'+status%10))
 }
 
 // AppendLength appends content-length.
 func AppendLength(dst []byte, length int64) []byte {
-	dst = append(appendInteger(dst, staticNameIndexedLine, 4, uint64(staticIndex[header.ContentLength])), 0)
+	dst = append(http2.AppendInteger(dst, staticNameIndexedLine, 4, uint64(staticIndex[header.ContentLength])), 0)
 	start := len(dst)
 	dst = strconv.AppendInt(dst, length, 10)
 	dst[start-1] = byte(len(dst) - start)
@@ -57,31 +55,9 @@ func AppendLength(dst []byte, length int64) []byte {
 // AppendField appends a field, with its name in lower case.
 func AppendField(dst []byte, f header.Field) []byte {
 	if index := staticIndex[f.ID]; index != 0 {
-		dst = appendInteger(dst, staticNameIndexedLine, 4, uint64(index))
+		dst = http2.AppendInteger(dst, staticNameIndexedLine, 4, uint64(index))
 	} else {
-		dst = append(appendInteger(dst, literalLine, 3, uint64(len(f.Name))), f.Name...)
-		name := dst[len(dst)-len(f.Name):]
-		for i, c := range name {
-			if c-'A' < 26 {
-				name[i] = c | 0x20
-			}
-		}
+		dst = http2.AppendLower(http2.AppendInteger(dst, literalLine, 3, uint64(len(f.Name))), f.Name)
 	}
-	value := http2.TrimValue(f.Value)
-	if n := hpack.HuffmanEncodeLength(value); n < uint64(len(value)) {
-		return hpack.AppendHuffmanString(appendInteger(dst, 0x80, 7, n), value)
-	}
-	return append(appendInteger(dst, 0, 7, uint64(len(value))), value...)
-}
-
-func appendInteger(dst []byte, first byte, prefixBits uint, n uint64) []byte {
-	limit := uint64(1)<<prefixBits - 1
-	if n < limit {
-		return append(dst, first|byte(n))
-	}
-	dst = append(dst, first|byte(limit))
-	for n -= limit; n >= 0x80; n >>= 7 {
-		dst = append(dst, byte(n)|0x80)
-	}
-	return append(dst, byte(n))
+	return http2.AppendText(dst, http2.TrimValue(f.Value))
 }

@@ -47,7 +47,7 @@ func decodeWithOther(t interface{ Fatal(...any) }, section []byte) (fields heade
 func TestStaticTableAgreesWithAnotherImplementation(t *testing.T) {
 	section := BeginSection(nil)
 	for i := range uint64(99) {
-		section = appendInteger(section, staticIndexedLine, 6, i)
+		section = http2.AppendInteger(section, staticIndexedLine, 6, i)
 	}
 	if theirs := decodeWithOther(t, section); !slices.Equal(theirs, staticTable) {
 		t.Errorf("got %v, want %v", staticTable, theirs)
@@ -119,7 +119,7 @@ func TestInsertCountWrapsAround(t *testing.T) {
 	for i := range 1000 {
 		value := string(rune('a' + i%26))
 		_ = d.Update([]byte("\xc5\x01"+value), limits.Field)
-		section := append(appendInteger(nil, 0, 8, uint64((i+1)%256+1)), 0, 0x80)
+		section := append(http2.AppendInteger(nil, 0, 8, uint64((i+1)%256+1)), 0, 0x80)
 		if fields, err := decode(d, section); err != nil || fields.Get(header.Cookie) != value {
 			t.Fatalf("entry %d: %v, %v", i, fields, err)
 		}
