@@ -98,10 +98,8 @@ func TestItWorksWithoutRoot(t *testing.T) {
 	const site, nobody = "\nserver { listen 80; location / {\nproxy_pass http://app.test; } }", 65534
 	p := newPrefix(t, site)
 	p.configure("new.conf", strings.Replace(site, "app.test", "other.test", 1))
-	program, err := os.ReadFile(scenario.Binary(t))
-	scenario.Must(t, err)
-	p.write("warmline", string(program))
-	scenario.Must(t, os.Chmod(p.path("warmline"), 0o755))
+	// A file that this process wrote could stay open in one that another test starts, and then not be run.
+	scenario.Must(t, exec.Command("install", scenario.Binary(t), p.path("warmline")).Run())
 	scenario.Must(t, filepath.Walk(p.dir, func(path string, _ fs.FileInfo, _ error) error { return os.Chown(path, nobody, nobody) }))
 	cmd := p.command("--with", "new.conf")
 	cmd.Path = p.path("warmline")

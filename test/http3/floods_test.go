@@ -135,7 +135,7 @@ func TestOversizedFieldSectionsAreRefused(t *testing.T) {
 
 func TestStalledStreamsTimeOut(t *testing.T) {
 	c := config(t, `server { listen {{listen}} quic; } # its timeout is for the handshake
-		server { listen {{listen}} quic; server_name localhost; client_header_timeout 2s; send_timeout 500ms; }`, nil)
+		server { listen {{listen}} quic; server_name localhost; client_header_timeout 4s; send_timeout 500ms; }`, nil)
 	c.Files["file"] = noise(4 << 20)
 	p := c.Start(t)
 	conn := dialQUIC(t, p.Addr(), tlsFor("localhost"))

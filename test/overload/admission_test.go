@@ -197,6 +197,8 @@ func TestRequestsOfClientsWhoLeftTheQueueAreDropped(t *testing.T) {
 	scenario.Must(t, multiplexed.WriteRSTStream(1, 0))
 	time.Sleep(100 * time.Millisecond) // it is having waited that tells them from a client with no more to say
 	for _, c := range leaving {
+		// A process that another test is starting may hold a copy of the socket, and so delay a mere close.
+		scenario.Must(t, c.Conn.(*net.TCPConn).CloseWrite())
 		c.Close()
 	}
 	terse := p.Dial().Send(scenario.Request("GET", "/local", ""))

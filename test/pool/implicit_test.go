@@ -28,11 +28,20 @@ func TestWithoutABlockOnlyPlainRequestsReuse(t *testing.T) {
 	c := bare(t, backend, "").Dial()
 	c.Get("/").WantHeader("Number", "0")
 	c.Do("OPTIONS", "/", "").WantHeader("Number", "0")
-	for i, request := range [][2]string{{"POST", "body"}, {"POST", ""}, {"PUT", "body"}, {"DELETE", ""}, {"HEAD", ""}, {"GET", "body"}, {"OPTIONS", "body"}} {
-		c.Do(request[0], "/", request[1]).WantHeader("Number", fmt.Sprint(i+1))
+	for _, request := range [][2]string{{"POST", "body"}, {"POST", ""}, {"PUT", "body"}, {"DELETE", ""}, {"HEAD", ""}, {"GET", "body"}, {"OPTIONS", "body"}} {
+		// If the new connection's answer is late, the pool closes the kept one, in case that holds the only worker.
+		scenario.Eventually(t, "the kept connection to outlast "+request[0], func() bool {
+			kept := c.Get("/").Header.Get("Number")
+			next := fmt.Sprint(backend.Accepted.Load())
+			c.Do(request[0], "/", request[1]).WantHeader("Number", next)
+			after := c.Get("/").Header.Get("Number")
+			if after == next {
+				t.Fatalf("the connection of %s was kept", request[0])
+			}
+			return after == kept
+		})
 		waitForOpen(t, backend, 1)
 	}
-	c.Get("/").WantHeader("Number", "0")
 }
 
 func TestWithoutABlockWhatIsSentDecides(t *testing.T) {

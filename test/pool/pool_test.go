@@ -33,8 +33,9 @@ func waitForOpen(t *testing.T, backend *scenario.Backend, n int) {
 
 func wantAtMost(t testing.TB, what string, got, most int) {
 	t.Helper()
+	t.Logf("%d %s", got, what)
 	if got > most {
-		t.Fatalf("%d %s, want at most %d", got, what, most)
+		t.Fatalf("want at most %d", most)
 	}
 }
 
@@ -70,4 +71,18 @@ func burst(p *scenario.Proxy, n int) {
 	for _, r := range p.Together(n, scenario.Getting("/?meet="+strconv.Itoa(n))) {
 		r.WantStatus(200)
 	}
+}
+
+// A crossing is requests that meet a backend's close, or its 408. Those count as having crossed a request
+// only within 100 ms, so a run in which the machine held a request up for that long shows nothing.
+type crossing struct {
+	client *scenario.Client
+	late   bool
+}
+
+func (c *crossing) do(method string) *scenario.Response {
+	began := time.Now()
+	r := c.client.Do(method, "/", "")
+	c.late = c.late || time.Since(began) >= 90*time.Millisecond
+	return r
 }

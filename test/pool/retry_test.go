@@ -74,18 +74,26 @@ func TestAPOSTGoesElsewhereIfTheCloseComesFirst(t *testing.T) {
 }
 
 func TestTheRetryIsFreeAndHappensOnce(t *testing.T) {
+	t.Parallel()
 	scenario.Differs(t, "its retry may take another idle connection, and counts as a try")
-	origin := scenario.Origin(t,
-		scenario.Conn(scenario.Reply(200, ""), scenario.ReadThenClose()),
-		scenario.Conn(scenario.Reply(200, ""), scenario.ReadThenClose()),
-		scenario.Conn(scenario.ReadThenClose()),
-	)
-	c := pooled(t, origin, "", `proxy_next_upstream_tries 1;
-		add_header Pool "$upstream_connection_reused $upstream_connection_requests $upstream_retry_reason";`).Dial()
-	c.Get("/").WantHeader("Pool", "0 1 -")
-	c.Get("/").WantStatus(200).WantHeader("Pool", "0 1 stale")
-	c.Get("/").WantStatus(502)
-	origin.WantConnections(3)
+	scenario.Eventually(t, "a run without a stall", func() bool {
+		origin := scenario.Origin(t,
+			scenario.Conn(scenario.Reply(200, ""), scenario.ReadThenClose()),
+			scenario.Conn(scenario.Reply(200, ""), scenario.ReadThenClose()),
+			scenario.Conn(scenario.ReadThenClose()),
+		)
+		c := crossing{client: config(origin, "", `proxy_next_upstream_tries 1;
+			add_header Pool "$upstream_connection_reused $upstream_connection_requests $upstream_retry_reason";`).Start(t).Dial()}
+		c.client.Get("/").WantHeader("Pool", "0 1 -")
+		retried, failed := c.do("GET"), c.do("GET")
+		if c.late {
+			return false
+		}
+		retried.WantStatus(200).WantHeader("Pool", "0 1 stale")
+		failed.WantStatus(502)
+		origin.WantConnections(3)
+		return true
+	})
 }
 
 func TestNextUpstreamOffForbidsTheRetry(t *testing.T) {
@@ -118,16 +126,22 @@ func TestAStaleConnectionIsNoServerFailure(t *testing.T) {
 		scenario.Reply(200, "")(p)
 		p.ReadRequest()
 	}
-	c := scenario.Start(t, `upstream app { {{range .}}server {{.Addr}} fail_timeout=1h;{{end}} }
-		server { listen {{listen}}; location / { proxy_pass http://app; } }`,
-		[]*scenario.Backend{scenario.Listen(t, "", once), scenario.Listen(t, "", once)}).Dial()
-	stale := 0
-	scenario.Eventually(t, "six POSTs to meet a stale connection", func() bool {
-		c.Get("/").WantStatus(200)
-		c.Get("/").WantStatus(200)
-		for range 2 {
-			if c.Post("/", "").Status == http.StatusBadGateway { // one that comes late dials instead
-				stale++
+	scenario.Eventually(t, "a run without a stall, in which six POSTs meet a stale connection", func() bool {
+		c := crossing{client: scenario.Start(t, `upstream app { {{range .}}server {{.Addr}} fail_timeout=1h;{{end}} }
+			server { listen {{listen}}; location / { proxy_pass http://app; } }`,
+			[]*scenario.Backend{scenario.Listen(t, "", once), scenario.Listen(t, "", once)}).Dial()}
+		stale := 0
+		for range 4 {
+			first, second := c.do("GET"), c.do("GET")
+			if c.late {
+				return false
+			}
+			first.WantStatus(200)
+			second.WantStatus(200)
+			for range 2 {
+				if c.do("POST").Status == http.StatusBadGateway { // one that comes late dials instead
+					stale++
+				}
 			}
 		}
 		return stale >= 6

@@ -153,8 +153,7 @@ func TestIdleConnectionsGiveWayWhenDescriptorsRunOut(t *testing.T) {
 
 // pinning serves each connection with one of so many workers, until it closes.
 func pinning(t *testing.T, addr string, workers int) (stop func()) {
-	listener, err := net.Listen("tcp", addr)
-	scenario.Must(t, err)
+	listener := scenario.Listener(t, addr)
 	var open sync.Map
 	for range workers {
 		go func() {

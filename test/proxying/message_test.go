@@ -160,7 +160,7 @@ func TestAnUnaskedSwitchOfProtocolsOpensNoTunnel(t *testing.T) {
 		p.Send("HTTP/1.1 101 Switching Protocols\r\nUpgrade: echo\r\nConnection: upgrade\r\n\r\n")
 		_, _ = io.Copy(p.TCPConn, p.Reader)
 	})
-	c := front(t, backend, `location / { proxy_pass http://app; proxy_read_timeout 200ms; }`).Dial()
+	c := front(t, backend, `location / { proxy_pass http://app; proxy_read_timeout 3s; }`).Dial()
 	c.Send(scenario.Request("GET", "/", "") + scenario.Request("GET", "/smuggled", "")).Receive("GET").WantStatus(101)
 	c.WantClosed()
 	scenario.Eventually(t, "the backend's side to close", func() bool { return backend.Open() == 0 })

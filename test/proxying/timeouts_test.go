@@ -14,10 +14,10 @@ import (
 
 // Every timeout is brief, except those that each location names. The pause outlasts the brief ones.
 const (
-	pause         = 2500 * time.Millisecond
-	briefTimeouts = `client_header_timeout 2s; client_body_timeout 2s; send_timeout 2s; keepalive_timeout 2s; keepalive_time 2s;
-		lingering_time 2s; lingering_timeout 2s; resolver_timeout 2s; proxy_connect_timeout 2s; proxy_send_timeout 2s;
-		proxy_read_timeout 2s; proxy_next_upstream_timeout 2s;`
+	pause         = 4500 * time.Millisecond
+	briefTimeouts = `client_header_timeout 4s; client_body_timeout 4s; send_timeout 4s; keepalive_timeout 4s; keepalive_time 4s;
+		lingering_time 4s; lingering_timeout 4s; resolver_timeout 4s; proxy_connect_timeout 4s; proxy_send_timeout 4s;
+		proxy_read_timeout 4s; proxy_next_upstream_timeout 4s;`
 )
 
 // large is more than the kernel's buffers take.

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 )
 
@@ -78,10 +79,28 @@ func newBackend(t testing.TB, addr string) (*Backend, net.Listener) {
 	if addr == "" {
 		addr = FreeAddr(t)
 	}
-	network, address := split(addr)
-	listener, err := net.Listen(network, address)
+	return &Backend{Addr: addr, t: t}, Listener(t, addr)
+}
+
+// Listener listens on "unix:path" or "host:port". Once its Close has returned, the address refuses connections and can be used again.
+func Listener(t testing.TB, addr string) net.Listener {
+	t.Helper()
+	listener, err := net.Listen(split(addr))
 	Must(t, err)
-	return &Backend{Addr: addr, t: t}, listener
+	socket, err := listener.(syscall.Conn).SyscallConn()
+	Must(t, err)
+	return finalListener{listener, socket}
+}
+
+type finalListener struct {
+	net.Listener
+	socket syscall.RawConn
+}
+
+// Close shuts the socket down first. A process that another test is starting holds a copy of it until its exec.
+func (l finalListener) Close() error {
+	_ = l.socket.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RD) })
+	return l.Listener.Close()
 }
 
 // Serve runs an ordinary HTTP server on a free address.

@@ -21,7 +21,8 @@ import (
 )
 
 // Patience is how long anything may take before a test fails. It is generous: tests do not measure time.
-const Patience = 30 * time.Second
+// It stays below the default timeouts of a minute, which would end waits that only a fault causes.
+const Patience = 50 * time.Second
 
 // Nginx is the nginx binary that stands in for warmline, or "".
 var Nginx = os.Getenv("WARMLINE_TEST_NGINX")

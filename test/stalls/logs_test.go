@@ -16,15 +16,22 @@ import (
 )
 
 // namedPipe returns a pipe that nobody reads yet.
-func namedPipe(t *testing.T) (path string, reader *os.File) {
-	path = scenario.Dir(t) + "/pipe"
+func namedPipe(t *testing.T) (string, io.Reader) {
+	path := scenario.Dir(t) + "/pipe"
 	scenario.Must(t, syscall.Mkfifo(path, 0o666))
 	scenario.Must(t, os.Chmod(path, 0o666))
 	reader, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	scenario.Must(t, err)
 	t.Cleanup(func() { _ = reader.Close() })
-	scenario.Must(t, reader.SetReadDeadline(time.Now().Add(scenario.Patience)))
-	return path, reader
+	return path, patientPipe{reader}
+}
+
+// A patientPipe gives each read the whole of [scenario.Patience].
+type patientPipe struct{ file *os.File }
+
+func (p patientPipe) Read(into []byte) (int, error) {
+	_ = p.file.SetReadDeadline(time.Now().Add(scenario.Patience))
+	return p.file.Read(into)
 }
 
 // wantLines reads until n lines with "/logged" have come.
@@ -92,7 +99,7 @@ func TestPausedLogHoldsUpOnlyItsRequestsAndGetsEveryLine(t *testing.T) {
 					_ = writer.Close()
 				}
 			}()
-			var lines io.Reader = reader
+			lines := reader
 			if name == "gzip" {
 				lines, err = gzip.NewReader(reader)
 				scenario.Must(t, err)

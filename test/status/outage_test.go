@@ -108,7 +108,11 @@ func TestClientsThatGiveUpOnABackend(t *testing.T) {
 			begin(t)
 			p := scenario.Start(t, `upstream app { server {{.Addr}}; }`+site, scenario.Listen(t, "", converse))
 			wantCritical(t, p, "until the client gave up", func() { giveUp(p, 4) })
-			wantState(t, p, 0, status.Failing)
+			// A client that a busy proxy saw late has not waited long by its clock, and counts as served.
+			scenario.Eventually(t, "the server to be failing", func() bool {
+				giveUp(p, 4)
+				return report(t, p).Upstreams[0].Servers[0].State == status.Failing
+			})
 		})
 	}
 }

@@ -39,13 +39,17 @@ func startLarge(t testing.TB) (p *scenario.Proxy, lastServer string) {
 	}
 	fmt.Fprintf(&config, "server { listen {{listen}}; server_name %s; location /pay { proxy_pass http://%[1]s; } }", longName)
 	p = scenario.Start(t, config.String(), scenario.None)
+	visitLarge(p)
+	return p, lastServer
+}
+
+func visitLarge(p *scenario.Proxy) {
 	c := p.Dial()
 	defer c.Close()
 	for i := range 48 {
 		c.Get("/", fmt.Sprintf("Host: site%d.test", i)).WantStatus(200)
 		c.Get("/pay", "Host: "+longName).WantStatus(500)
 	}
-	return p, lastServer
 }
 
 func search(b *browser.Browser, text string) {
@@ -84,7 +88,13 @@ func TestPageWithAThousandServers(t *testing.T) {
 		return browser.Eval[int](b, `document.querySelectorAll(`+browser.Quote(selector)+`).length`)
 	}
 
+	// The page shows recent requests, and a slow browser outlasts those.
+	renew := func() {
+		visitLarge(p)
+		browser.Eval[bool](b, `refresh().then(() => true)`)
+	}
 	for _, width := range []int{390, 1280} {
+		renew()
 		b.Emulate(width, 600, "light")
 		search(b, " ")
 		shows(".site", longName, "100%")
@@ -110,6 +120,7 @@ func TestPageWithAThousandServers(t *testing.T) {
 		}
 	}
 
+	renew()
 	search(b, "site47")
 	shows(".site", "site47.test", "0%")
 	search(b, "APP1") // which a hundred other names hold

@@ -22,7 +22,7 @@ var scrapes = []struct{ name, path string }{
 // startSites starts sites that have each had a request.
 func startSites(t testing.TB, sites int) *scenario.Proxy {
 	var config strings.Builder
-	config.WriteString(`keepalive_requests 100000000; access_log off; vhost_traffic_status_zone;
+	config.WriteString(`keepalive_requests 100000000; send_timeout 1h; access_log off; vhost_traffic_status_zone;
 		server { listen {{listen}} sndbuf=128k;
 			location = /status { warmline_status; } location /vts { vhost_traffic_status_display; } location / { return 204; } }`)
 	for i := range sites {

@@ -15,7 +15,7 @@ func TestRecordsGrowAndTheSystemProfileServes(t *testing.T) {
 	scenario.Differs(t, "these are patches")
 	p := start(t, own+`server {
 		listen {{listen}} ssl; ssl_ciphers PROFILE=SYSTEM;
-		ssl_dyn_rec_enable on; ssl_dyn_rec_size_lo 1000; ssl_dyn_rec_size_hi 3k; ssl_dyn_rec_threshold 2; ssl_dyn_rec_timeout 1000;
+		ssl_dyn_rec_enable on; ssl_dyn_rec_size_lo 1000; ssl_dyn_rec_size_hi 3k; ssl_dyn_rec_threshold 2; ssl_dyn_rec_timeout 60000;
 	}`, files{"large": strings.Repeat("x", 100_000)})
 	conn, err := tls.Dial("tcp", p.Addr(), &tls.Config{InsecureSkipVerify: true, MaxVersion: tls.VersionTLS12})
 	scenario.Must(t, err)

@@ -82,7 +82,7 @@ func TestTLSAndHeaders(t *testing.T) {
 		Files: map[string]string{"ca.pem": authority.PEM()}, Data: strings.Replace(addr, "127.0.0.1", "localhost", 1),
 	}.Start(t)
 	p.Get("/secure")
-	if own, _ := c.request("/secure"); !slices.Equal(own.call.Get("x-api-token"), []string{"my token"}) {
+	if own := c.request("/secure"); !slices.Equal(own.call.Get("x-api-token"), []string{"my token"}) {
 		t.Errorf("the call had %v", own.call)
 	}
 	p.Reload(`otel_exporter { endpoint https://{{.}}; interval 10ms; }` + site)
@@ -102,7 +102,7 @@ func TestReloadsAndTheStopLoseNoSpan(t *testing.T) {
 	p.Get("/third")
 	p.Stop()
 	for target, name := range map[string]string{"/first": "unknown_service:nginx", "/second": "unknown_service:nginx", "/third": "renamed"} {
-		own, _ := c.request(target)
+		own := c.request(target)
 		wantAttributes(t, own.resource, map[string]string{"service.name": name})
 	}
 }

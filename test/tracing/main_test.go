@@ -2,6 +2,7 @@
 package tracing
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
@@ -85,8 +86,8 @@ func (c *collector) all() []span {
 	return slices.Clone(c.spans)
 }
 
-// request waits for the span of a request, and returns those of its attempts too, in order.
-func (c *collector) request(target string) (own span, attempts []span) {
+// request waits for the span of a request.
+func (c *collector) request(target string) (own span) {
 	c.t.Helper()
 	scenario.Eventually(c.t, "the span of "+target, func() bool {
 		spans := c.all()
@@ -96,7 +97,21 @@ func (c *collector) request(target string) (own span, attempts []span) {
 		}
 		return i >= 0
 	})
-	return own, c.children(own)
+	return own
+}
+
+// attempts waits for n spans inside a request's, and returns them in order. They may come in different exports, which overlap.
+func (c *collector) attempts(request span, n int) (attempts []span) {
+	c.t.Helper()
+	scenario.Eventually(c.t, fmt.Sprint(n, " attempts"), func() bool {
+		attempts = c.children(request)
+		return len(attempts) >= n
+	})
+	if len(attempts) != n {
+		c.t.Fatalf("%s has the attempts %v, want %d", request.Name, attempts, n)
+	}
+	slices.SortFunc(attempts, func(a, b span) int { return cmp.Compare(a.StartTimeUnixNano, b.StartTimeUnixNano) })
+	return attempts
 }
 
 func (c *collector) children(parent span) []span {

@@ -41,7 +41,7 @@ func TestARequestHasASpanAndEachAttemptOneInsideIt(t *testing.T) {
 		}`)
 	client := p.Dial()
 	response := client.Post("/api/1?user=ann", "hello", "User-Agent: test", "Accept: text/plain").Want(200, "ok")
-	own, attempts := c.request("/api/1?user=ann")
+	own := c.request("/api/1?user=ann")
 	response.WantHeader("Got-Traceparent", own.traceparent())
 	_, port, _ := net.SplitHostPort(p.Addr())
 	_, clientPort, _ := net.SplitHostPort(client.Conn.LocalAddr().String())
@@ -52,10 +52,10 @@ func TestARequestHasASpanAndEachAttemptOneInsideIt(t *testing.T) {
 		"net.host.name": "shop.test", "net.host.port": "int " + port, "net.sock.peer.addr": "127.0.0.1", "net.sock.peer.port": "int " + clientPort,
 		"user": "ann", "http.request.header.accept": "list text/plain",
 	})
-	if own.Name != "/api/" || own.Kind != trace.Span_SPAN_KIND_SERVER || own.ParentSpanId != nil || own.failed() || len(attempts) != 1 {
-		t.Fatalf("got %v, with %d attempts", own.Span, len(attempts))
+	if own.Name != "/api/" || own.Kind != trace.Span_SPAN_KIND_SERVER || own.ParentSpanId != nil || own.failed() {
+		t.Fatalf("got %v", own.Span)
 	}
-	a := attempts[0]
+	a := c.attempts(own, 1)[0]
 	wantAttributes(t, a.Attributes, map[string]string{
 		"upstream.addr": at.Backend, "upstream.connection.reused": "bool false", "http.status_code": "int 200", "upstream.header_time": "double",
 	})
@@ -65,18 +65,19 @@ func TestARequestHasASpanAndEachAttemptOneInsideIt(t *testing.T) {
 	}
 
 	client.Get("/api/2").Want(200, "ok")
-	_, attempts = c.request("/api/2")
+	attempts := c.attempts(c.request("/api/2"), 1)
 	wantAttributes(t, attempts[0].Attributes, map[string]string{"upstream.connection.reused": "bool true"})
 
 	client.Get("/flaky").Want(200, "ok")
-	own, attempts = c.request("/flaky")
-	if own.Name != "GET flaky" || own.failed() || len(attempts) != 2 || !attempts[0].failed() || attempts[1].failed() {
+	own = c.request("/flaky")
+	attempts = c.attempts(own, 2)
+	if own.Name != "GET flaky" || own.failed() || !attempts[0].failed() || attempts[1].failed() {
 		t.Fatalf("got %v, with the attempts %v", own.Span, attempts)
 	}
 	wantAttributes(t, attempts[0].Attributes, map[string]string{"upstream.addr": at.Dead, "error.type": "error", "http.status_code": ""})
 
 	client.Get("/dead").WantStatus(502)
-	own, _ = c.request("/dead")
+	own = c.request("/dead")
 	if !own.failed() {
 		t.Error("a 502 is no error")
 	}
@@ -110,7 +111,7 @@ func TestContextIsPassedOnAsAsked(t *testing.T) {
 		{"/propagate?invalid", parent + "x", false, true, ""},
 	} {
 		response := p.Get(each.target, "TraceParent: "+each.sent, "tracestate: a=1").WantHeader("Got-Tracestate", each.state)
-		own, _ := c.request(each.target)
+		own := c.request(each.target)
 		variables, passed := hex.EncodeToString(own.TraceId)+" "+hex.EncodeToString(own.SpanId)+"  0", each.sent
 		if each.continues {
 			variables = traceID + " " + hex.EncodeToString(own.SpanId) + " " + parentID + " 1"
@@ -147,7 +148,7 @@ func TestTheFirstLocationDecides(t *testing.T) {
 	}
 	p.Stop() // which sends what is left
 	for target, want := range map[string]int{"/chosen?trace=1": 0, "/old": 2, "/redirected": 1} {
-		if _, attempts := c.request(target); len(attempts) != want {
+		if attempts := c.children(c.request(target)); len(attempts) != want {
 			t.Errorf("%s has %d attempts, want %d", target, len(attempts), want)
 		}
 	}
@@ -160,7 +161,7 @@ func TestAClientsBytesCannotSpoilABatch(t *testing.T) {
 	p, c, _ := start(t, `
 		server { listen {{listen}}; otel_trace on; otel_span_attr long $http_long; location / { return 204; } }`)
 	p.Get("/odd", "User-Agent: a\xff\xfeb", "Long: x"+strings.Repeat("é", 3000)).WantStatus(204)
-	own, _ := c.request("/odd")
+	own := c.request("/odd")
 	wantAttributes(t, own.resource, map[string]string{"service.name": "unknown_service:nginx"})
 	wantAttributes(t, own.Attributes, map[string]string{"http.user_agent": "a?b", "long": "x" + strings.Repeat("é", 1023) + "?"})
 }

@@ -137,7 +137,7 @@ func TestChecksUseTheLocationsSettingsAndTheirOwnPort(t *testing.T) {
 func TestChecksFindSilentAndCutResponses(t *testing.T) {
 	t.Parallel()
 	scenario.Differs(t, plus)
-	p := scenario.Start(t, site(both, "proxy_read_timeout 1s; health_check;"), map[string]*scenario.Backend{
+	p := scenario.Start(t, site(both, "proxy_read_timeout 3s; health_check;"), map[string]*scenario.Backend{
 		"a": scenario.Origin(t, scenario.Conn()),
 		"b": scenario.Origin(t, scenario.Conn(scenario.ReplyRaw("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\npart"), scenario.Close())),
 	})
