@@ -80,9 +80,9 @@ type crossing struct {
 	late   bool
 }
 
-func (c *crossing) do(method string) *scenario.Response {
+func (c *crossing) do(method, body string) *scenario.Response {
 	began := time.Now()
-	r := c.client.Do(method, "/", "")
+	r := c.client.Do(method, "/", body)
 	c.late = c.late || time.Since(began) >= 90*time.Millisecond
 	return r
 }

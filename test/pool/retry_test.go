@@ -34,11 +34,17 @@ func dropsSecond(t *testing.T) *scenario.Backend {
 }
 
 func TestASentPOSTIsNotReplayed(t *testing.T) {
-	origin := dropsSecond(t)
-	p := pooled(t, origin, "", "")
-	p.Get("/").Want(200, "first")
-	p.Dial().Post("/", "order").WantStatus(502)
-	origin.WantConnections(1)
+	t.Parallel()
+	var p *scenario.Proxy
+	scenario.Eventually(t, "a run without a stall", func() bool {
+		origin := dropsSecond(t)
+		p = config(origin, "", "").Start(t)
+		p.Get("/").Want(200, "first")
+		c := crossing{client: p.Dial()}
+		c.do("POST", "order").WantStatus(502)
+		origin.WantConnections(1)
+		return !c.late
+	})
 	if scenario.Nginx == "" {
 		p.WaitFor("error.log", `\[error\].*had been idle for .* not sent again.*non_idempotent`)
 	}
@@ -85,7 +91,7 @@ func TestTheRetryIsFreeAndHappensOnce(t *testing.T) {
 		c := crossing{client: config(origin, "", `proxy_next_upstream_tries 1;
 			add_header Pool "$upstream_connection_reused $upstream_connection_requests $upstream_retry_reason";`).Start(t).Dial()}
 		c.client.Get("/").WantHeader("Pool", "0 1 -")
-		retried, failed := c.do("GET"), c.do("GET")
+		retried, failed := c.do("GET", ""), c.do("GET", "")
 		if c.late {
 			return false
 		}
@@ -132,14 +138,14 @@ func TestAStaleConnectionIsNoServerFailure(t *testing.T) {
 			[]*scenario.Backend{scenario.Listen(t, "", once), scenario.Listen(t, "", once)}).Dial()}
 		stale := 0
 		for range 4 {
-			first, second := c.do("GET"), c.do("GET")
+			first, second := c.do("GET", ""), c.do("GET", "")
 			if c.late {
 				return false
 			}
 			first.WantStatus(200)
 			second.WantStatus(200)
 			for range 2 {
-				if c.do("POST").Status == http.StatusBadGateway { // one that comes late dials instead
+				if c.do("POST", "").Status == http.StatusBadGateway { // one that comes late dials instead
 					stale++
 				}
 			}

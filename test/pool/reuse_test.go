@@ -96,7 +96,7 @@ func TestWhatCrossesARequestReachesNobody(t *testing.T) {
 				), "", "").Start(t)
 				p.Get("/").Want(200, "first")
 				c := crossing{client: p.Dial()}
-				second = c.do("GET")
+				second = c.do("GET", "")
 				return !c.late
 			})
 			second.Want(200, "second")
