@@ -160,10 +160,11 @@ func TestAClientMayWriteAnUnwantedBodyBeforeItReadsALargeResponse(t *testing.T) 
 }
 
 func TestSlowClientsTimeOut(t *testing.T) {
-	p, _ := echoing(t, "client_header_timeout 1s; client_body_timeout 100ms; log_format s $status; access_log a.log s;")
+	p, _ := echoing(t, `client_header_timeout 300ms; client_body_timeout 100ms; log_format s $status;
+		server { listen {{listen "upload"}}; client_header_timeout 1m; access_log a.log s; location / { proxy_pass http://{{.Addr}}; } }`)
 	p.Dial().WantClosed()
 	p.Dial().Send("GET / HTTP/1.1\r\nHo").WantClosed()
-	p.Dial().Send("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\na").WantClosed()
+	scenario.Dial(t, p.AddrOf("upload")).Send("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\na").WantClosed()
 	p.WaitFor("a.log", "408\n$")
 }
 
