@@ -25,7 +25,11 @@ type queue struct {
 	timed     bool      // a flush is on its way
 	urged     bool      // an immediate one is
 	spent     time.Time // the rate limit of immediate writes
-	_         [64]byte
+	// batch comes before lines. Without a target, none is begun or added to.
+	batch      loop.Batch
+	batchDelay time.Duration
+	target     loop.BatchTarget
+	_          [64]byte
 }
 
 type waiter struct {
@@ -73,6 +77,7 @@ func (q *queue) take(spare []byte) []byte {
 	q.lines = spare[:0]
 	q.timed = false
 	q.urged = false
+	q.target = loop.BatchTarget{} // a batch could overtake these lines
 	return lines
 }
 

@@ -1,6 +1,6 @@
 // Package logging writes logs without blocking the event loops.
 //
-// A loop appends whole lines to its own buffer in a [File]; a goroutine writes
+// A loop appends whole lines to its own buffer in a [File]; another thread writes
 // the buffers out. A quiet log is written at once, a busy one in batches.
 // No line is dropped for a log that is slow: the requests that write to it wait.
 package logging
@@ -35,6 +35,8 @@ type Sink interface {
 	// Append copies a line, which ends in a newline. loopID is the caller's loop, or 0.
 	// It never blocks, and tells whether the line is being written at once.
 	Append(loopID int, level Level, line []byte) bool
+	// AppendOn is Append for a line of an access log, from a loop.
+	AppendOn(l *loop.Loop, line []byte) bool
 	// Flush writes what is waiting. It blocks.
 	Flush()
 	// AwaitRoom parks a task while its loop has more than [MaxBacklog] waiting. A request that
@@ -70,7 +72,9 @@ type File struct {
 	// The rest is the writer's.
 	out          *os.File
 	isPipe       bool
+	target       loop.BatchTarget
 	spares       [][]byte // by loop
+	withdrawn    []byte   // the memory for a batch's text
 	torn         []byte   // the rest of a line that a full disk cut
 	lost         int
 	failure      error
@@ -149,33 +153,41 @@ func (f *File) writeAll() {
 	f.reopening.Lock()
 	reopens := f.reopens
 	f.reopens = nil
-	batches := f.spares
+	queued := f.spares
 	for i := range f.queues {
-		batches[i] = f.queues[i].take(batches[i])
+		queued[i] = f.queues[i].take(queued[i])
 	}
 	f.reopening.Unlock()
+	f.endBatches()
 	for _, r := range reopens {
-		f.writeBatches(r.before)
+		f.writeQueued(r.before)
 		f.switchTo(r.out)
 	}
-	f.writeBatches(batches)
+	f.writeQueued(queued)
 	f.reportLosses()
+	f.allowBatches()
 }
 
-func (f *File) writeBatches(batches [][]byte) {
-	for i, lines := range batches {
+func (f *File) writeQueued(queued [][]byte) {
+	for i, lines := range queued {
 		for len(lines) > 0 {
-			n, err := f.write(lines)
-			if err != nil {
-				f.lost += bytes.Count(lines[n:], []byte("\n"))
-				f.failure = err
-				n = len(lines)
-			}
+			n := f.writeOrLose(lines)
 			lines = lines[n:]
 			f.queues[i].written(n)
 		}
-		batches[i] = reusable(batches[i])
+		queued[i] = reusable(queued[i])
 	}
+}
+
+// writeOrLose is write, but deals with a failure by giving up all the lines.
+func (f *File) writeOrLose(lines []byte) int {
+	n, err := f.write(lines)
+	if err != nil {
+		f.lost += bytes.Count(lines[n:], []byte("\n"))
+		f.failure = err
+		return len(lines)
+	}
+	return n
 }
 
 func (f *File) reportLosses() {
@@ -199,12 +211,8 @@ func (f *File) write(lines []byte) (int, error) {
 		}
 		return len(lines), nil
 	}
-	if len(f.torn) > 0 {
-		n, err := f.out.Write(f.torn)
-		f.torn = f.torn[n:]
-		if err != nil {
-			return 0, err
-		}
+	if err := f.writeTorn(); err != nil {
+		return 0, err
 	}
 	n, err := f.out.Write(lines[:f.writeSize(lines)])
 	if err != nil && n > 0 && lines[n-1] != '\n' {
@@ -213,6 +221,15 @@ func (f *File) write(lines []byte) (int, error) {
 		n = end
 	}
 	return n, err
+}
+
+func (f *File) writeTorn() error {
+	if len(f.torn) == 0 {
+		return nil
+	}
+	n, err := f.out.Write(f.torn)
+	f.torn = f.torn[n:]
+	return err
 }
 
 func (f *File) writeSize(lines []byte) int {
@@ -273,6 +290,7 @@ func (f *File) switchTo(out *os.File) {
 	if info, err := out.Stat(); err == nil {
 		f.isPipe = !info.Mode().IsRegular()
 	}
+	f.target = f.batchTarget()
 }
 
 func closeLog(file *os.File) {

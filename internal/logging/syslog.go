@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"warmline/internal/loop"
 	"warmline/internal/netaddr"
 )
 
@@ -76,6 +77,12 @@ func (s *Syslog) Append(loopID int, level Level, line []byte) bool {
 	s.due.Store(true)
 	s.start()
 	return true
+}
+
+// AppendOn implements [Sink].
+func (s *Syslog) AppendOn(l *loop.Loop, line []byte) bool {
+	l.ExpectSystemCalls()
+	return s.Append(l.ID, Info, line)
 }
 
 // sendAll is the writer's pass.

@@ -60,6 +60,7 @@ type Loop struct {
 	stopped  bool
 
 	fileHints       *fileHints
+	batchWriters    []*batchWriter
 	awaitingThreads int // tasks whose work is in a queue
 
 	sockets    atomic.Int32

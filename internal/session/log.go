@@ -30,8 +30,7 @@ func (s *Session) Logf(level logging.Level, format string, args ...any) {
 
 // WriteLog adds a line to an access log.
 func (s *Session) WriteLog(sink logging.Sink, line []byte) {
-	s.Loop.ExpectSystemCalls()
-	quiet := sink.Append(s.Loop.ID, logging.Info, line)
+	quiet := sink.AppendOn(s.Loop, line)
 	if quiet && s.logs.collects {
 		s.logs.quiet = append(s.logs.quiet, sink)
 	}

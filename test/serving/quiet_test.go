@@ -30,17 +30,26 @@ func sleeps(t *testing.T, pid int) (total int) {
 
 // This pins what package loop assumes of Go's scheduler. With the runtime's monitor awake there are three or more.
 func TestALoneRequestWakesOneThread(t *testing.T) {
-	p := server(t, `return 204;`, nil)
+	wantWakes(t, `access_log off; return 204;`, 12)
+}
+
+func TestALoneRequestsLineInALogWakesOneMore(t *testing.T) {
+	wantWakes(t, `access_log access.log; return 204;`, 24)
+}
+
+func wantWakes(t *testing.T, directives string, most int) {
+	t.Helper()
+	p := server(t, directives, nil)
 	c, worker := p.Dial(), p.Worker()
-	pace := time.NewTicker(15 * time.Millisecond)
+	pace := time.NewTicker(25 * time.Millisecond) // slowly enough for each line to be written by itself
 	defer pace.Stop()
 	// Start-up and a collection wake others, so one undisturbed round is enough.
-	scenario.Eventually(t, "ten requests with at most twelve wake-ups", func() bool {
+	scenario.Eventually(t, fmt.Sprintf("ten requests with at most %d wake-ups", most), func() bool {
 		before := sleeps(t, worker)
 		for range 10 {
 			<-pace.C
 			c.Get("/").WantStatus(204)
 		}
-		return sleeps(t, worker)-before <= 12
+		return sleeps(t, worker)-before <= most
 	})
 }
