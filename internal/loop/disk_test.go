@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -146,7 +147,7 @@ func TestOpenBlockingKeepsFilesFromThePoller(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = f.Close() }()
-	if err := f.SetDeadline(epoch); err == nil || !strings.Contains(err.Error(), "does not support deadline") {
+	if err := f.SetDeadline(time.Now()); err == nil || !strings.Contains(err.Error(), "does not support deadline") {
 		t.Errorf("SetDeadline: %v", err)
 	}
 }

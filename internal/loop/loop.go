@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	_ "unsafe" // for go:linkname
 )
 
 // A Handler is told that something happened to its socket or timer. It must not block.
@@ -30,10 +31,15 @@ type Instant = time.Duration
 // Never is the deadline that does not come.
 const Never Instant = 0
 
-var epoch = time.Now().Add(-24 * time.Hour)
+// monotonic is what time.Since reads, by a shorter way. The runtime keeps it for outside use (go.dev/issue/67401).
+//
+//go:linkname monotonic runtime.nanotime
+func monotonic() time.Duration
+
+var epoch = monotonic() - 24*time.Hour
 
 // Clock reads the monotonic clock. On a loop, [Loop.Now] is cheaper.
-func Clock() Instant { return time.Since(epoch) }
+func Clock() Instant { return monotonic() - epoch }
 
 // A Loop is one event loop.
 type Loop struct {
@@ -117,9 +123,15 @@ func (l *Loop) runUntilPanic() {
 	}()
 	for !l.stopped {
 		l.dispatch()
-		l.runPosted()
-		l.fireTimers()
-		l.runYielded()
+		if l.woken || l.ran < len(l.posted) {
+			l.runPosted()
+		}
+		if l.timers.anyFiledBy(l.now) {
+			l.fireTimers()
+		}
+		if l.tasks.anyDeferred() {
+			l.runYielded()
+		}
 		if !l.stopped {
 			l.wait()
 		}

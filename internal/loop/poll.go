@@ -137,7 +137,9 @@ func (l *Loop) dispatch() {
 		}
 	}
 	l.runReady()
-	l.admit()
+	if !l.newWork.empty() {
+		l.admit()
+	}
 }
 
 func (l *Loop) deliver(c *Conn) {

@@ -135,7 +135,12 @@ func (t *Task) Yield() {
 func (t *Task) WakeSoon() { t.Loop.tasks.yielded = append(t.Loop.tasks.yielded, t) }
 
 func (l *Loop) runReady() {
-	s := &l.tasks
+	if len(l.tasks.ready) > 0 {
+		l.tasks.runReady()
+	}
+}
+
+func (s *scheduler) runReady() {
 	for s.next < len(s.ready) {
 		t := s.ready[s.next]
 		s.ready[s.next] = nil
@@ -153,6 +158,11 @@ func (l *Loop) runReady() {
 	}
 	s.ready = s.ready[:0]
 	s.next = 0
+}
+
+// anyDeferred tells that runYielded has something to do.
+func (s *scheduler) anyDeferred() bool {
+	return len(s.ready)+len(s.due)+len(s.yielded)+len(s.atEnd) > 0
 }
 
 func (l *Loop) runYielded() {

@@ -65,7 +65,7 @@ func (l *Loop) correctEarliest() {
 }
 
 func (l *Loop) fireTimers() {
-	for len(l.timers) > 0 && l.timers[0].filed <= l.now {
+	for l.timers.anyFiledBy(l.now) {
 		t := l.timers[0]
 		if t.due > l.now {
 			t.file()
@@ -88,6 +88,8 @@ func (h timerHeap) earliest() Instant {
 	}
 	return h[0].filed
 }
+
+func (h timerHeap) anyFiledBy(now Instant) bool { return len(h) > 0 && h[0].filed <= now }
 
 func (h timerHeap) Len() int           { return len(h) }
 func (h timerHeap) Less(i, j int) bool { return h[i].filed < h[j].filed }

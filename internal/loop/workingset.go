@@ -48,6 +48,22 @@ func Uses[T any](t *Task, p *T) {
 	}
 }
 
+// An Extent is where a value lies in memory, for a hint that is given again and again.
+type Extent struct {
+	at   unsafe.Pointer
+	size uintptr
+}
+
+// ExtentOf returns the extent of *p.
+func ExtentOf[T any](p *T) Extent { return Extent{unsafe.Pointer(p), unsafe.Sizeof(*p)} }
+
+// UsesExtent is [Uses] for an Extent.
+func (t *Task) UsesExtent(e Extent) {
+	if t != nil {
+		t.workingSet.add(e.at, e.size)
+	}
+}
+
 // UsesAll is [Uses] for a slice, up to its capacity.
 func UsesAll[T any](t *Task, s []T) {
 	if t != nil {

@@ -39,7 +39,7 @@ func (b *Builder) declareProcessVariables() {
 }
 
 func (b *Builder) declareConnectionVariables() {
-	b.Variable("remote_addr", Always(func(s *Session) string { return s.HostText(s.Remote) }))
+	b.Variable("remote_addr", Always(func(s *Session) string { return s.RemoteText() }))
 	b.Variable("remote_port", Always(func(s *Session) string { return s.PortText(s.Remote) }))
 	b.Variable("server_addr", Always(func(s *Session) string { return s.HostText(s.Client.Local()) }))
 	b.Variable("server_port", Always(func(s *Session) string { return s.PortText(s.Client.Local()) }))
@@ -62,6 +62,20 @@ func (s *Session) Seconds(d time.Duration) string {
 // HostText returns an address without its port.
 func (s *Session) HostText(a netaddr.Addr) string {
 	return s.Arena.End(a.AppendHost(s.Arena.Begin(48)))
+}
+
+// RemoteText is HostText for the client, which most configurations ask for several times.
+func (s *Session) RemoteText() string {
+	if s.remoteText == "" {
+		s.remoteText = s.HostText(s.Remote)
+	}
+	return s.remoteText
+}
+
+// SetRemote replaces the client's address.
+func (c *Common) SetRemote(a netaddr.Addr) {
+	c.Remote = a
+	c.remoteText = ""
 }
 
 // PortText returns an address's port, or "" if it has none.

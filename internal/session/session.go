@@ -39,14 +39,15 @@ type Common struct {
 	Loop   *loop.Loop
 	Client *engine.Client
 	Arena  loop.Arena
-	// Remote is the client's address, which the realip module may replace.
+	// Remote is the client's address, which [Common.SetRemote] may replace.
 	Remote  netaddr.Addr
 	Started loop.Instant
 
-	config    *engine.Config
-	variables *Variables
-	values    []value
-	logs      logState
+	config     *engine.Config
+	variables  *Variables
+	values     []value
+	logs       logState
+	remoteText string
 	// evaluating counts the variables that are being computed; evaluations, all those computed for the outermost.
 	evaluating, evaluations int
 	valuesUsed              bool

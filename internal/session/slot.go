@@ -14,14 +14,18 @@ type State interface {
 }
 
 type slotValue struct {
-	state State
-	used  bool
+	state  State
+	extent loop.Extent
+	used   bool
 }
 
 // A Slot gives each session a T, allocated once and then reused. Declare it at package level.
-type Slot[T any] struct {
+type Slot[T any] struct{ untypedSlot }
+
+// An untypedSlot has the code that all slots share, which the processor then has to fetch only once.
+type untypedSlot struct {
 	index  int
-	create func() State
+	create func() slotValue
 }
 
 var slotCount atomic.Int32
@@ -31,28 +35,32 @@ func NewSlot[T any, P interface {
 	*T
 	State
 }]() Slot[T] {
-	return Slot[T]{
-		index:  int(slotCount.Add(1)) - 1,
-		create: func() State { return P(new(T)) },
+	create := func() slotValue {
+		state := new(T)
+		return slotValue{state: P(state), extent: loop.ExtentOf(state)}
 	}
+	return Slot[T]{untypedSlot{index: int(slotCount.Add(1)) - 1, create: create}}
 }
 
 // Get returns the session's state, which begins as Reset left it.
-func (sl *Slot[T]) Get(s *Session) *T {
-	if len(s.slots) <= sl.index {
-		s.slots = append(s.slots, make([]slotValue, int(slotCount.Load())-len(s.slots))...)
+func (sl *Slot[T]) Get(s *Session) *T { return any(sl.get(s)).(*T) }
+
+func (sl *untypedSlot) get(s *Session) State {
+	if len(s.slots) <= sl.index || s.slots[sl.index].state == nil {
+		sl.fill(s)
 	}
 	slot := &s.slots[sl.index]
-	if slot.state == nil {
-		slot.state = sl.create()
-	}
-	state := any(slot.state).(*T)
 	if !slot.used {
 		slot.used = true
 		s.usedSlots = append(s.usedSlots, sl.index)
-		loop.Uses(s.Task, state)
+		s.Task.UsesExtent(slot.extent)
 	}
-	return state
+	return slot.state
+}
+
+func (sl *untypedSlot) fill(s *Session) {
+	s.slots = append(s.slots, make([]slotValue, int(slotCount.Load())-len(s.slots))...)
+	s.slots[sl.index] = sl.create()
 }
 
 // Peek returns the session's state, or nil if Get was not called.

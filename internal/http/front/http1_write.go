@@ -74,10 +74,11 @@ func (s *http1Stream) appendHead(head []byte) []byte {
 		head = append(session.AppendThreeDigits(head, out.Status), ' ')
 	}
 	head = append(head, "\r\n"...)
-	if !out.Header.Has(header.Server) && !out.Omitted.Has(header.Server) {
+	settled := out.Header.IDs() | out.Omitted
+	if !settled.Has(header.Server) {
 		head = http1.AppendField(head, "Server", r.ServerToken())
 	}
-	if !out.Header.Has(header.Date) && !out.Omitted.Has(header.Date) {
+	if !settled.Has(header.Date) {
 		head = http1.AppendField(head, "Date", r.Client.Shard.Date())
 	}
 	if out.ContentType != "" {

@@ -239,7 +239,7 @@ const (
 )
 
 func (b *bodyBatch) begin(r *Request) {
-	if state := perLoops.On(r.Client.Shard); b.of == nil && state.bodyBatches < mostBodyBatches {
+	if state := r.home; b.of == nil && state.bodyBatches < mostBodyBatches {
 		state.bodyBatches++
 		b.of = state
 	}

@@ -41,7 +41,7 @@ func (r *Request) DescribeForLog(line []byte) []byte {
 func (r *Request) Log() {
 	if r.Parent == nil {
 		r.Task.Client = nil // what follows is done whether or not the client is still there
-		CountsOn(r.Client.Shard).Responses[r.Status()/100%10]++
+		r.home.counts.Responses[r.Status()/100%10]++
 		r.countOutcome()
 		if r.Loc.PostAction != "" {
 			r.runPostAction()

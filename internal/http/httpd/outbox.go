@@ -160,7 +160,10 @@ func (o *Outbox) pump() {
 		if pending == 0 && !o.spill.writing {
 			pending = int64(o.queue.Len())
 		}
-		n := o.allowance(pending)
+		n := 0
+		if pending > 0 {
+			n = o.allowance(pending)
+		}
 		switch {
 		case n == 0:
 			if o.queue.Len() == 0 {
@@ -230,7 +233,9 @@ func (o *Outbox) OnEvent() {
 func (o *Outbox) release(l *loop.Loop) {
 	o.queue.Release(l)
 	o.timer.Cancel()
-	o.spill.close(l)
+	if o.spill.fetch != nil || o.spill.file.IsOpen() {
+		o.spill.close(l)
+	}
 }
 
 // SendPromptly keeps a response's last bytes from waiting for the close, which may be long in coming.

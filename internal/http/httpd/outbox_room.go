@@ -34,7 +34,7 @@ func (s *spillTurns) wakeNext() {
 	}
 }
 
-func (o *Outbox) spillTurns() *spillTurns { return &perLoops.On(o.r.Client.Shard).spills }
+func (o *Outbox) spillTurns() *spillTurns { return &o.r.home.spills }
 
 // Behind tells that what is written now would have to wait for the client.
 func (o *Outbox) Behind() bool { return o.stuck != loop.Never || o.spill.pending() > 0 }

@@ -101,15 +101,20 @@ func (r *Request) Serve(verdict Result) {
 }
 
 func (r *Request) runPhases() Result {
+	if r.Failed() {
+		return StatusInternalServerError
+	}
 	for phase := r.resumeAt; phase < phaseCount; phase++ {
 		var res Result
-		switch phase {
-		case findLocation:
+		switch {
+		case phase == findLocation:
 			res = r.findLocation()
-		case Access:
-			res = r.checkAccess()
-		case Content:
+		case phase == Content:
 			res = r.generateContent()
+		case len(r.Loc.phases[phase]) == 0:
+			continue
+		case phase == Access:
+			res = r.checkAccess()
 		default:
 			res = r.run(r.Loc.phases[phase])
 		}

@@ -78,6 +78,8 @@ type Request struct {
 	// spareIn is the memory of In, while a subrequest shares its parent's.
 	spareIn header.List
 
+	// home is that of the loop which reuses the request.
+	home *perLoop
 	// own is what a main request's two pointers point to.
 	own struct {
 		common session.Common
@@ -127,11 +129,13 @@ var perLoops = engine.NewLocal(func() *perLoop { return new(perLoop) })
 func CountsOn(s *engine.Shard) *Counts { return &perLoops.On(s).counts }
 
 func takeRequest(s *engine.Shard) *Request {
-	r := perLoops.On(s).spares.Take()
+	home := perLoops.On(s)
+	r := home.spares.Take()
 	if r == nil {
 		r = new(Request)
 		s.ExpectSurplus()
 	}
+	r.home = home
 	r.Out.Length = -1
 	r.LocationValid = true
 	return r
@@ -141,8 +145,9 @@ func takeRequest(s *engine.Shard) *Request {
 // SetTarget, SetAuthority, AddField, EndHead, Serve, Log and Release.
 func (a *Address) NewRequest(c *engine.Client, t *loop.Task, started loop.Instant) *Request {
 	c.Requests++
-	CountsOn(c.Shard).Requests++
-	return a.newRequest(c, t, started)
+	r := a.newRequest(c, t, started)
+	r.home.counts.Requests++
+	return r
 }
 
 func (a *Address) newRequest(c *engine.Client, t *loop.Task, started loop.Instant) *Request {
@@ -240,15 +245,15 @@ const TypicalFields = 128
 
 // Release ends the request's life.
 func (r *Request) Release() {
-	shard, in := r.Client.Shard, r.In
+	l, home, in := r.Loop, r.home, r.In
 	r.endWait()
 	r.Close() // the session
 	if r.Parent == nil {
 		if t := r.own.common.Task; t != nil {
 			t.Client = nil
 		}
-		r.Outbox.release(shard.Loop)
-		r.Body.release(shard.Loop)
+		r.Outbox.release(l)
+		r.Body.release(l)
 		r.own.common.End()
 	}
 	if r.Parent != nil {
@@ -266,7 +271,7 @@ func (r *Request) Release() {
 	r.filters = filters[:0]
 	r.Out.Header = fields[:0]
 	r.Out.Trailer = trailer[:0]
-	perLoops.On(shard).spares.Put(r)
+	home.spares.Put(r)
 }
 
 // Delay parks the request until the deadline and returns then, unless the client leaves first.

@@ -127,7 +127,7 @@ func (r *Request) copyFrom(from *Request) {
 	r.Port = keep(from.Port)
 	r.Version = from.Version
 	r.present = from.present
-	r.Remote = from.Remote
+	r.SetRemote(from.Remote)
 	r.Server = from.Server
 	r.Loc = from.Loc
 	r.copyRoute(from)

@@ -110,10 +110,14 @@ func (f *TempFile) WriteAt(r *Request, p []byte, offset int64) error {
 // Close closes the file, if it is open.
 func (f *TempFile) Close() {
 	if f.IsOpen() {
-		f.File.Close()
-		cachedTempBytes.Add(-f.cached)
-		*f = TempFile{}
+		f.closeOpen()
 	}
+}
+
+func (f *TempFile) closeOpen() {
+	f.File.Close()
+	cachedTempBytes.Add(-f.cached)
+	*f = TempFile{}
 }
 
 // Remove deletes a named file, off the loop.

@@ -20,10 +20,9 @@ func HeaderGetter(suffix string, fields func(*Request) header.List) session.Gett
 			return "", false
 		}
 		var joined []byte
-		list := fields(r)
-		for i := range list {
-			switch f := &list[i]; {
-			case f.ID != id || id == header.Other && !header.MatchesVariable(f.Name, suffix):
+		for list := fields(r).From(id); len(list) > 0; list = list[1:].From(id) {
+			switch f := &list[0]; {
+			case id == header.Other && !header.MatchesVariable(f.Name, suffix):
 			case !found:
 				text = f.Value
 				found = true

@@ -47,6 +47,8 @@ func (x *Exchange) Control(id header.ID) string {
 var keptOnRedirect = header.MaskOf(header.SetCookie, header.ContentDisposition, header.CacheControl,
 	header.Expires, header.AcceptRanges)
 
+var diverting = header.MaskOf(header.XAccelLimitRate, header.XAccelRedirect)
+
 // Divert applies *_intercept_errors and X-Accel-Redirect, and tells whether either took the response's place.
 func (x *Exchange) Divert() (httpd.Result, bool) {
 	r, resp := x.R, &x.Response
@@ -58,6 +60,9 @@ func (x *Exchange) Divert() (httpd.Result, bool) {
 		}
 		x.drainBody()
 		return httpd.Result(resp.Status), true
+	}
+	if resp.Header.IDs()&diverting == 0 {
+		return httpd.Next, false
 	}
 	if rate, ok := header.ParseLength(x.Control(header.XAccelLimitRate)); ok {
 		r.SetRate(rate)

@@ -205,7 +205,7 @@ func (x *Exchange) Cancelled() error {
 	if x.Relay.IgnoreAbort && !x.R.Client.Closed() || x.Tee != nil {
 		return nil
 	}
-	if x.R.CanTunnel() && x.R.Client.HungUp() {
+	if x.R.Client.HungUp() && x.R.CanTunnel() {
 		// As in nginx, a client that has stopped sending is served a file, but no backend is kept working for it.
 		return session.ErrClientGone
 	}
@@ -222,8 +222,10 @@ func (x *Exchange) AppendLogContext(dst []byte) []byte {
 
 // Close ends the exchange, closing a connection whose response was not read to its end.
 func (x *Exchange) Close() {
-	if x.R != nil {
+	if x.conn != nil || x.attempts.Server() != nil {
 		x.endAttempt(pool.ClosedIncomplete)
+	}
+	if x.R != nil {
 		x.receiver.in.Release(x.R.Loop)
 	}
 }

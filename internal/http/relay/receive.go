@@ -79,8 +79,13 @@ func (x *Exchange) wait() error {
 		}
 	}
 	r.Task.Park(wake)
-	if err := x.push(); err != nil || x.progress != before || r.Loop.Now() < deadline || x.conn.Readable() {
-		return err
+	if s.busy() {
+		if err := x.push(); err != nil {
+			return err
+		}
+	}
+	if x.progress != before || r.Loop.Now() < deadline || x.conn.Readable() {
+		return nil
 	}
 	if s.state == awaitingClient {
 		return clientError{r.BodyFailure(loop.ErrTimeout)}
@@ -100,8 +105,10 @@ func (x *Exchange) acknowledge() {
 func (x *Exchange) fill(limit int) error {
 	x.progress = x.R.Loop.Now()
 	for {
-		if err := x.tryFill(limit); err != loop.ErrAgain {
-			return err
+		if x.conn.Readable() {
+			if err := x.tryFill(limit); err != loop.ErrAgain {
+				return err
+			}
 		}
 		if err := x.wait(); err != nil {
 			return err

@@ -75,9 +75,9 @@ func (set *settings) replaceAddress(s *session.Session) block.Verdict {
 	switch proxied := s.Client.Proxied; {
 	case s.Remote != s.Client.Remote: // once is enough
 	case set.field != "" && set.field != "proxy_protocol":
-		s.Remote = Forwarded(s.Remote, s.Fields(), set.field, set.trusted, set.recursive)
+		s.SetRemote(Forwarded(s.Remote, s.Fields(), set.field, set.trusted, set.recursive))
 	case proxied != nil && slices.ContainsFunc(set.trusted, func(n netaddr.Network) bool { return n.Contains(s.Remote) }):
-		s.Remote = netaddr.Addr{IP: proxied.Source}
+		s.SetRemote(netaddr.Addr{IP: proxied.Source})
 	}
 	return block.Undecided
 }

@@ -76,6 +76,8 @@ type Attempts struct {
 	began  loop.Instant
 	// server is nil between attempts.
 	server *balance.Member
+	// counters are that server's on this loop.
+	counters *pool.Account
 	// accepted tells that the current server's answer goes to the client.
 	accepted bool
 }
@@ -150,6 +152,7 @@ func (a *Attempts) start(server *balance.Member, whyNone error) {
 	}
 	attempt.Address = server.Label
 	a.server = server
+	a.counters = server.Dest.Account(a.Session.Loop)
 	if a.Target.Group.Timing.Until != balance.Untimed {
 		server.StartTiming(now)
 	}
@@ -162,7 +165,7 @@ func (a *Attempts) Server() *balance.Member { return a.server }
 func (a *Attempts) Current() *Attempt { return &a.Record[len(a.Record)-1] }
 
 // Counters returns this loop's counters for the current server.
-func (a *Attempts) Counters() *pool.Account { return a.server.Dest.Account(a.Session.Loop) }
+func (a *Attempts) Counters() *pool.Account { return a.counters }
 
 // WasAccepted tells whether the current server's answer goes to the client.
 func (a *Attempts) WasAccepted() bool { return a.accepted }
@@ -235,5 +238,6 @@ func (a *Attempts) End(whole bool) {
 	}
 	a.server.Release()
 	a.server = nil
+	a.counters = nil
 	a.accepted = false
 }

@@ -116,11 +116,15 @@ func (b *bucket) provenSafe(c *Conn, age time.Duration) bool {
 
 // keep makes a connection idle, closing the oldest if the pool is full.
 func (l *local) keep(c *Conn, policy *Policy) {
-	b := l.bucketFor(&c.key)
+	b := c.lastBucket
+	if b == nil || b != l.recent {
+		b = l.bucketFor(&c.key)
+	}
 	if b == nil {
 		b = l.addBucket(c.key)
 	}
 	c.bucket = b
+	c.lastBucket = b
 	b.conns.Push(&c.link)
 	l.idle.Add(1)
 	l.loop.SpareBackends++
@@ -252,6 +256,7 @@ func (b *bucket) putOnTrial(c *Conn) bool {
 	if send {
 		b.remove(c)
 		c.key = Key{onTrial: true}
+		c.lastBucket = nil
 		l.keep(c, c.dest.Pool.Policy())
 	}
 	return send

@@ -32,13 +32,15 @@ type Conn struct {
 	// OnLost, if set, is called when the connection is closed while idle.
 	OnLost func()
 
-	dest      *Dest
-	local     *local
-	bucket    *bucket
-	link      list.Link[Conn]
-	idleSince loop.Instant
-	lent      loop.Instant
-	expires   loop.Instant
+	dest   *Dest
+	local  *local
+	bucket *bucket
+	// lastBucket had the connection's key, unless it is nil. It saves comparing keys.
+	lastBucket *bucket
+	link       list.Link[Conn]
+	idleSince  loop.Instant
+	lent       loop.Instant
+	expires    loop.Instant
 	// generation is its Dest's when it was made.
 	generation uint32
 	// announced is the age to stay under because of the backend's Keep-Alive field, or 0.
@@ -62,7 +64,10 @@ type Conn struct {
 func (c *Conn) Key() Key { return c.key }
 
 // Own makes the connection one client's alone, from now on.
-func (c *Conn) Own(owner uint64) { c.key.Owner = owner }
+func (c *Conn) Own(owner uint64) {
+	c.key.Owner = owner
+	c.lastBucket = nil
+}
 
 func (c *Conn) lend(t *loop.Task, l *local) {
 	now := l.loop.Now()

@@ -125,12 +125,16 @@ func (d *Dest) Disown(l *loop.Loop, key Key) {
 }
 
 func (d *Dest) local(on *loop.Loop) *local {
-	l := d.locals[on.ID].Load()
-	if l == nil {
-		l = &local{dest: d, loop: on, shard: &d.Pool.shards[on.ID], byKey: map[Key]*bucket{}, counters: d.Pool.newCounters(on)}
-		l.watch.Init(on, (*watch)(l))
-		d.locals[on.ID].Store(l)
+	if l := d.locals[on.ID].Load(); l != nil {
+		return l
 	}
+	return d.addLocal(on)
+}
+
+func (d *Dest) addLocal(on *loop.Loop) *local {
+	l := &local{dest: d, loop: on, shard: &d.Pool.shards[on.ID], byKey: map[Key]*bucket{}, counters: d.Pool.newCounters(on)}
+	l.watch.Init(on, (*watch)(l))
+	d.locals[on.ID].Store(l)
 	return l
 }
 

@@ -103,12 +103,15 @@ var escapedInLogs = func() (table [256]bool) {
 	return table
 }()
 
-// plainPrefix returns a length, in whole words, up to which no log escapes anything.
+// plainPrefix returns a length up to which no log escapes anything.
 func plainPrefix(text string) (n int) {
 	for ; n+word.Size <= len(text); n += word.Size {
-		if w := word.Of(text[n:]); w.Below(' ')|w.Equal('"')|w.Equal('\\')|w.Equal(0x7f)|w.NonASCII() != 0 {
-			break
+		if word.At(text, n).UnprintableOr('"', '\\') != 0 {
+			return n
 		}
+	}
+	if n > 0 && word.At(text, len(text)-word.Size).UnprintableOr('"', '\\') == 0 {
+		return len(text)
 	}
 	return n
 }

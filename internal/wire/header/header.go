@@ -34,6 +34,16 @@ func (l List) Find(id ID) *Field {
 	return nil
 }
 
+// From returns the list from its first field with an ID on.
+func (l List) From(id ID) List {
+	for i := range l {
+		if l[i].ID == id {
+			return l[i:]
+		}
+	}
+	return nil
+}
+
 // Get returns the first value of a known field, or "".
 func (l List) Get(id ID) string {
 	if f := l.Find(id); f != nil {
@@ -44,6 +54,14 @@ func (l List) Get(id ID) string {
 
 // Has tells whether a known field is present.
 func (l List) Has(id ID) bool { return l.Find(id) != nil }
+
+// IDs returns the set of the known fields that are present.
+func (l List) IDs() (m Mask) {
+	for i := range l {
+		m |= l[i].ID.bit()
+	}
+	return m
+}
 
 // Named returns the first value of any field.
 func (l List) Named(name string) (string, bool) {
@@ -92,6 +110,10 @@ func (s *Set) Has(f *Field) bool {
 	if f.ID != Other {
 		return s.known.Has(f.ID)
 	}
+	return s.hasOther(f)
+}
+
+func (s *Set) hasOther(f *Field) bool {
 	for _, name := range s.others {
 		if EqualFold(name, f.Name) {
 			return true

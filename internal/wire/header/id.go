@@ -114,13 +114,16 @@ func (id ID) String() string { return names[id] }
 // A Mask is a set of IDs.
 type Mask uint64
 
+// bit has no test for a shift that is too far, as no ID is.
+func (id ID) bit() Mask { return 1 << (id % 64) }
+
 // MaskOf returns the set of the IDs.
 func MaskOf(ids ...ID) (m Mask) {
 	for _, id := range ids {
-		m |= 1 << id
+		m |= id.bit()
 	}
 	return m
 }
 
 // Has tells whether id is in the set.
-func (m Mask) Has(id ID) bool { return m&(1<<id) != 0 }
+func (m Mask) Has(id ID) bool { return m&id.bit() != 0 }

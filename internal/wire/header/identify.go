@@ -12,7 +12,7 @@ func spell(name string) spelling {
 	n := len(name)
 	switch {
 	case n >= word.Size:
-		return spelling{word.Of(name), word.Of(name[(n-word.Size)/2:]), word.Of(name[n-word.Size:])}
+		return spelling{word.Of(name), word.At(name, (n-word.Size)>>1), word.At(name, n-word.Size)}
 	case n >= word.Size/2:
 		return spelling{first: word.HalfOf(name), last: word.HalfOf(name[n-word.Size/2:])}
 	}

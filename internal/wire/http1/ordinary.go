@@ -27,7 +27,7 @@ func CutOrdinaryField(data string, f *header.Field) int {
 // nameLength counts the letters and dashes at the start. It gives up, with 0, near the end of data.
 func nameLength(data string) int {
 	for at := 0; at+word.Size <= len(data); at += word.Size {
-		if others := word.Of(data[at:]).NotLetterOrDash(); others != 0 {
+		if others := word.At(data, at).NotLetterOrDash(); others != 0 {
 			return at + others.First()
 		}
 	}
@@ -37,7 +37,7 @@ func nameLength(data string) int {
 // firstControl returns the place of the first byte under a space, from at, or len(data).
 func firstControl(data string, at int) int {
 	for ; at+word.Size <= len(data); at += word.Size {
-		if controls := word.Of(data[at:]).Below(' '); controls != 0 {
+		if controls := word.At(data, at).Below(' '); controls != 0 {
 			return at + controls.First()
 		}
 	}

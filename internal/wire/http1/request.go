@@ -142,16 +142,21 @@ func allDigits(s string) bool {
 
 // SplitAuthority checks a Host value and returns its name, without a final dot, and its port.
 func SplitAuthority(authority string) (host, port string, ok bool) {
-	end, literal := 0, strings.HasPrefix(authority, "[")
-	if literal {
+	end, allowed := 0, inName
+	if strings.HasPrefix(authority, "[") {
 		end++
+		allowed = inLiteral
 	}
-	for ; end < len(authority) && (hostBytes[authority[end]] || literal && authority[end] == ':'); end++ {
-		if authority[end] == '.' && end > 0 && authority[end-1] == '.' {
+	for before := hostByte(0); end < len(authority); end++ {
+		kind := hostBytes[authority[end]]
+		if kind&allowed == 0 {
+			break
+		} else if kind&before&isDot != 0 {
 			return "", "", false
 		}
+		before = kind
 	}
-	if literal {
+	if allowed == inLiteral {
 		if !strings.HasPrefix(authority[end:], "]") {
 			return "", "", false
 		}
@@ -178,10 +183,22 @@ func validPort(port string) bool {
 	return true
 }
 
-var hostBytes = func() (allowed [256]bool) {
-	for b := range allowed {
-		c := byte(b)
-		allowed[b] = c-'0' < 10 || c|0x20-'a' < 26 || strings.IndexByte("-._~!$&'()*+,;=%", c) >= 0
+// A hostByte says where in a host a byte may stand.
+type hostByte uint8
+
+const (
+	inName hostByte = 1 << iota
+	inLiteral
+	isDot
+)
+
+var hostBytes = func() (kinds [256]hostByte) {
+	for b := range kinds {
+		if c := byte(b); c-'0' < 10 || c|0x20-'a' < 26 || strings.IndexByte("-._~!$&'()*+,;=%", c) >= 0 {
+			kinds[b] = inName | inLiteral
+		}
 	}
-	return allowed
+	kinds['.'] |= isDot
+	kinds[':'] = inLiteral
+	return kinds
 }()

@@ -21,7 +21,12 @@ const (
 )
 
 // Of returns the first Size bytes of a text.
-func Of(text string) Word { return Word(binary.LittleEndian.Uint64([]byte(text[:Size]))) }
+func Of(text string) Word { return At(text, 0) }
+
+// At returns the Size bytes at a place in a text.
+func At(text string, at int) Word {
+	return Word(binary.LittleEndian.Uint64([]byte(text[at : at+Size])))
+}
 
 // HalfOf returns the first Size/2 bytes of a text.
 func HalfOf(text string) Word { return Word(binary.LittleEndian.Uint32([]byte(text[:Size/2]))) }
@@ -38,11 +43,10 @@ func (m Marks) First() int { return bits.TrailingZeros64(uint64(m)) / 8 }
 // Below marks the bytes under limit, which must be ASCII.
 func (w Word) Below(limit byte) Marks { return Marks((w - Word(limit)*ones) &^ w & highBits) }
 
-// Equal marks the bytes that are b.
-func (w Word) Equal(b byte) Marks { return (w ^ Word(b)*ones).Below(1) }
-
-// NonASCII marks the bytes from 0x80.
-func (w Word) NonASCII() Marks { return Marks(w & highBits) }
+// UnprintableOr marks a and b, and all that is not printable ASCII.
+func (w Word) UnprintableOr(a, b byte) Marks {
+	return Marks((w | (w - ' '*ones) | (w + ones) | ((w ^ Word(a)*ones) - ones) | ((w ^ Word(b)*ones) - ones)) & highBits)
+}
 
 // NotLetterOrDash marks all but ASCII letters and "-".
 func (w Word) NotLetterOrDash() Marks {

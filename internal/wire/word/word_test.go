@@ -13,8 +13,7 @@ func TestTheFirstMarkIsAtTheFirstByteOfItsKind(t *testing.T) {
 		is   func(byte) bool
 	}{
 		"Below":           {func(w Word) Marks { return w.Below(' ') }, func(b byte) bool { return b < ' ' }},
-		"Equal":           {func(w Word) Marks { return w.Equal('"') }, func(b byte) bool { return b == '"' }},
-		"NonASCII":        {Word.NonASCII, func(b byte) bool { return b >= 0x80 }},
+		"UnprintableOr":   {func(w Word) Marks { return w.UnprintableOr('"', '\\') }, func(b byte) bool { return b < ' ' || b > '~' || b == '"' || b == '\\' }},
 		"NotLetterOrDash": {Word.NotLetterOrDash, func(b byte) bool { return b != '-' && b|0x20-'a' >= 26 }},
 	} {
 		for n := range Size * 256 * 20 {

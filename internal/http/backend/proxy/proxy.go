@@ -203,9 +203,9 @@ func declareVariables(b *httpd.Builder) {
 	forwardedFor := httpd.HeaderGetter("x_forwarded_for", func(r *httpd.Request) header.List { return r.In })
 	b.Variable("proxy_add_x_forwarded_for", httpd.Always(func(r *httpd.Request) string {
 		if !r.Has(header.XForwardedFor) {
-			return r.HostText(r.Remote)
+			return r.RemoteText()
 		}
 		earlier, _ := forwardedFor(&r.Session)
-		return r.Arena.Join(earlier, ", ", r.HostText(r.Remote))
+		return r.Arena.Join(earlier, ", ", r.RemoteText())
 	}))
 }

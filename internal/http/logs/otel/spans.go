@@ -69,7 +69,7 @@ func describeConnection(span *otlp.Span, r *httpd.Request) {
 	if local := r.Client.Local(); !local.IsUnix() && local.IP.Port() != usualPort {
 		span.Int("net.host.port", int64(local.IP.Port()))
 	}
-	span.String("net.sock.peer.addr", r.HostText(r.Remote))
+	span.String("net.sock.peer.addr", r.RemoteText())
 	span.Int("net.sock.peer.port", int64(r.Remote.IP.Port()))
 }
 
