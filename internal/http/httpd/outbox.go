@@ -215,15 +215,26 @@ func (o *Outbox) OnEvent() {
 			o.stuck = r.Loop.Now() // the client is taking other streams
 		}
 		waited := r.Loop.Now() - o.stuck
-		if o.stuck != loop.Never && waited >= r.Core().SendTimeout && o.err == nil {
-			o.err = loop.ErrTimeout
-			r.TimeOut()
-			r.Logf(logging.Info, "client timed out (%s) while sending to client", conf.Cause(o.err))
+		if o.stuck != loop.Never && waited >= r.Core().SendTimeout {
+			o.TimeOut()
 		}
 		if o.pace.rate > 0 && o.err == nil {
 			o.err = r.stream.Cancelled() // the next write, which would tell, may be far off
 		}
 		o.pump()
+	}
+	if r.Task != nil {
+		r.Task.Wake()
+	}
+}
+
+// TimeOut gives up on a client that is too slow, as send_timeout does.
+func (o *Outbox) TimeOut() {
+	r := o.r
+	if o.err == nil {
+		o.err = loop.ErrTimeout
+		r.TimeOut()
+		r.Logf(logging.Info, "client timed out (%s) while sending to client", conf.Cause(o.err))
 	}
 	if r.Task != nil {
 		r.Task.Wake()

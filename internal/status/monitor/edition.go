@@ -12,8 +12,11 @@ import (
 type edition struct {
 	report  *status.Report
 	storage *storage
-	readers int
+	readers []*reader
 }
+
+// A reader is one call of [Monitor.Lend].
+type reader struct{ recall func() }
 
 // storage holds the parts of a report that grow with the number of sites.
 type storage struct {
@@ -55,24 +58,28 @@ func keep[T any](items *[]T, item T) *T {
 	return &(*items)[len(*items)-1]
 }
 
-// While fewEditions are being read, a new one is made only once the latest is sharedFor old.
 const (
+	// While fewEditions are being read, a new one is made only once the latest is sharedFor old.
 	fewEditions = 2
 	sharedFor   = time.Second
+	// With mostEditions being read, the oldest is recalled to make room.
+	mostEditions = 8
 )
 
 // Lend calls read with the state as of a moment or later; in a flood of calls, up to a second earlier.
 // The report is shared, must not be changed, and is good only until read returns.
-func (m *Monitor) Lend(asOf time.Time, read func(*status.Report)) {
-	e := m.borrow(asOf)
-	defer m.giveBack(e)
+// If it is kept for too long, recall is called, on any goroutine, to have read return soon.
+func (m *Monitor) Lend(asOf time.Time, read func(*status.Report), recall func()) {
+	r := &reader{recall}
+	e := m.borrow(asOf, r)
+	defer m.giveBack(e, r)
 	read(e.report)
 }
 
-func (m *Monitor) borrow(asOf time.Time) *edition {
+func (m *Monitor) borrow(asOf time.Time, r *reader) *edition {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.editionsLent >= fewEditions {
+	if len(m.lent) >= fewEditions {
 		asOf = asOf.Add(-sharedFor)
 	}
 	if m.latest == nil || m.latest.report.Time.Before(asOf) {
@@ -84,28 +91,34 @@ func (m *Monitor) borrow(asOf time.Time) *edition {
 		}
 		m.latest = &edition{report: m.report(m.sample(), s), storage: s}
 	}
-	if m.latest.readers == 0 {
-		m.editionsLent++
+	if len(m.latest.readers) == 0 {
+		m.lent = append(m.lent, m.latest)
 	}
-	m.latest.readers++
+	m.latest.readers = append(m.latest.readers, r)
+	if len(m.lent) > mostEditions {
+		for _, slow := range m.lent[0].readers {
+			slow.recall()
+		}
+		m.lent = slices.Delete(m.lent, 0, 1)
+	}
 	return m.latest
 }
 
-func (m *Monitor) giveBack(e *edition) {
+func (m *Monitor) giveBack(e *edition, r *reader) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	e.readers--
-	if e.readers > 0 {
+	e.readers = slices.DeleteFunc(e.readers, func(other *reader) bool { return other == r })
+	if len(e.readers) > 0 {
 		return
 	}
-	m.editionsLent--
+	m.lent = slices.DeleteFunc(m.lent, func(other *edition) bool { return other == e })
 	if e != m.latest {
 		m.spare = e.storage
 	}
 }
 
 func (m *Monitor) retireLatest() {
-	if m.latest != nil && m.latest.readers == 0 {
+	if m.latest != nil && len(m.latest.readers) == 0 {
 		m.spare = m.latest.storage
 	}
 	m.latest = nil

@@ -55,9 +55,10 @@ type Monitor struct {
 	history                []status.Point
 	machine                machine
 	// batch receives the sheets of one visit to a loop.
-	batch        []metric.Sheet
-	latest       *edition
-	editionsLent int
+	batch  []metric.Sheet
+	latest *edition
+	// lent are the editions that are being read, oldest first.
+	lent []*edition
 	// spare is the storage of an edition that nobody reads any more, or nil.
 	spare *storage
 }
@@ -153,7 +154,7 @@ func (m *Monitor) tick() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := m.sample()
-	if m.editionsLent == 0 {
+	if len(m.lent) == 0 {
 		m.retireLatest()
 	}
 	if now.time.Sub(m.nextStart.time) > halfWindow-pointInterval/2 {

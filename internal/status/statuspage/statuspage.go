@@ -68,9 +68,17 @@ func (h handler) serve(r *httpd.Request) httpd.Result {
 }
 
 func (h handler) sendReport(r *httpd.Request, contentType string, write func(*status.Report, io.Writer)) httpd.Result {
-	asked := time.Now()
+	asked, l, sending := time.Now(), r.Loop, true
+	defer func() { sending = false }()
+	recall := func() {
+		l.Post(func() {
+			if sending {
+				r.Outbox.TimeOut()
+			}
+		})
+	}
 	return sendPieces(r, contentType, func(out io.Writer) {
-		h.monitor.Lend(asked, func(report *status.Report) { write(report, out) })
+		h.monitor.Lend(asked, func(report *status.Report) { write(report, out) }, recall)
 	})
 }
 
