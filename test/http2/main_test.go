@@ -148,6 +148,7 @@ func (w *wire) answer(id uint32, body string) {
 
 // next skips to a frame of a type. It returns nil at the connection's end.
 func next[F http2.Frame](w *wire) (none F) {
+	_ = w.conn.SetDeadline(time.Now().Add(scenario.Patience))
 	for {
 		frame, err := w.ReadFrame()
 		if err != nil {
