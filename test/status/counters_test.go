@@ -3,7 +3,6 @@ package status
 import (
 	"fmt"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -14,9 +13,11 @@ import (
 
 // total adds up the samples whose line starts with a prefix.
 func total(metrics, prefix string) (sum int64) {
-	for _, m := range regexp.MustCompile(`(?m)^`+regexp.QuoteMeta(prefix)+`.* (\d+)$`).FindAllStringSubmatch(metrics, -1) {
-		n, _ := strconv.ParseInt(m[1], 10, 64)
-		sum += n
+	for line := range strings.Lines(metrics) {
+		if strings.HasPrefix(line, prefix) {
+			n, _ := strconv.ParseInt(strings.TrimSpace(line[strings.LastIndexByte(line, ' ')+1:]), 10, 64)
+			sum += n
+		}
 	}
 	return sum
 }

@@ -232,7 +232,7 @@ func TestSitesAndRoutesHaveDistinctNames(t *testing.T) {
 }
 
 func TestLocationsBeyondTheCapCountTogether(t *testing.T) {
-	begin(t)
+	scenario.Differs(t, "nginx has no such status") // not in parallel: with the race detector, the start alone takes seconds
 	var locations strings.Builder
 	for i := range 20_002 {
 		fmt.Fprintf(&locations, "location = /%d {}\n", i)

@@ -12,7 +12,7 @@ import (
 )
 
 func TestTomcatsRequestLimit(t *testing.T) {
-	begin(t)
+	scenario.Differs(t, "nginx has no such status")
 	catalina, addr := scenario.Need(t, "/usr/share/tomcat10/bin/catalina.sh"), scenario.FreeAddr(t)
 	host, port, _ := strings.Cut(addr, ":")
 	p := scenario.Config[string]{Data: addr, HTTP: `upstream app { server {{.}}; }` + site, Files: map[string]string{
@@ -22,6 +22,7 @@ func TestTomcatsRequestLimit(t *testing.T) {
 	cmd := exec.Command(catalina, "run")
 	cmd.Env = append(os.Environ(), "CATALINA_BASE="+p.Path("tomcat"), "CATALINA_OPTS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 	scenario.Run(t, addr, cmd)
+	t.Parallel() // only now: among the other tests, Java would get too little of the processor to start
 	provoke(t, p, status.BackendRequestLimit, "closes each connection after 100 requests.*maxKeepAliveRequests", func() {
 		c := p.Dial()
 		defer c.Close()
