@@ -108,8 +108,13 @@ func TestAVariableCannotSplitAResponse(t *testing.T) {
 }
 
 func TestARunawayPatternDoesNotSkipADeny(t *testing.T) {
-	p := scenario.Config[struct{}]{Alerts: true, HTTP: `
-		server { listen {{listen}}; location ~ ^/(a+)+\1$ { deny all; } location / { return 200; } }`}.Start(t)
+	t.Parallel()
+	pattern := `^/(a+)+\1$`
+	if scenario.Race {
+		pattern = `^/((?1))` // this runs out of stack at once; using up the steps would take the race detector many seconds
+	}
+	p := scenario.Config[string]{Alerts: true, Data: pattern, HTTP: `
+		server { listen {{listen}}; location ~ {{.}} { deny all; } location / { return 200; } }`}.Start(t)
 	p.Get("/" + strings.Repeat("a", 60) + "b").WantStatus(500)
 }
 
