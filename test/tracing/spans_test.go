@@ -21,7 +21,7 @@ func start(t *testing.T, http string) (*scenario.Proxy, *collector, addresses) {
 	at := addresses{c.serve(t, scenario.FreeAddr(t)), scenario.Serve(t, echoContext).Addr, scenario.FreeAddr(t)}
 	return scenario.Config[addresses]{
 		Main: "load_module modules/ngx_otel_module.so;",
-		HTTP: `otel_exporter { endpoint {{.Collector}}; interval 10ms; } upstream app { server {{.Backend}}; }` + http, Data: at,
+		HTTP: `otel_exporter { endpoint {{.Collector}}; interval 10ms; batch_count 64; } upstream app { server {{.Backend}}; }` + http, Data: at,
 	}.Start(t), c, at
 }
 
