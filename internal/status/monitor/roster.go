@@ -139,7 +139,8 @@ func (e *enrolment) claimBooks() {
 
 func (e *enrolment) inherit(s, earlier *site) {
 	s.removed = earlier.removed
-	for _, r := range earlier.routes {
+	for i := range earlier.routes {
+		r := &earlier.routes[i] // a copy would read its place, which a report may be writing
 		e.accounts[routeKey{s.removed, r.name}] = r.books
 	}
 }
