@@ -49,6 +49,10 @@ const (
 	lengthMask  = 1<<(numberShift-lengthShift) - 1
 )
 
+//go:nosplit
+//go:norace
+func inPhase(s, phase batchState) batchState { return s&^phaseMask | phase }
+
 // A batchWriter writes one batch after another. It lasts as long as the process.
 type batchWriter struct {
 	state   batchState
@@ -133,10 +137,10 @@ func (b Batch) Withdraw(dst []byte) (text []byte, written int) {
 		case batchTaken:
 			w.awaitChange(s)
 		default:
-			if atomic.CompareAndSwapUint64(&w.state, s, s&^phaseMask|batchTaken) {
+			if atomic.CompareAndSwapUint64(&w.state, s, inPhase(s, batchTaken)) {
 				text = append(dst, w.text[:s>>lengthShift&lengthMask]...)
 				written = w.written
-				atomic.StoreUint64(&w.state, s&^phaseMask|batchDone)
+				atomic.StoreUint64(&w.state, inPhase(s, batchDone))
 				return text, written
 			}
 		}

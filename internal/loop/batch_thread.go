@@ -33,7 +33,7 @@ func (w *batchWriter) run() {
 		s := atomic.LoadUint64(&w.state)
 		failed := w.target.Failed
 		w.written = written
-		atomic.StoreUint64(&w.state, s&^phaseMask|batchFailed)
+		atomic.StoreUint64(&w.state, inPhase(s, batchFailed))
 		w.announceChange()
 		failed()
 	}
@@ -58,7 +58,7 @@ func (w *batchWriter) writeUntilFailure() int {
 		// A signal, or the timer of a batch that was withdrawn, can only make a write early.
 		_, _, _ = syscall.RawSyscall6(unix.SYS_READ, uintptr(w.timerFD), uintptr(unsafe.Pointer(&w.expirations)), unsafe.Sizeof(w.expirations), 0, 0, 0)
 		s := w.state
-		for s&phaseMask == batchOpen && !compareAndSwap(&w.state, s, s&^phaseMask|batchTaken) {
+		for s&phaseMask == batchOpen && !compareAndSwap(&w.state, s, inPhase(s, batchTaken)) {
 			s = w.state
 		}
 		if s&phaseMask != batchOpen {
@@ -71,7 +71,7 @@ func (w *batchWriter) writeUntilFailure() int {
 		} else if n < length {
 			return int(n)
 		}
-		compareAndSwap(&w.state, s&^phaseMask|batchTaken, s&^phaseMask|batchDone)
+		compareAndSwap(&w.state, inPhase(s, batchTaken), inPhase(s, batchDone))
 		w.announceChange()
 	}
 }
