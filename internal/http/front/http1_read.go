@@ -18,6 +18,10 @@ const readSize = 4096
 func (c *conn) readHead() bool {
 	l := c.Loop
 	for !c.headReady() {
+		if c.in.Len() == 0 && !c.Readable() {
+			c.in.Release(l)
+			return false
+		}
 		err := c.fill()
 		if err == nil {
 			continue

@@ -48,8 +48,10 @@ func (s *http1Stream) Reset() { *s = http1Stream{} }
 func (c *conn) newHTTP1Stream(t *loop.Task) *http1Stream {
 	service := c.service()
 	r := service.NewRequest(&c.Client, t, c.since)
-	if server := c.firstServer(service); server != nil {
-		r.UseServer(server)
+	if service.Listen.HasGreeters() { // which may have chosen another than the default
+		if server := c.firstServer(service); server != nil {
+			r.UseServer(server)
+		}
 	}
 	loop.Uses(t, c)
 	s := http1Streams.Get(r)

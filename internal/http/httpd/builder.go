@@ -32,6 +32,8 @@ type compiled struct {
 	servers []*Server
 	// banner is the program's name and version.
 	banner string
+	// perLoops is indexed by loop, and each loop fills in its own.
+	perLoops []*perLoop
 	// copiers are those of [Builder.OnBackground].
 	copiers []func(original, copied *Request)
 }
@@ -44,6 +46,7 @@ func NewBuilder(load *engine.Builder) *Builder {
 		contents:  map[*Location]content{},
 	}
 	b.compiled = &compiled{variables: b.Variables(), banner: b.Identity.Name + "/" + b.Identity.Version}
+	b.compiled.perLoops = make([]*perLoop, len(b.Runtime.Shards))
 	b.declareCore()
 	b.declareVariables()
 	b.During(engine.Structuring, b.applyCore)

@@ -36,7 +36,7 @@ type Location struct {
 	Account *metric.Account
 
 	phases     [phaseCount][]Handler
-	filters    []Handler
+	filters    []headerFilter
 	loggers    []func(*Request)
 	limited    *Location
 	statics    []staticEntry
@@ -72,7 +72,19 @@ func (loc *Location) On(phase Phase, h Handler) { loc.phases[phase] = append(loc
 
 // OnHeader adds a header filter. It may change r.Out and call [Request.AddFilter].
 // It returns Next, or a status to answer with in place of the response.
-func (loc *Location) OnHeader(filter Handler) { loc.filters = append(loc.filters, filter) }
+func (loc *Location) OnHeader(filter Handler) {
+	loc.filters = append(loc.filters, headerFilter{run: filter})
+}
+
+// OnOwnHeader is OnHeader for a filter of conditions or ranges. It is not run where both are left to a backend.
+func (loc *Location) OnOwnHeader(filter Handler) {
+	loc.filters = append(loc.filters, headerFilter{run: filter, ownOnly: true})
+}
+
+type headerFilter struct {
+	run     Handler
+	ownOnly bool
+}
 
 // OnLog adds a function for when the response has been sent.
 func (loc *Location) OnLog(log func(*Request)) { loc.loggers = append(loc.loggers, log) }

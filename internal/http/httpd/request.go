@@ -125,11 +125,18 @@ func (p *perLoop) Trim() bool { return p.spares.Trim(nil) }
 
 var perLoops = engine.NewLocal(func() *perLoop { return new(perLoop) })
 
+// perLoopOn is perLoops.On by a shorter way.
+func (c *compiled) perLoopOn(s *engine.Shard) *perLoop {
+	if c.perLoops[s.ID] == nil {
+		c.perLoops[s.ID] = perLoops.On(s)
+	}
+	return c.perLoops[s.ID]
+}
+
 // CountsOn returns a loop's counts. Other loops read them through [engine.Runtime.Visit].
 func CountsOn(s *engine.Shard) *Counts { return &perLoops.On(s).counts }
 
-func takeRequest(s *engine.Shard) *Request {
-	home := perLoops.On(s)
+func takeRequest(s *engine.Shard, home *perLoop) *Request {
 	r := home.spares.Take()
 	if r == nil {
 		r = new(Request)
@@ -151,7 +158,7 @@ func (a *Address) NewRequest(c *engine.Client, t *loop.Task, started loop.Instan
 }
 
 func (a *Address) newRequest(c *engine.Client, t *loop.Task, started loop.Instant) *Request {
-	r := takeRequest(c.Shard)
+	r := takeRequest(c.Shard, a.compiled.perLoopOn(c.Shard))
 	loop.Uses(t, r)
 	loop.UsesAll(t, r.In)
 	loop.UsesAll(t, r.Out.Header)

@@ -54,6 +54,9 @@ func (r *Request) SetAuthority(authority string) Result {
 }
 
 func (r *Request) chooseServer() Result {
+	if r.address.Listen.HasOneServer() {
+		return Next
+	}
 	r.UseServer(r.address.Server(r.address.Listen.FindServer(r.Host, r.MatchFirst)))
 	if r.Failed() {
 		return StatusInternalServerError

@@ -124,7 +124,10 @@ func (r *Request) SendHeader() Result {
 		out.StatusText = ""
 	}
 	for _, filter := range r.Loc.filters {
-		if res := filter(r); res != Next {
+		if filter.ownOnly && out.SkipConditionals && !out.AllowRanges {
+			continue
+		}
+		if res := filter.run(r); res != Next {
 			return r.replaceResponse(res)
 		}
 	}

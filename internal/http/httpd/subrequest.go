@@ -49,7 +49,7 @@ func (r *Request) Subrequest(uri, args string, dest BodyWriter) *Request {
 		r.Logf(logging.Error, `subrequests cycle while processing "%s"`, uri)
 		return nil
 	}
-	sub := takeRequest(r.Client.Shard)
+	sub := takeRequest(r.Client.Shard, r.home)
 	sub.Open(sub, r.Common)
 	sub.Shared = r.Shared
 	sub.Parent = r

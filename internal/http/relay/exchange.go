@@ -261,7 +261,7 @@ func (x *Exchange) complete(stray int) {
 	if x.sender.state != sentAll || x.conn.Flush() != nil || x.bodyWasRefused() {
 		resp.CloseAfter(pool.ClosedUnsafe)
 	}
-	if !resp.Closes && x.claimForClient() {
+	if !resp.Closes && (!x.personal() || x.claimForClient()) {
 		x.conn.UnboundReceiveBuffer()
 		x.conn.Return()
 		x.conn = nil

@@ -69,7 +69,9 @@ func (x *Exchange) prepare() httpd.Result {
 	}
 	rl.Bind.Complete(&r.Session, &x.Want.Key.Dial)
 	x.chooseReuse()
-	x.secure()
+	if x.to.tlsScheme != "" || x.to.tlsHost != "" || rl.tlsHost != "" {
+		x.secure()
+	}
 	x.returnToOwnServer()
 	if r.Failed() {
 		return httpd.StatusInternalServerError

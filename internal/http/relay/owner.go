@@ -63,11 +63,8 @@ func (x *Exchange) ownerAt(dest *pool.Dest) uint64 {
 	return 0
 }
 
-// claimForClient makes the connection the client's if it must be, and tells whether it can be kept.
+// claimForClient makes the connection the client's, and tells whether it can be kept.
 func (x *Exchange) claimForClient() bool {
-	if !x.personal() {
-		return true
-	}
 	client, l := x.R.Client, x.R.Loop
 	if client.Closed() {
 		x.Response.CloseAfter(pool.ClosedRetired)

@@ -39,7 +39,7 @@ func (x *Exchange) UseTLS(scheme, host string) {
 
 // secure settles the TLS name and certificate that depend on the request.
 func (x *Exchange) secure() {
-	if host := cmp.Or(x.to.tlsHost, x.Relay.tlsHost); (host != "" || x.to.tlsScheme != "") && !x.Relay.connector.Secure(&x.R.Session, &x.Want, host) {
+	if !x.Relay.connector.Secure(&x.R.Session, &x.Want, cmp.Or(x.to.tlsHost, x.Relay.tlsHost)) {
 		x.R.Fail()
 	}
 }

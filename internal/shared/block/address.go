@@ -50,7 +50,7 @@ func (a *Address) Pos() conf.Pos { return a.at }
 
 // FindServer returns the server for a host name in lower case.
 func (a *Address) FindServer(host string, match Matcher) *Server {
-	if len(a.Servers) == 1 && a.patterns == nil {
+	if a.HasOneServer() {
 		return a.Default
 	}
 	if s, ok := a.names.Find(host); ok {
@@ -65,6 +65,9 @@ func (a *Address) FindServer(host string, match Matcher) *Server {
 	}
 	return a.patternServers[index]
 }
+
+// HasOneServer tells that every host leads to the default server, with nothing captured.
+func (a *Address) HasOneServer() bool { return len(a.Servers) == 1 && a.patterns == nil }
 
 func (a *Address) indexNames(b *Builder) {
 	schema := b.Schema

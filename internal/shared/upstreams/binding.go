@@ -44,7 +44,13 @@ func (bind *Binding) Fixed(options *loop.DialOptions) {
 
 // Complete fills in an address that has variables.
 func (bind *Binding) Complete(s *session.Session, options *loop.DialOptions) {
-	if bind.address == nil || bind.address.IsConstant() {
+	if bind.address != nil {
+		bind.expand(s, options)
+	}
+}
+
+func (bind *Binding) expand(s *session.Session, options *loop.DialOptions) {
+	if bind.address.IsConstant() {
 		return
 	}
 	text := s.Expand(bind.address)

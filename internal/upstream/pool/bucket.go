@@ -93,7 +93,7 @@ func (l *local) take(key *Key, replayable bool) (c *Conn, unproven bool) {
 				return nil, true
 			}
 		}
-		if c.stillWorking() {
+		if c.key.Exclusive && c.stillWorking() {
 			c.close(ClosedPinned)
 			continue
 		}

@@ -29,7 +29,7 @@ func Declare(b *httpd.Builder) {
 	}})
 	filter := conf.Memo(func(s *settings) httpd.Handler { return s.filter })
 	b.EachLocation(func(loc *httpd.Location) error {
-		loc.OnHeader(filter(section.At(loc.Scope)))
+		loc.OnOwnHeader(filter(section.At(loc.Scope)))
 		return nil
 	})
 }

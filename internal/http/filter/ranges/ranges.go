@@ -30,7 +30,7 @@ func Declare(b *httpd.Builder) {
 	filter := conf.Memo(func(s *settings) httpd.Handler { return s.filter })
 	b.EachLocation(func(loc *httpd.Location) error {
 		if s := section.At(loc.Scope); s.limit != off {
-			loc.OnHeader(filter(s))
+			loc.OnOwnHeader(filter(s))
 		}
 		return nil
 	})
