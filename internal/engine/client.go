@@ -132,7 +132,7 @@ func (c *Client) Enter(state ClientState) {
 		c.newcomer = false
 		c.Shard.admission.newcomers.remove(c.Opened)
 	}
-	if state == Idle || state == ended {
+	if c.Shard.admission.held > 0 && (state == Idle || state == ended) {
 		c.Shard.noteRoom()
 	}
 }

@@ -56,9 +56,12 @@ func (c *Config) Hold(s *Shard) { c.holders[s.ID].n++ }
 func (c *Config) Release(s *Shard) {
 	holders := &c.holders[s.ID]
 	holders.n--
-	if holders.n > 0 {
-		return
+	if holders.n == 0 {
+		c.releaseLoop()
 	}
+}
+
+func (c *Config) releaseLoop() {
 	if stillBusy := c.busyLoops.Add(-1); stillBusy == 0 {
 		c.runtime.retire(c)
 	}

@@ -123,8 +123,12 @@ func (c *Conn) BoundReceiveBuffer() {
 func (c *Conn) UnboundReceiveBuffer() {
 	c.receiveBounded = false
 	if c.receiveLocked {
-		c.receiveLocked = false
-		locks, _ := unix.GetsockoptInt(int(c.fd), unix.SOL_SOCKET, unix.SO_BUF_LOCK)
-		_ = setOption(c.fd, unix.SOL_SOCKET, unix.SO_BUF_LOCK, locks&^lockReceive)
+		c.unlockReceiveBuffer()
 	}
+}
+
+func (c *Conn) unlockReceiveBuffer() {
+	c.receiveLocked = false
+	locks, _ := unix.GetsockoptInt(int(c.fd), unix.SOL_SOCKET, unix.SO_BUF_LOCK)
+	_ = setOption(c.fd, unix.SOL_SOCKET, unix.SO_BUF_LOCK, locks&^lockReceive)
 }

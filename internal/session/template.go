@@ -178,6 +178,10 @@ func (s *Session) Size(v SizeValue) int64 {
 	if v.template == nil {
 		return v.fixed
 	}
-	size, _ := conf.ParseSize(s.Expand(v.template))
+	return s.expandSize(v.template)
+}
+
+func (s *Session) expandSize(t *Template) int64 {
+	size, _ := conf.ParseSize(s.Expand(t))
 	return size
 }

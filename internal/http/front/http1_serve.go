@@ -133,7 +133,9 @@ func (c *conn) finish(s *http1Stream) bool {
 	}
 	s.resetIfTimedOut()
 	c.releaseRequest()
-	c.Shard.AwaitLogs(task, quietLogs)
+	if quietLogs != nil {
+		c.Shard.AwaitLogs(task, quietLogs)
+	}
 	mayHaveInput := inputLeft || c.in.Len() > 0 || c.Readable() && !c.HungUp()
 	switch {
 	case c.Closed():

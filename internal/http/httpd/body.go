@@ -89,7 +89,9 @@ func (b *Body) release(l *loop.Loop) {
 	if b.removes {
 		b.File.Remove()
 	}
-	b.File.Close()
+	if b.File.IsOpen() {
+		b.File.Close()
+	}
 }
 
 func (r *Request) sendContinue() {

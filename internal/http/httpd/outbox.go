@@ -97,6 +97,9 @@ func (o *Outbox) Put(p []byte, mode Mode) error {
 	if mode != More || o.queue.Len() >= holdLimit {
 		o.pump()
 	}
+	if o.queue.Len() == 0 {
+		return o.err
+	}
 	return o.enforceLimit()
 }
 

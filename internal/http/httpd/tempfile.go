@@ -110,14 +110,10 @@ func (f *TempFile) WriteAt(r *Request, p []byte, offset int64) error {
 // Close closes the file, if it is open.
 func (f *TempFile) Close() {
 	if f.IsOpen() {
-		f.closeOpen()
+		f.File.Close()
+		cachedTempBytes.Add(-f.cached)
+		*f = TempFile{}
 	}
-}
-
-func (f *TempFile) closeOpen() {
-	f.File.Close()
-	cachedTempBytes.Add(-f.cached)
-	*f = TempFile{}
 }
 
 // Remove deletes a named file, off the loop.

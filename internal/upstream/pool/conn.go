@@ -110,8 +110,10 @@ func (c *Conn) Answered() {
 		c.dest.server.answered(c, now)
 	}
 	if !c.Fresh {
-		c.dest.server.sawOpen(c.IdleAge)
 		c.dest.server.sawReuse()
+	}
+	if !c.Fresh && c.IdleAge > presumedSafe {
+		c.dest.server.sawOpen(c.IdleAge)
 	}
 }
 
@@ -197,7 +199,7 @@ func (c *Conn) reasonToClose(policy *Policy, now loop.Instant) (CloseReason, boo
 	}
 	switch {
 	case c.key.Owner != 0:
-	case c.unsafeToKeep(now):
+	case c.Residue != NoResidue && c.unsafeToKeep(now):
 		return ClosedUnsafe, true
 	case c.dest.server.has(ClosesSilently, now) && c.local.idle.Load() >= silentSample:
 		return ClosedByResponse, true

@@ -24,6 +24,10 @@ func (c *codec) forVersion() relay.Codec {
 	if c.route.version != http1.Version2 {
 		return c
 	}
+	return c.overHTTP2()
+}
+
+func (c *codec) overHTTP2() relay.Codec {
 	h := http2Codecs.Get(c.x.R)
 	h.plain = c
 	h.Begin(c.x, c.route.passTrailers)

@@ -132,7 +132,9 @@ func (c *codec) findFraming(version http1.Version) error {
 	default:
 		resp.Framing = relay.UntilClose
 	}
-	c.decideReuse(keep && !closes && (!chunked || version == http1.Version11))
+	if backendKeeps := keep && !closes && (!chunked || version == http1.Version11); !backendKeeps || c.asksClose || c.unsafe {
+		c.decideReuse(backendKeeps)
+	}
 	return nil
 }
 
