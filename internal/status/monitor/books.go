@@ -118,14 +118,17 @@ func (l *live) add(s *metric.Sheet, now time.Duration) {
 // visitSize is the most sheets or servers that a loop is asked for at once, so that it is never held up for long.
 const visitSize = 128
 
-// collect brings the books up to date.
-func (m *Monitor) collect() {
+// collect brings the books up to date. mostSheets is how many the loop with the most has.
+func (m *Monitor) collect(mostSheets int) {
 	allBooks := m.roster.Load().allBooks
+	inUse := 0
 	for _, b := range allBooks {
 		if b.live != nil {
 			*b.live = live{}
+			inUse++
 		}
 	}
+	allowGrowth((mostSheets - inUse) * booksSize)
 	for _, shard := range m.rt.Shards {
 		m.collectFrom(shard)
 	}
@@ -135,6 +138,9 @@ func (m *Monitor) collect() {
 		}
 	}
 }
+
+// booksSize is what the books of a route take once it is used.
+var booksSize = sizeOf[totals]() + sizeOf[halfWindowCounts]() + sizeOf[live]()
 
 // collectFrom lets the batch grow if there are many sheets.
 func (m *Monitor) collectFrom(shard *engine.Shard) {

@@ -46,7 +46,10 @@ func (s *storage) empty(r *roster) {
 			usages++
 		}
 	}
-	s.sites = slices.Grow(s.sites[:0], len(r.sites)+1) // never nil, which JSON has as null
+	sites := len(r.sites) + 1 // never nil, which JSON has as null
+	growth := shortfall(s.sites, sites) + shortfall(s.routes, routes) + shortfall(s.usages, usages) + shortfall(s.healths, healths)
+	allowGrowth(2 * growth) // the verdicts and the formats take up to as much again
+	s.sites = slices.Grow(s.sites[:0], sites)
 	s.routes = slices.Grow(s.routes[:0], routes)
 	s.usages = slices.Grow(s.usages[:0], usages)
 	s.healths = slices.Grow(s.healths[:0], healths)

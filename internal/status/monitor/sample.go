@@ -104,15 +104,19 @@ func (m *Monitor) sample() *sample {
 		u.askedCloses = make([]askedCloses, len(m.rt.Shards))
 	}
 	servers := slices.Collect(maps.Values(s.servers))
+	mostSheets := 0
 	for _, shard := range m.rt.Shards {
-		shard.Call(func() { s.addLoop(shard, metrics) })
+		shard.Call(func() {
+			s.addLoop(shard, metrics)
+			mostSheets = max(mostSheets, len(m.ledger[shard.ID]))
+		})
 		visit(shard, s.upstreams, (*upstreamSample).addLoop)
 		visit(shard, servers, (*serverSample).addLoop)
 		for _, u := range s.upstreams {
 			u.countAskedCloses(shard.ID)
 		}
 	}
-	m.collect()
+	m.collect(mostSheets)
 	s.findHangs(loop.Clock())
 	s.upstreams = slices.DeleteFunc(s.upstreams, func(u *upstreamSample) bool {
 		adHoc := s.servers[serverID{pool: u.pool}]
