@@ -4,6 +4,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"warmline/internal/metric"
 	"warmline/internal/upstream/pool"
@@ -91,7 +92,7 @@ func (e *exposition) clients() {
 	e.single("client_connections_handled_total", "Client connections accepted and not dropped for a limit.", float64(c.Handled))
 	e.single("client_requests_total", "Requests from clients.", float64(c.Requests))
 	e.byLabel("client_responses_total", "Responses to clients, by status class.", "class", c.Responses)
-	e.byLabel("client_outcomes_total", "Requests from clients, by what the client got.", "outcome", c.Outcomes)
+	e.byLabel("client_outcomes_total", "Requests from clients, by what the client got.", "outcome", maps.Collect(c.Outcomes.All))
 }
 
 func (e *exposition) verdicts() {
@@ -116,7 +117,7 @@ func eachServer[N int | int64 | Seconds](e *exposition, name, help string, value
 	}
 }
 
-func eachReason[R reason](e *exposition, name, help string, counts func(*pool.Counters) []int64) {
+func eachReason[R enumeration](e *exposition, name, help string, counts func(*pool.Counters) []int64) {
 	e.Family("upstream_"+name, help)
 	for s := range e.servers {
 		for i, n := range counts(&s.Total) {
@@ -166,8 +167,8 @@ func (e *exposition) serverCounters() {
 	eachReason[pool.Fault](e, "retries_total", "Attempts that another followed, by reason.", func(c *C) []int64 { return c.Retries[:] })
 	e.Family("upstream_outcomes_total", "Attempts at the server, by how they ended.")
 	for s := range e.servers {
-		for _, o := range serverOutcomes {
-			e.Count(s.labels, "outcome", o.String(), s.Ever[o])
+		for outcome, n := range s.Outcomes.All {
+			e.Count(s.labels, "outcome", outcome, n)
 		}
 	}
 	e.Family("upstream_responses_total", "Attempts at the server, by $upstream_status.")
@@ -195,18 +196,19 @@ func (e *exposition) serverCounters() {
 
 // ports are by destination, which several upstreams may share.
 func (e *exposition) ports() {
-	byAddress := map[string]*Ports{}
+	var destinations []*Server
 	for s := range e.servers {
 		if s.Ports != nil {
-			byAddress[s.Address] = s.Ports
+			destinations = append(destinations, s.Server)
 		}
 	}
+	slices.SortFunc(destinations, func(a, b *Server) int { return strings.Compare(a.Address, b.Address) })
+	destinations = slices.CompactFunc(destinations, func(a, b *Server) bool { return a.Address == b.Address })
 	family := func(name, help string, value func(*Ports) int) {
-		values := map[string]int64{}
-		for address, ports := range byAddress {
-			values[address] = int64(value(ports))
+		e.Family("destination_"+name, help)
+		for _, s := range destinations {
+			e.Sample(none.With("server", s.Address), float64(value(s.Ports)))
 		}
-		e.byLabel("destination_"+name, help, "server", values)
 	}
 	family("time_wait_sockets", "This machine's sockets in TIME_WAIT towards the server.", func(p *Ports) int { return p.TimeWait })
 	family("free_ports", "Local ports that a new connection to the server could take.", func(p *Ports) int { return p.Free })

@@ -12,7 +12,7 @@ import (
 // Service is how requests have fared: all the clients', or those sent to a server or an upstream.
 type Service struct {
 	// Outcomes counts since the start, and is derived by [Report.Complete].
-	Outcomes map[string]int64 `json:"outcomes"`
+	Outcomes Breakdown `json:"outcomes"`
 
 	// Ever, Windowed and Latest cover all time, the report's window, and the last few seconds.
 	Ever, Windowed, Latest metric.Outcomes `json:"-"`
@@ -26,8 +26,8 @@ type Service struct {
 
 // The outcomes that each side can have.
 var (
-	clientOutcomes = []metric.Outcome{metric.Served, metric.ServerError, metric.Cut, metric.GaveUp, metric.Limited, metric.Dropped}
-	serverOutcomes = []metric.Outcome{metric.Served, metric.ServerError, metric.Cut, metric.GaveUp, metric.Limited, metric.Unreachable, metric.NoAnswer}
+	clientOutcomes = namesOfSome(metric.Served, metric.ServerError, metric.Cut, metric.GaveUp, metric.Limited, metric.Dropped)
+	serverOutcomes = namesOfSome(metric.Served, metric.ServerError, metric.Cut, metric.GaveUp, metric.Limited, metric.Unreachable, metric.NoAnswer)
 )
 
 func (s *Service) add(other *Service) {
@@ -37,12 +37,7 @@ func (s *Service) add(other *Service) {
 	s.Hanging += other.Hanging
 }
 
-func (s *Service) derive(possible []metric.Outcome) {
-	s.Outcomes = make(map[string]int64, len(possible))
-	for _, o := range possible {
-		s.Outcomes[o.String()] = s.Ever[o]
-	}
-}
+func (s *Service) derive(possible []string) { s.Outcomes = Breakdown{possible, s.Ever[:]} }
 
 // fewest is how many requests it takes to say anything about a share of them.
 const fewest = 3

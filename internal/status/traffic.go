@@ -1,7 +1,6 @@
 package status
 
 import (
-	"cmp"
 	"fmt"
 
 	"warmline/internal/metric"
@@ -16,26 +15,26 @@ type Traffic struct {
 	// Total is counted since the server was added, and InWindow during the report's window.
 	Total    pool.Counters `json:"-"`
 	InWindow pool.Counters `json:"-"`
-	// Times is the response times in the window, or nil.
+	// Times is a server's response times in the window, or nil.
 	Times *metric.Spread `json:"-"`
 
 	Service
 
 	// The rest is derived by [Report.Complete].
-	Requests      int64            `json:"requests"`
-	Reused        int64            `json:"reused"`
-	FailedDials   int64            `json:"failed_dials"`
-	Dials         map[string]int64 `json:"dials"`
-	Closes        map[string]int64 `json:"closes"`
-	Failures      map[string]int64 `json:"failures"`
-	Retries       map[string]int64 `json:"retries"`
-	ConnectTime   Histogram        `json:"connect_time"`
-	ResponseTime  Histogram        `json:"response_time"`
-	Responses     metric.Codes     `json:"responses"`
-	SentBytes     int64            `json:"sent_bytes"`
-	ReceivedBytes int64            `json:"received_bytes"`
-	Duration      Histogram        `json:"duration"`
-	Recent        Recent           `json:"recent"`
+	Requests      int64        `json:"requests"`
+	Reused        int64        `json:"reused"`
+	FailedDials   int64        `json:"failed_dials"`
+	Dials         Breakdown    `json:"dials"`
+	Closes        Breakdown    `json:"closes"`
+	Failures      Breakdown    `json:"failures"`
+	Retries       Breakdown    `json:"retries"`
+	ConnectTime   Histogram    `json:"connect_time"`
+	ResponseTime  Histogram    `json:"response_time"`
+	Responses     metric.Codes `json:"responses"`
+	SentBytes     int64        `json:"sent_bytes"`
+	ReceivedBytes int64        `json:"received_bytes"`
+	Duration      Histogram    `json:"duration"`
+	Recent        Recent       `json:"recent"`
 }
 
 // A Histogram counts durations. The first bucket ends at 250 µs, each next one at twice that, and the last never.
@@ -49,19 +48,11 @@ func histogram(h *metric.Histogram) Histogram {
 	return Histogram{Count: h.Count(), Sum: Seconds(h.Micros) / 1e6, Buckets: h.Counts}
 }
 
-// A reason is one of the pool's enumerations.
-type reason interface {
-	~uint8
-	fmt.Stringer
-}
-
-func byReason[R reason](counts []int64) map[string]int64 {
-	named := make(map[string]int64, len(counts))
-	for i, n := range counts {
-		named[R(i).String()] = n
-	}
-	return named
-}
+var (
+	dialReasons  = namesOfAll[pool.DialReason](len(pool.Counters{}.Dials))
+	closeReasons = namesOfAll[pool.CloseReason](len(pool.Counters{}.Closes))
+	faultNames   = namesOfAll[pool.Fault](len(pool.Counters{}.Failures))
+)
 
 func (t *Traffic) add(other *Traffic) {
 	t.Active += other.Active
@@ -71,7 +62,6 @@ func (t *Traffic) add(other *Traffic) {
 	t.InWindow.Add(&other.InWindow, 1)
 	t.Service.add(&other.Service)
 	if other.Times != nil {
-		t.Times = cmp.Or(t.Times, new(metric.Spread))
 		t.Times.Add(other.Times, 1)
 	}
 }
@@ -81,10 +71,10 @@ func (t *Traffic) derive(window Seconds) {
 	t.Requests = c.Requests
 	t.Reused = c.Reused
 	t.FailedDials = c.FailedDials
-	t.Dials = byReason[pool.DialReason](c.Dials[:])
-	t.Closes = byReason[pool.CloseReason](c.Closes[:])
-	t.Failures = byReason[pool.Fault](c.Failures[:])
-	t.Retries = byReason[pool.Fault](c.Retries[:])
+	t.Dials = Breakdown{dialReasons, c.Dials[:]}
+	t.Closes = Breakdown{closeReasons, c.Closes[:]}
+	t.Failures = Breakdown{faultNames, c.Failures[:]}
+	t.Retries = Breakdown{faultNames, c.Retries[:]}
 	t.ConnectTime = histogram(&c.ConnectTime)
 	t.ResponseTime = histogram(&c.ResponseTime)
 	t.Duration = histogram(&c.Duration)
@@ -99,16 +89,19 @@ func (t *Traffic) derive(window Seconds) {
 // Complete fills in what follows from the servers' counters: sums, rates and verdicts.
 func (r *Report) Complete(scratch *Scratch) {
 	var atBackends int64
+	var times metric.Spread
 	for i := range r.Upstreams {
 		u := &r.Upstreams[i]
 		u.Keepalive = describe(&u.Policy)
 		u.Where = Printable(u.Policy.Where)
-		u.Traffic = Traffic{Queued: u.Waiting}
+		times = metric.Spread{}
+		u.Traffic = Traffic{Queued: u.Waiting, Times: &times}
 		for j := range u.Servers {
 			u.Servers[j].derive(r.Window)
 			u.add(&u.Servers[j].Traffic)
 		}
 		u.derive(r.Window)
+		u.Times = nil
 		atBackends += u.Hanging
 	}
 	r.Clients.Hanging = max(r.Clients.Hanging, atBackends)

@@ -77,7 +77,7 @@ func TestIdleConnectionsShowAndFallToZero(t *testing.T) {
 	p.Reload(fmt.Sprintf(config, "keepalive_timeout 100ms;"))
 	scenario.Eventually(t, "the idle connections to close", func() bool {
 		u := report(t, p).Upstreams[0]
-		return u.Idle == 0 && u.Closes["keepalive_timeout"] == 5 && backend.Open() == 0
+		return u.Idle == 0 && u.Closes.Of("keepalive_timeout") == 5 && backend.Open() == 0
 	})
 }
 

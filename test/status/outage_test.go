@@ -243,7 +243,7 @@ func TestNotFoundsAndBrokenOffDownloadsAreWell(t *testing.T) {
 		scenario.Must(t, err)
 		c.Close()
 	}
-	scenario.Eventually(t, "24 requests to count as served", func() bool { return report(t, p).Clients.Outcomes["served"] == 24 })
+	scenario.Eventually(t, "24 requests to count as served", func() bool { return report(t, p).Clients.Outcomes.Of("served") == 24 })
 	wantAllWell(t, p)
 	wantOutput(t, p, 0, "served in 24 of 24", "status")
 }

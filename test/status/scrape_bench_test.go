@@ -17,9 +17,14 @@ import (
 // BenchmarkScrapeOfTenThousandSites reports the longest that another client's request takes during a
 // scrape. Each scrape is followed by a pause of the same length, which shows the machine's own delays.
 func BenchmarkScrapeOfTenThousandSites(b *testing.B) {
+	b.Run("plain", func(b *testing.B) { benchmarkScrapes(b, func(int) string { return "" }) })
+	b.Run("backends", func(b *testing.B) { benchmarkScrapes(b, ownBackend) })
+}
+
+func benchmarkScrapes(b *testing.B, more func(site int) string) {
 	for _, s := range scrapes {
 		b.Run(s.name, func(b *testing.B) {
-			p := startSites(b, 10_000)
+			p := startSitesWith(b, 10_000, more)
 			other := newProbe(b, p)
 			scrape := func() {
 				scraper := p.Dial().Send(scenario.Request("GET", s.path, "", "Accept-Encoding: gzip", "Connection: close"))

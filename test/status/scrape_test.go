@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,12 +22,21 @@ var scrapes = []struct{ name, path string }{
 
 // startSites starts sites that have each had a request.
 func startSites(t testing.TB, sites int) *scenario.Proxy {
+	return startSitesWith(t, sites, func(int) string { return "" })
+}
+
+// ownBackend gives each site a backend, which is never asked.
+func ownBackend(site int) string {
+	return fmt.Sprintf("location /app { proxy_pass http://127.1.%d.%d:9; }", site/250, site%250+1)
+}
+
+func startSitesWith(t testing.TB, sites int, more func(site int) string) *scenario.Proxy {
 	var config strings.Builder
 	config.WriteString(`keepalive_requests 100000000; send_timeout 1h; access_log off; vhost_traffic_status_zone;
 		server { listen {{listen}} sndbuf=128k;
 			location = /status { warmline_status; } location /vts { vhost_traffic_status_display; } location / { return 204; } }`)
 	for i := range sites {
-		fmt.Fprintf(&config, "server { listen {{listen}}; server_name site%d.test; location / { return 204; } }\n", i)
+		fmt.Fprintf(&config, "server { listen {{listen}}; server_name site%d.test; location / { return 204; } %s }\n", i, more(i))
 	}
 	p := scenario.Start(t, config.String(), scenario.None)
 	visitSites(p, sites)
@@ -75,5 +85,24 @@ func TestSlowScraperGetsTheFiguresOfOneMoment(t *testing.T) {
 	scenario.Must(t, err)
 	if got := total(string(body), series); got != sites {
 		t.Errorf("the slow scrape counts %d requests, want %d", got, sites)
+	}
+}
+
+// Garbage starts the collector, which delays the loops.
+func TestScrapesLeaveLittleGarbage(t *testing.T) {
+	begin(t)
+	const sites, bytesEach = 500, 2 << 10
+	p := startSitesWith(t, sites, ownBackend)
+	heap := func() int { return int(total(p.Get("/status").Body, "warmline_heap_bytes")) }
+	var growth []int
+	before := heap()
+	for range 9 {
+		after := heap()
+		growth = append(growth, max(after-before, before-after)/sites) // a fall is a collection
+		before = after
+	}
+	slices.Sort(growth)
+	if median := growth[len(growth)/2]; median > bytesEach {
+		t.Errorf("scrapes allocate %v bytes for each site and its backend, want at most %d", growth, bytesEach)
 	}
 }

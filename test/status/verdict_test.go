@@ -233,7 +233,7 @@ func TestFailingServer(t *testing.T) {
 	addrs := []string{scenario.Serve(t, answerOK).Addr, scenario.FreeAddr(t)}
 	p := scenario.Start(t, `upstream app { server {{index . 0}}; server {{index . 1}} fail_timeout=1h; }`+site, addrs)
 	provoke(t, p, status.ServerFailing, addrs[1]+` of "app" refuses connections.*has reached .max_fails`, func() { get(p, "/", 100) })
-	if r := report(t, p); len(r.Verdicts) != 1 || r.Upstreams[0].Servers[1].State != status.Failed || r.Upstreams[0].Retries["error"] != 1 {
+	if r := report(t, p); len(r.Verdicts) != 1 || r.Upstreams[0].Servers[1].State != status.Failed || r.Upstreams[0].Retries.Of("error") != 1 {
 		t.Error(r.Text(false))
 	}
 }

@@ -45,7 +45,13 @@ func (w *Writer) Name(name *string) {
 
 // List writes a member that is an array. write must write one value for each item.
 func List[T any](w *Writer, name string, items []T, write func(*T)) {
-	w.begin(name, '[')
+	w.plainName(name)
+	Array(w, items, write)
+}
+
+// Array writes an array as a value. write must write one value for each item.
+func Array[T any](w *Writer, items []T, write func(*T)) {
+	w.begin('[')
 	for i := 0; i < len(items) && !w.failed; i++ {
 		write(&items[i])
 	}
@@ -54,7 +60,8 @@ func List[T any](w *Writer, name string, items []T, write func(*T)) {
 
 // Map writes a member that is an object. write must write one name and one value for each item.
 func Map[T any](w *Writer, name string, items []T, write func(*T)) {
-	w.begin(name, '{')
+	w.plainName(name)
+	w.begin('{')
 	for i := 0; i < len(items) && !w.failed; i++ {
 		write(&items[i])
 	}
@@ -67,12 +74,17 @@ func (w *Writer) Close() {
 	w.flush()
 }
 
-// begin takes a name that needs no escapes.
-func (w *Writer) begin(name string, bracket byte) {
+// plainName is Name for one that needs no escapes.
+func (w *Writer) plainName(name string) {
 	w.separate()
 	w.part.WriteByte('"')
 	w.part.WriteString(name)
 	w.part.WriteString(`":`)
+	w.follows = false
+}
+
+func (w *Writer) begin(bracket byte) {
+	w.separate()
 	w.part.WriteByte(bracket)
 	w.follows = false
 }

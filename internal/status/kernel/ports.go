@@ -24,7 +24,7 @@ type portUse struct{ open, timeWait int }
 
 // SurveyPorts counts the TCP sockets towards each of the destinations.
 func SurveyPorts(destinations []netip.AddrPort) (*PortSurvey, error) {
-	s := &PortSurvey{used: map[netip.AddrPort]map[netip.Addr]portUse{}}
+	s := &PortSurvey{used: make(map[netip.AddrPort]map[netip.Addr]portUse, len(destinations))}
 	text, err := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range")
 	if err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func SurveyPorts(destinations []netip.AddrPort) (*PortSurvey, error) {
 	_, _ = fmt.Sscan(string(text), &s.reuse)
 	families := map[uint8]bool{}
 	for _, d := range destinations {
-		s.used[d] = map[netip.Addr]portUse{}
+		s.used[d] = nil
 		if d.Addr().Is4() {
 			families[unix.AF_INET] = true
 		} else {
@@ -54,9 +54,13 @@ func SurveyPorts(destinations []netip.AddrPort) (*PortSurvey, error) {
 }
 
 func (s *PortSurvey) count(local, remote netip.AddrPort, timeWait bool) {
-	bySource := s.used[remote]
-	if port := int(local.Port()); bySource == nil || port < s.low || port > s.high {
+	bySource, surveyed := s.used[remote]
+	if port := int(local.Port()); !surveyed || port < s.low || port > s.high {
 		return
+	}
+	if bySource == nil {
+		bySource = map[netip.Addr]portUse{}
+		s.used[remote] = bySource
 	}
 	use := bySource[local.Addr()]
 	if timeWait {

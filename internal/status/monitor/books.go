@@ -184,16 +184,18 @@ func (r *roster) clearWindow() {
 	}
 }
 
-// sitesInARow take about half a millisecond to describe.
-const sitesInARow = 256
+// yieldNowAndThen is called with the number of each site or upstream that is worked on.
+func yieldNowAndThen(i int) {
+	const inARow = 256 // take about half a millisecond
+	if i%inARow == inARow-1 {
+		kernel.Yield()
+	}
+}
 
 // describe returns the sites for a report.
 func (r *roster) describe(into *storage, now *sample, window status.Seconds) []status.Site {
-	into.empty(r)
 	for i, s := range r.sites {
-		if i%sitesInARow == sitesInARow-1 {
-			kernel.Yield()
-		}
+		yieldNowAndThen(i)
 		into.sites = append(into.sites, s.describe(into, now, window))
 	}
 	return into.sites

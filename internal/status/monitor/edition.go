@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"warmline/internal/metric"
 	"warmline/internal/status"
 )
 
@@ -18,17 +19,20 @@ type edition struct {
 // A reader is one call of [Monitor.Lend].
 type reader struct{ recall func() }
 
-// storage holds the parts of a report that grow with the number of sites.
+// storage holds the parts of a report that grow with the number of sites and servers.
 type storage struct {
-	sites   []status.Site
-	routes  []status.Route
-	usages  []status.Usage
-	healths []status.Health
-	scratch status.Scratch
+	upstreams []status.Upstream
+	servers   []status.Server
+	spreads   stock[metric.Spread]
+	sites     []status.Site
+	routes    []status.Route
+	usages    []status.Usage
+	healths   []status.Health
+	scratch   status.Scratch
 }
 
 // empty makes room at once, so that nothing moves while the report is written.
-func (s *storage) empty(r *roster) {
+func (s *storage) empty(r *roster, now *sample) {
 	var routes, usages, healths int
 	for _, site := range r.sites {
 		parts := 0
@@ -48,7 +52,13 @@ func (s *storage) empty(r *roster) {
 	}
 	sites := len(r.sites) + 1 // never nil, which JSON has as null
 	growth := shortfall(s.sites, sites) + shortfall(s.routes, routes) + shortfall(s.usages, usages) + shortfall(s.healths, healths)
-	allowGrowth(2 * growth) // the verdicts and the formats take up to as much again
+	growth *= 2 // the verdicts and the formats take up to as much again
+	upstreams, servers := len(now.upstreams)+1, now.serverStock.used+1
+	growth += shortfall(s.upstreams, upstreams) + shortfall(s.servers, servers) + s.spreads.shortfall(now.spreadStock.used)
+	allowGrowth(growth)
+	s.upstreams = slices.Grow(s.upstreams[:0], upstreams)
+	s.servers = slices.Grow(s.servers[:0], servers)
+	s.spreads.empty()
 	s.sites = slices.Grow(s.sites[:0], sites)
 	s.routes = slices.Grow(s.routes[:0], routes)
 	s.usages = slices.Grow(s.usages[:0], usages)
@@ -92,7 +102,7 @@ func (m *Monitor) borrow(asOf time.Time, r *reader) *edition {
 		if s == nil {
 			s = new(storage)
 		}
-		m.latest = &edition{report: m.report(m.sample(), s), storage: s}
+		m.latest = &edition{report: m.report(s), storage: s}
 	}
 	if len(m.latest.readers) == 0 {
 		m.lent = append(m.lent, m.latest)

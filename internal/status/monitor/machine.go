@@ -23,7 +23,7 @@ func (m *machine) refresh(now *sample) {
 	if began.Before(m.stale) {
 		return
 	}
-	var destinations []netip.AddrPort
+	destinations := make([]netip.AddrPort, 0, len(now.servers))
 	for _, server := range now.servers {
 		if server.addr.IP.IsValid() {
 			destinations = append(destinations, server.addr.IP)

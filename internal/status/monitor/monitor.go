@@ -61,6 +61,8 @@ type Monitor struct {
 	lent []*edition
 	// spare is the storage of an edition that nobody reads any more, or nil.
 	spare *storage
+	// spareSample is one that nothing is counted from any more, or nil.
+	spareSample *sample
 }
 
 // Keep returns the worker's monitor, which will watch backends once the
@@ -107,6 +109,7 @@ func (m *Monitor) watch(sites *roster, backends []*upstreams.Set, charted bool) 
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.backends = backends
+	m.spareSample = nil // it may be for far more servers
 	m.roster.Swap(sites).giveWayTo(sites)
 	m.restoreDrains()
 	m.saveDrains()    // the configuration may have dropped a drained server
@@ -154,6 +157,9 @@ func (m *Monitor) tick() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := m.sample()
+	defer m.discard(now)
+	defer m.discard(m.windowStart)
+	defer m.discard(m.lastPoint)
 	if len(m.lent) == 0 {
 		m.retireLatest()
 	}
@@ -181,8 +187,8 @@ func (s *sample) pointSince(earlier *sample) status.Point {
 			sum.Add(&server.total, 1)
 			before := cmp.Or(earlier.servers[server.id], &unknownServer)
 			sum.Add(&before.total, -1)
-			if since := server.timesSince(before); since != nil {
-				times.Add(since, 1)
+			if server.answeredSince(before) {
+				server.addTimesSince(before, &times)
 			}
 		}
 	}
@@ -210,14 +216,17 @@ func (m *Monitor) History() []status.Point {
 func (m *Monitor) Report() *status.Report {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.report(m.sample(), new(storage))
+	return m.report(new(storage))
 }
 
-func (m *Monitor) report(now *sample, s *storage) *status.Report {
+func (m *Monitor) report(s *storage) *status.Report {
+	now := m.sample()
+	defer m.discard(now)
+	s.empty(m.roster.Load(), now)
 	r := &status.Report{
 		Version: m.version, Time: now.time, Started: m.started, Reloads: m.rt.Generations() - 1, Loops: len(m.rt.Loops),
 		Window:  status.InSeconds(now.time.Sub(m.windowStart.time)),
-		Clients: now.clients, Counters: now.counters, Upstreams: make([]status.Upstream, len(now.upstreams)),
+		Clients: now.clients, Counters: now.counters,
 	}
 	r.Clients.Service = service(&now.outcomes, &m.windowStart.outcomes)
 	r.Clients.Hanging = now.hanging
@@ -232,15 +241,22 @@ func (m *Monitor) report(now *sample, s *storage) *status.Report {
 	r.Certificates = m.roster.Load().certificates
 	r.Goroutines = runtime.NumGoroutine()
 	r.Descriptors = status.Descriptors{Open: m.machine.open, Limit: m.machine.limit, Sockets: now.sockets, SocketLimit: now.socketLimit}
-	for i, u := range now.upstreams {
-		r.Upstreams[i] = u.since(m.windowStart)
-		for j, server := range u.servers {
-			r.Upstreams[i].Servers[j] = server.since(m.windowStart, now)
-			r.Upstreams[i].Servers[j].Ports = m.machine.towards(server.addr)
-		}
-	}
+	r.Upstreams = m.describeUpstreams(s, now)
 	r.Complete(&s.scratch)
 	return r
+}
+
+func (m *Monitor) describeUpstreams(into *storage, now *sample) []status.Upstream {
+	for i, u := range now.upstreams {
+		yieldNowAndThen(i)
+		first := len(into.servers)
+		for _, server := range u.servers {
+			described := keep(&into.servers, server.since(m.windowStart, now, into))
+			described.Ports = m.machine.towards(server.addr)
+		}
+		keep(&into.upstreams, u.since(m.windowStart)).Servers = into.servers[first:]
+	}
+	return into.upstreams
 }
 
 func heapInUse() int64 {

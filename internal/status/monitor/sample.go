@@ -3,7 +3,6 @@ package monitor
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"syscall"
 	"time"
@@ -35,6 +34,14 @@ type sample struct {
 	upstreams            []*upstreamSample
 	byPool               map[*pool.Pool]*upstreamSample
 	servers              map[serverID]*serverSample
+	stocks
+}
+
+// stocks hold the parts of a sample that grow with the number of servers.
+type stocks struct {
+	upstreamStock stock[upstreamSample]
+	serverStock   stock[serverSample]
+	spreadStock   stock[metric.Spread]
 }
 
 type upstreamSample struct {
@@ -85,8 +92,35 @@ type serverSample struct {
 // unknownServer stands for one that an earlier sample lacks.
 var unknownServer serverSample
 
+// emptySample uses the memory of the spare sample, if there is one.
+func (m *Monitor) emptySample() *sample {
+	s := m.spareSample
+	m.spareSample = nil
+	if s == nil {
+		s = &sample{byPool: map[*pool.Pool]*upstreamSample{}, servers: map[serverID]*serverSample{}}
+	}
+	if earlier := m.nextStart; earlier != nil {
+		servers := len(earlier.servers)
+		allowGrowth(s.upstreamStock.shortfall(len(earlier.byPool)) + s.serverStock.shortfall(servers) + s.spreadStock.shortfall(servers))
+	}
+	clear(s.byPool)
+	clear(s.servers)
+	s.upstreamStock.empty()
+	s.serverStock.empty()
+	s.spreadStock.empty()
+	*s = sample{time: time.Now(), clock: loop.Clock(), upstreams: s.upstreams[:0], byPool: s.byPool, servers: s.servers, stocks: s.stocks}
+	return s
+}
+
+// discard makes a sample the spare one, unless it is still counted from.
+func (m *Monitor) discard(s *sample) {
+	if s != nil && s != m.windowStart && s != m.nextStart && s != m.lastPoint {
+		m.spareSample = s
+	}
+}
+
 func (m *Monitor) sample() *sample {
-	s := &sample{time: time.Now(), clock: loop.Clock(), byPool: map[*pool.Pool]*upstreamSample{}, servers: map[serverID]*serverSample{}}
+	s := m.emptySample()
 	for _, block := range m.blocks() {
 		s.addBlock(block)
 	}
@@ -103,7 +137,6 @@ func (m *Monitor) sample() *sample {
 	for _, u := range s.upstreams {
 		u.askedCloses = make([]askedCloses, len(m.rt.Shards))
 	}
-	servers := slices.Collect(maps.Values(s.servers))
 	mostSheets := 0
 	for _, shard := range m.rt.Shards {
 		shard.Call(func() {
@@ -111,7 +144,7 @@ func (m *Monitor) sample() *sample {
 			mostSheets = max(mostSheets, len(m.ledger[shard.ID]))
 		})
 		visit(shard, s.upstreams, (*upstreamSample).addLoop)
-		visit(shard, servers, (*serverSample).addLoop)
+		visit(shard, s.serverStock.taken(), func(server *serverSample, l *loop.Loop) { server.addLoop(l, &s.spreadStock) })
 		for _, u := range s.upstreams {
 			u.countAskedCloses(shard.ID)
 		}
@@ -145,7 +178,8 @@ func (s *sample) wall(at loop.Instant) time.Time {
 }
 
 func (s *sample) addUpstream(p *pool.Pool) *upstreamSample {
-	u := &upstreamSample{pool: p, policy: p.Policy(), method: status.RoundRobin}
+	u := s.upstreamStock.take()
+	*u = upstreamSample{pool: p, policy: p.Policy(), method: status.RoundRobin}
 	s.upstreams = append(s.upstreams, u)
 	s.byPool[p] = u
 	return u
@@ -165,7 +199,8 @@ func (s *sample) addBlock(block *upstreams.Block) {
 		id := serverID{u.pool, member.Dest}
 		server := s.servers[id]
 		if server == nil { // else it is listed twice
-			server = &serverSample{id: id, key: member.Dest, addr: member.Addr, name: member.Name, state: stateOf(member), backup: member.Backup}
+			server = s.serverStock.take()
+			*server = serverSample{id: id, key: member.Dest, addr: member.Addr, name: member.Name, state: stateOf(member), backup: member.Backup}
 			server.maxFails = member.MaxFails
 			server.failTimeout = member.FailTimeout
 			server.learned = server.addGauges(member.Dest)
@@ -225,7 +260,8 @@ func service(now, earlier *metric.Summary) status.Service {
 
 // addAdHoc adds the addresses from variables as one server, since clients may choose them.
 func (s *sample) addAdHoc(p *pool.Pool) {
-	server := &serverSample{id: serverID{pool: p}, name: balance.AdHocName, state: status.Up, weight: 1}
+	server := s.serverStock.take()
+	*server = serverSample{id: serverID{pool: p}, name: balance.AdHocName, state: status.Up, weight: 1}
 	for _, dest := range p.Dests() {
 		server.learned.Needed += server.addGauges(dest).Needed
 	}
@@ -291,7 +327,7 @@ func (u *upstreamSample) countAskedCloses(loopID int) {
 	}
 }
 
-func (s *serverSample) addLoop(l *loop.Loop) {
+func (s *serverSample) addLoop(l *loop.Loop, spreads *stock[metric.Spread]) {
 	var account *pool.Account
 	if s.key == nil {
 		account = s.id.pool.Summed(l)
@@ -309,7 +345,7 @@ func (s *serverSample) addLoop(l *loop.Loop) {
 		return
 	}
 	if s.times == nil {
-		s.times = new(metric.Spread)
+		s.times = spreads.take()
 	}
 	s.times.Add(&account.Times, 1)
 }
@@ -317,7 +353,7 @@ func (s *serverSample) addLoop(l *loop.Loop) {
 func (u *upstreamSample) since(earlier *sample) status.Upstream {
 	return status.Upstream{
 		Name: status.Printable(u.pool.Name), Method: u.method, Policy: *u.policy, BlockAt: status.Printable(u.opening.String()),
-		Peak: u.peak, Waiting: u.waiting, CloseCauses: u.closeCausesSince(earlier), Servers: make([]status.Server, len(u.servers)),
+		Peak: u.peak, Waiting: u.waiting, CloseCauses: u.closeCausesSince(earlier),
 	}
 }
 
@@ -334,7 +370,7 @@ func (u *upstreamSample) closeCausesSince(earlier *sample) (causes []pool.CloseC
 	return causes
 }
 
-func (s *serverSample) since(earlier, now *sample) status.Server {
+func (s *serverSample) since(earlier, now *sample, into *storage) status.Server {
 	server := status.Server{
 		Address: balance.AdHocName, Name: status.Printable(s.name), State: s.state, Weight: s.weight, Backup: s.backup,
 		Traffic: status.Traffic{Active: s.active, Idle: s.idle, Queued: s.queued, Total: s.total, InWindow: s.total},
@@ -356,7 +392,10 @@ func (s *serverSample) since(earlier, now *sample) status.Server {
 	server.Steady = before.state == status.Up
 	server.Service = service(&s.outcomes, &before.outcomes)
 	server.Since = now.wall(s.outcomes.Since())
-	server.Times = s.timesSince(before)
+	if s.answeredSince(before) {
+		server.Times = into.spreads.take()
+		s.addTimesSince(before, server.Times)
+	}
 	server.Pace = s.pace
 	server.DialErrno = s.dialErrno
 	server.MaxFails = s.maxFails
@@ -368,15 +407,15 @@ func (s *serverSample) since(earlier, now *sample) status.Server {
 	return server
 }
 
-// timesSince is nil if the server has not answered meanwhile.
-func (s *serverSample) timesSince(before *serverSample) *metric.Spread {
-	switch {
-	case s.total.ResponseTime.Count() == before.total.ResponseTime.Count():
-		return nil
-	case before.times == nil:
-		return s.times
+func (s *serverSample) answeredSince(before *serverSample) bool {
+	return s.total.ResponseTime.Count() != before.total.ResponseTime.Count()
+}
+
+func (s *serverSample) addTimesSince(before *serverSample, sum *metric.Spread) {
+	if s.times != nil {
+		sum.Add(s.times, 1)
 	}
-	since := *s.times
-	since.Add(before.times, -1)
-	return &since
+	if before.times != nil {
+		sum.Add(before.times, -1)
+	}
 }

@@ -129,13 +129,13 @@ func (d *display) writeServerZones(w *jsonstream.Writer) {
 }
 
 func (d *display) writeUpstreamZones(w *jsonstream.Writer) {
-	var servers []backendJSON
+	var server backendJSON
+	writeServer := func(b *backend) {
+		server = b.json()
+		w.Value(&server)
+	}
 	jsonstream.Map(w, "upstreamZones", d.groups, func(z *upstreamZone) {
-		servers = servers[:0]
-		for i := range z.servers {
-			servers = append(servers, z.servers[i].json())
-		}
 		w.Name(&z.name)
-		w.Value(&servers)
+		jsonstream.Array(w, z.servers, writeServer)
 	})
 }

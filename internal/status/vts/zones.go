@@ -30,9 +30,11 @@ type display struct {
 	report   *status.Report
 	hostName string
 	servers  []serverZone
-	// byName indexes servers while they are added.
+	groups   []upstreamZone
+	// backends are those of all groups.
+	backends []backend
+	// byName indexes servers, and then backends, while they are added.
 	byName map[string]int
-	groups []upstreamZone
 }
 
 const classes = 5
@@ -88,7 +90,9 @@ func arrange(r *status.Report, o *Options) *display {
 
 func (d *display) release() {
 	clear(d.byName)
-	*d = display{servers: d.servers[:0], byName: d.byName}
+	clear(d.groups)
+	clear(d.backends)
+	*d = display{servers: d.servers[:0], groups: d.groups[:0], backends: d.backends[:0], byName: d.byName}
 	displays.Put(d)
 }
 
@@ -146,57 +150,65 @@ func (c *counts) addResponses(codes *metric.Codes, factor int64) {
 const noGroups = "::nogroups"
 
 func (d *display) addUpstreams() {
-	loose := upstreamZone{name: noGroups}
-	for i := range d.report.Upstreams {
-		u := &d.report.Upstreams[i]
-		if u.Policy.Sessions || len(u.Servers) == 0 {
+	for u := range d.upstreams {
+		if u.BlockAt == "" {
 			continue
 		}
-		zone := &loose
-		if u.BlockAt != "" {
-			d.groups = append(d.groups, upstreamZone{name: u.Name})
-			zone = &d.groups[len(d.groups)-1]
+		first := len(d.backends)
+		for i := range u.Servers {
+			d.backends = append(d.backends, newBackend(&u.Servers[i]))
 		}
-		for j := range u.Servers {
-			zone.add(&u.Servers[j])
+		d.groups = append(d.groups, upstreamZone{u.Name, d.backends[first:]})
+	}
+	first := len(d.backends)
+	clear(d.byName)
+	for u := range d.upstreams {
+		if u.BlockAt != "" {
+			continue
+		}
+		for i := range u.Servers {
+			d.addUngrouped(newBackend(&u.Servers[i]))
 		}
 	}
-	loose.merge()
-	if len(loose.servers) > 0 {
-		d.groups = append(d.groups, loose)
+	if len(d.backends) > first {
+		d.groups = append(d.groups, upstreamZone{noGroups, d.backends[first:]})
 	}
 }
 
-// add counts bytes as the module does: "in" is towards the backend.
-func (z *upstreamZone) add(s *status.Server) {
+// upstreams yields those that the module would show.
+func (d *display) upstreams(yield func(*status.Upstream) bool) {
+	for i := range d.report.Upstreams {
+		if u := &d.report.Upstreams[i]; !u.Policy.Sessions && len(u.Servers) > 0 && !yield(u) {
+			return
+		}
+	}
+}
+
+// newBackend counts bytes as the module does: "in" is towards the backend.
+func newBackend(s *status.Server) backend {
 	c := counts{
 		requests: s.Duration.Count, in: s.SentBytes, out: s.ReceivedBytes,
 		spent: s.Duration.Sum, mean: status.InSeconds(s.InWindow.Duration.Mean()),
 	}
 	c.addResponses(&s.Responses, 1)
-	z.servers = append(z.servers, backend{s, c})
+	return backend{s, c}
 }
 
-// merge joins the servers at one address, to which several names may lead.
-func (z *upstreamZone) merge() {
-	all := z.servers
-	z.servers = nil
-	indexes := map[string]int{}
-	for _, b := range all {
-		i, known := indexes[b.Address]
-		if !known {
-			indexes[b.Address] = len(z.servers)
-			z.servers = append(z.servers, b)
-			continue
-		}
-		sum := &z.servers[i].counts
-		sum.requests += b.requests
-		sum.in += b.in
-		sum.out += b.out
-		sum.spent += b.spent
-		sum.mean = max(sum.mean, b.mean)
-		metric.AddEach(sum.byClass[:], b.byClass[:], 1)
+// addUngrouped joins the servers at one address, to which several names may lead.
+func (d *display) addUngrouped(b backend) {
+	i, known := d.byName[b.Address]
+	if !known {
+		d.byName[b.Address] = len(d.backends)
+		d.backends = append(d.backends, b)
+		return
 	}
+	sum := &d.backends[i].counts
+	sum.requests += b.requests
+	sum.in += b.in
+	sum.out += b.out
+	sum.spent += b.spent
+	sum.mean = max(sum.mean, b.mean)
+	metric.AddEach(sum.byClass[:], b.byClass[:], 1)
 }
 
 func (d *display) connections() map[string]int64 {
