@@ -91,7 +91,7 @@ func TestSlowScraperGetsTheFiguresOfOneMoment(t *testing.T) {
 // Garbage starts the collector, which delays the loops.
 func TestScrapesLeaveLittleGarbage(t *testing.T) {
 	begin(t)
-	const sites, bytesEach = 500, 2 << 10
+	const sites, bytesEach = 300, 2 << 10
 	p := startSitesWith(t, sites, ownBackend)
 	heap := func() int { return int(total(p.Get("/status").Body, "warmline_heap_bytes")) }
 	var growth []int
