@@ -176,6 +176,9 @@ func (c *Client) OnClose(f func()) {
 	extras.onClose = append(extras.onClose, f)
 }
 
+// HasOnClose tells that [Client.OnClose] has been called.
+func (c *Client) HasOnClose() bool { return c.extras != nil && len(c.extras.onClose) > 0 }
+
 // Abort closes the connection now, whatever it is doing.
 func (c *Client) Abort() {
 	if c.state != Greeting {

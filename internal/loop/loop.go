@@ -78,6 +78,9 @@ type Loop struct {
 	// posted is the inbox before, of which ran have run. The two swap.
 	posted []func()
 	ran    int
+
+	// wakeSet is last, as it learns from the fields before it.
+	wakeSet wakeSet
 }
 
 // New returns a loop that is not running yet.

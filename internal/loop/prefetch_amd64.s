@@ -27,3 +27,25 @@ TEXT ·goroutine(SB), NOSPLIT, $0-8
 	MOVQ (TLS), AX
 	MOVQ AX, ret+0(FP)
 	RET
+
+TEXT ·prefetchEach(SB), NOSPLIT, $0-24
+	MOVQ  addresses_base+0(FP), SI
+	MOVQ  addresses_len+8(FP), CX
+	TESTQ CX, CX
+	JEQ   done
+
+line:
+	MOVQ       (SI), AX
+	PREFETCHT0 (AX)
+	ADDQ       $8, SI
+	DECQ       CX
+	JNE        line
+
+done:
+	RET
+
+TEXT ·wordAt(SB), NOSPLIT, $0-16
+	MOVQ address+0(FP), AX
+	MOVQ (AX), AX
+	MOVQ AX, ret+8(FP)
+	RET

@@ -31,6 +31,19 @@ func counted(n, _ uintptr, errno syscall.Errno) (int, error) {
 	return int(n), nil
 }
 
+// systemCall is syscall.RawSyscall6 for the calls that every request makes, and returns the errno negated. The kernel
+// leaves the processor unable to predict returns, so each of that function's layers costs much.
+//
+//go:noescape
+func systemCall(number, fd int, memory unsafe.Pointer, length, argument int) int
+
+func countOrFailure(result int) (int, error) {
+	if result < 0 {
+		return 0, failure(syscall.Errno(-result))
+	}
+	return result, nil
+}
+
 func epollAdd(epollFD, fd int, events uint32, serial int32) error {
 	return unix.EpollCtl(epollFD, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: events, Fd: int32(fd), Pad: serial})
 }
@@ -39,9 +52,8 @@ func epollDelete(epollFD, fd int) error { return unix.EpollCtl(epollFD, unix.EPO
 
 // epollWait keeps the caller's processor, however long it waits. See wait.go.
 func epollWait(epollFD int, events *[batchSize]unix.EpollEvent, timeout int) (count int, interrupted bool) {
-	count, err := counted(syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epollFD),
-		uintptr(unsafe.Pointer(events)), batchSize, uintptr(timeout), 0, 0))
-	return count, err != nil
+	count = systemCall(unix.SYS_EPOLL_PWAIT, epollFD, unsafe.Pointer(events), batchSize, timeout)
+	return max(count, 0), count < 0
 }
 
 // setTimer cannot fail: its arguments are valid by construction.
@@ -61,13 +73,11 @@ func shutdown(fd int32, how int) error {
 }
 
 func recv(fd int32, p []byte, flags int) (int, error) {
-	return counted(syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd),
-		uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), uintptr(flags), 0, 0))
+	return countOrFailure(systemCall(unix.SYS_RECVFROM, int(fd), unsafe.Pointer(unsafe.SliceData(p)), len(p), flags))
 }
 
 func send(fd int32, p []byte, flags int) (int, error) {
-	return counted(syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd),
-		uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), uintptr(flags|unix.MSG_NOSIGNAL), 0, 0))
+	return countOrFailure(systemCall(unix.SYS_SENDTO, int(fd), unsafe.Pointer(unsafe.SliceData(p)), len(p), flags|unix.MSG_NOSIGNAL))
 }
 
 func sendBoth(fd int32, a, b []byte, flags int) (int, error) {

@@ -62,6 +62,9 @@ func (t *Task) serve(yield func(struct{}) bool) {
 	for more := true; more; more = yield(struct{}{}) {
 		t.workingSet.restart()
 		t.runJob()
+		if t.Loop.wakeSet.outdated {
+			t.renewWakeSet()
+		}
 		t.job = nil
 		t.work = 0
 		t.Client = nil
@@ -71,12 +74,17 @@ func (t *Task) serve(yield func(struct{}) bool) {
 }
 
 func (t *Task) runJob() {
+	returned := false // saves the call of recover
 	defer func() {
+		if returned {
+			return
+		}
 		if cause := recover(); cause != nil {
 			t.Loop.Report(Panic(cause))
 		}
 	}()
 	t.job.Run(t)
+	returned = true
 }
 
 // OnEvent wakes the task, which makes it a Handler.
@@ -101,6 +109,9 @@ func (t *Task) Park(deadline Instant) bool {
 	t.timer.Set(deadline)
 	t.work = 0
 	t.workingSet.stackEnd = stackPointer()
+	if t.Loop.wakeSet.outdated {
+		t.renewWakeSet()
+	}
 	t.yield(struct{}{})
 	return true
 }

@@ -123,6 +123,9 @@ func (l *Loop) fillBatch(hasWork bool) {
 	}
 	began := l.now
 	l.now = Clock()
+	if l.now-began >= longSleep {
+		l.wakeSet.fetch()
+	}
 	if w.polls > 1 {
 		w.unparked = l.now
 	} else if ran := l.now - w.unparked; ran >= preemptedAfter || ran >= longRun && hasOtherLoops() {

@@ -76,8 +76,16 @@ func UsesAll[T any](t *Task, s []T) {
 // tasks and what they use leave their free lists in the same order.
 func (f *workingSet) restart() {
 	f.count = 0
-	f.stackTop = stackPointer() + 2*cacheLine
+	f.stackTop = stackPointer()
 	f.goroutine = goroutine()
+}
+
+// stack returns the part of its stack that the task used when it last waited, or nothing if that has moved since.
+func (f *workingSet) stack() span {
+	if f.stackTop-f.stackEnd >= deepestStack {
+		return span{}
+	}
+	return span{f.stackEnd - stackMargin, f.stackTop}
 }
 
 func stackPointer() uintptr {
@@ -94,10 +102,8 @@ func (t *Task) fetchWorkingSet() {
 	f := &t.workingSet
 	// A func value is the address of its closure, which holds the coroutine's state.
 	resume, yield := *(*uintptr)(unsafe.Pointer(&t.resume)), *(*uintptr)(unsafe.Pointer(&t.yield))
-	var stack span
-	if f.stackTop-f.stackEnd < deepestStack { // not so if the stack has moved
-		stack = span{f.stackEnd - stackMargin, f.stackTop}
-	}
+	stack := f.stack()
+	stack.to += 2 * cacheLine // the frames that began the job
 	prefetch([]span{{f.goroutine, f.goroutine + goroutineSize}, {resume, resume + cacheLine}, {yield, yield + cacheLine}, stack})
 	prefetch(f.spans[:f.count])
 }

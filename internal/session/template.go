@@ -163,6 +163,9 @@ type SizeValue struct {
 	template *Template
 }
 
+// IsZero tells that the size is always 0.
+func (v *SizeValue) IsZero() bool { return v.fixed == 0 && v.template == nil }
+
 // SizeValue compiles a size. Its signature suits [conf.Value].
 func (b *Builder) SizeValue(c *conf.Call, text string) (v SizeValue, err error) {
 	if strings.Contains(text, "$") {

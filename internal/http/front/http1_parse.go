@@ -17,12 +17,10 @@ func (s *http1Stream) parseHead(head string) httpd.Result {
 	}
 	var line http1.RequestLine
 	r.Line = text
-	switch err := http1.ParseRequestLine(text, &line); {
-	case err == http1.ErrVersion:
-		return r.Refuse(httpd.StatusVersionNotSupported, "client sent invalid version")
-	case err != nil:
-		return r.Refuse(httpd.StatusBadRequest, "client sent %v", err)
-	case !complete:
+	if err := http1.ParseRequestLine(text, &line); err != nil {
+		return refuseLine(r, err)
+	}
+	if !complete {
 		return r.Refuse(httpd.StatusURITooLong, "client sent too long URI")
 	}
 	r.Method = line.Method
@@ -42,6 +40,13 @@ func (s *http1Stream) parseHead(head string) httpd.Result {
 		}
 	}
 	return s.endHead()
+}
+
+func refuseLine(r *httpd.Request, err error) httpd.Result {
+	if err == http1.ErrVersion {
+		return r.Refuse(httpd.StatusVersionNotSupported, "client sent invalid version")
+	}
+	return r.Refuse(httpd.StatusBadRequest, "client sent %v", err)
 }
 
 func parseFields(r *httpd.Request, rest string, budget *headBudget) httpd.Result {

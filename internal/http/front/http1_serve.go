@@ -81,7 +81,11 @@ func (c *conn) Run(t *loop.Task) {
 		c.startHTTP2(c.firstServer(c.service()))
 		return
 	}
+	returned := false // saves the call of recover
 	defer func() {
+		if returned {
+			return
+		}
 		if cause := recover(); cause != nil {
 			c.Loop.Report(loop.Panic(cause))
 			c.Reset()
@@ -89,6 +93,11 @@ func (c *conn) Run(t *loop.Task) {
 			c.releaseRequest()
 		}
 	}()
+	c.serveRequests(t)
+	returned = true
+}
+
+func (c *conn) serveRequests(t *loop.Task) {
 	for {
 		s := c.newHTTP1Stream(t)
 		c.stream = s

@@ -85,7 +85,7 @@ func (s *http1Stream) appendHead(head []byte) []byte {
 		head = http1.AppendField(head, "Content-Type", r.FullContentType())
 	}
 	if out.Length >= 0 {
-		head = append(strconv.AppendInt(append(head, "Content-Length: "...), out.Length, 10), "\r\n"...)
+		head = appendLength(head, out.Length)
 	}
 	if s.framing == chunked {
 		head = append(head, "Transfer-Encoding: chunked\r\n"...)
@@ -97,6 +97,17 @@ func (s *http1Stream) appendHead(head []byte) []byte {
 		head = append(strconv.AppendInt(append(head, "Keep-Alive: timeout="...), int64(announced/time.Second), 10), "\r\n"...)
 	}
 	return append(appendFields(head, out.Header), "\r\n"...)
+}
+
+// appendLength does without strconv, whose code and table cost a quiet server three pages of memory to fetch.
+func appendLength(head []byte, length int64) []byte {
+	var digits [19]byte
+	first := len(digits)
+	for rest := length; rest > 0 || first == len(digits); rest /= 10 {
+		first--
+		digits[first] = '0' + byte(rest%10)
+	}
+	return append(append(append(head, "Content-Length: "...), digits[first:]...), "\r\n"...)
 }
 
 func (s *http1Stream) connectionOption() string {

@@ -91,11 +91,14 @@ func (r *Request) FirstReadSize(most int) int {
 
 // mayQueue tells whether n bytes that the client has not taken may be copied to the queue.
 func (o *Outbox) mayQueue(n int, mode Mode) bool {
-	if n == 0 || n <= CopyLimit && o.stuck == loop.Never {
-		return true
-	}
+	return n <= CopyLimit && o.stuck == loop.Never || o.hasRoomFor(n, mode)
+}
+
+func (o *Outbox) hasRoomFor(n int, mode Mode) bool {
 	limit := o.ahead.Memory
 	switch {
+	case n == 0:
+		return true
 	case limit == 0 && mode == Last:
 		return false // the request would wait for the client anyway
 	case limit == 0, o.spill.pending() > 0 && o.maySpill(n):

@@ -157,7 +157,9 @@ func (r *Request) writeHead() error {
 		return r.toParent.begin()
 	}
 	r.writer = r.stream
-	r.limitRate()
+	if r.Outbox.rate.set || !r.Core().LimitRate.IsZero() {
+		r.limitRate()
+	}
 	return r.stream.WriteHead()
 }
 
@@ -347,10 +349,17 @@ func (r *Request) GuessContentType() {
 
 // FullContentType returns the value of the Content-Type field.
 func (r *Request) FullContentType() string {
-	if out := &r.Out; out.Charset != "" && header.IndexFold(out.ContentType, "charset=") < 0 {
-		return r.Arena.Join(out.ContentType, "; charset=", out.Charset)
+	if r.Out.Charset == "" {
+		return r.Out.ContentType
 	}
-	return r.Out.ContentType
+	return r.typeWithCharset()
+}
+
+func (r *Request) typeWithCharset() string {
+	if header.IndexFold(r.Out.ContentType, "charset=") >= 0 {
+		return r.Out.ContentType
+	}
+	return r.Arena.Join(r.Out.ContentType, "; charset=", r.Out.Charset)
 }
 
 // ServerToken returns the value of the Server field.

@@ -72,7 +72,7 @@ func (x *Exchange) tallyShortBody(byClient bool) {
 func (x *Exchange) tallyEnd() {
 	tally := &x.attempts.Counters().Tally
 	x.endWait(tally)
-	if reader, ok := x.Relay.Protocol.(FailureReader); ok && x.receiver.state == ended && reader.ReportsFailure(&x.Response) {
+	if reader := x.Relay.failureReader; reader != nil && x.receiver.state == ended && reader.ReportsFailure(&x.Response) {
 		x.tally.outcome = metric.ServerError
 		x.R.CountAs(metric.ServerError)
 	}

@@ -38,10 +38,10 @@ func newOwners(loops int) *owners {
 func (*owners) Close() {}
 
 func (x *Exchange) ownedConns() []ownedConn {
-	if owned := x.Relay.hub.owners.loops[x.R.Loop.ID]; len(owned) > 0 {
-		return owned[x.R.Client]
+	if !x.R.Client.HasOnClose() { // as each owner has; this is quicker than the table
+		return nil
 	}
-	return nil
+	return x.Relay.hub.owners.loops[x.R.Loop.ID][x.R.Client]
 }
 
 // returnToOwnServer applies the ntlm directive.

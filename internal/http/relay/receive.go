@@ -129,7 +129,7 @@ func (x *Exchange) tryFill(limit int) error {
 // firstRead returns how much to read before the body's size is known. What is
 // read cannot be spliced, and cannot be held to a rate.
 func (x *Exchange) firstRead() int {
-	if rl := x.Relay; rl.lastWasLarge.Load() || rl.LimitRate != (session.SizeValue{}) {
+	if rl := x.Relay; rl.lastWasLarge.Load() || !rl.LimitRate.IsZero() {
 		return 1024
 	}
 	return x.R.FirstReadSize(chunkSize)

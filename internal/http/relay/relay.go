@@ -78,6 +78,8 @@ type Relay struct {
 
 	hub       *Hub
 	connector *ssl.Connector
+	// failureReader is the Protocol, if it is one.
+	failureReader FailureReader
 	// tlsHost is set if the TLS name or certificate must be settled for each request.
 	tlsHost string
 	hidden  header.Set
@@ -159,6 +161,7 @@ func (f *Family) New(b *httpd.Builder, loc *httpd.Location, protocol Protocol, b
 		Key: pool.Key{Protocol: f.Prefix}, hub: f.hub, hidden: f.hidden(s),
 		earlyHints: f.hub.common.At(loc.Scope).earlyHints, location: loc.Scope.Pos().String() + " " + loc.Name,
 	}
+	rl.failureReader, _ = protocol.(FailureReader)
 	for _, id := range []header.ID{header.Date, header.Server} {
 		if own := (header.Field{ID: id}); f.usuallyHidden.Has(&own) && !rl.hidden.Has(&own) {
 			rl.leftToBackend |= header.MaskOf(id)

@@ -85,7 +85,7 @@ func (l *local) take(key *Key, replayable bool) (c *Conn, unproven bool) {
 		if !replayable && key.Owner == 0 && l.dest.server.mayCloseSilently(l.loop.Now()) {
 			return nil, true
 		}
-		if age := l.loop.Now() - c.idleSince; age > min(presumedSafe, c.keptFor()) {
+		if age := l.loop.Now() - c.idleSince; age > presumedSafe || age > c.keptFor() {
 			if b.retireIfDue(c) {
 				continue
 			}
