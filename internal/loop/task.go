@@ -41,6 +41,8 @@ type scheduler struct {
 	// atEnd are the handlers for the end of this turn, of which ended have run.
 	atEnd []Handler
 	ended int
+	// cached tells that the tasks' working sets are not worth fetching.
+	cached bool
 }
 
 // Go starts a job on a task as soon as the current handler or task gives way.
@@ -94,7 +96,9 @@ func (t *Task) OnEvent() { t.Wake() }
 func (t *Task) Wake() {
 	if !t.queued {
 		t.queued = true
-		t.fetchSelf()
+		if !t.Loop.tasks.cached {
+			t.fetchSelf()
+		}
 		t.Loop.tasks.ready = append(t.Loop.tasks.ready, t)
 	}
 }
@@ -156,10 +160,10 @@ func (s *scheduler) runReady() {
 		t := s.ready[s.next]
 		s.ready[s.next] = nil
 		s.next++
-		if s.next == 1 {
+		if !s.cached && s.next == 1 {
 			t.fetchWorkingSet()
 		}
-		if s.next < len(s.ready) {
+		if !s.cached && s.next < len(s.ready) {
 			s.ready[s.next].fetchWorkingSet()
 		}
 		t.queued = false

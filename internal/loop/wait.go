@@ -123,9 +123,7 @@ func (l *Loop) fillBatch(hasWork bool) {
 	}
 	began := l.now
 	l.now = Clock()
-	if l.now-began >= longSleep {
-		l.wakeSet.fetch()
-	}
+	l.expectMisses(l.now - began)
 	if w.polls > 1 {
 		w.unparked = l.now
 	} else if ran := l.now - w.unparked; ran >= preemptedAfter || ran >= longRun && hasOtherLoops() {

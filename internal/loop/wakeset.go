@@ -17,6 +17,8 @@ func wordAt(address uintptr) uintptr
 const (
 	// After longSleep the processor's caches have little of the loop's left.
 	longSleep = 2 * time.Millisecond
+	// The requests of up to cachedSockets sockets stay in those caches between turns.
+	cachedSockets = 100
 	// A wake set is learned anew after so many long sleeps.
 	sleepsPerLesson = 256
 	// An address is taken for the heap's, or the program's, within these distances of one that is.
@@ -35,6 +37,14 @@ type wakeSet struct {
 	sleeps   int
 	count    int
 	lines    [256]uintptr
+}
+
+// expectMisses is called as a turn begins, with the time since the last began.
+func (l *Loop) expectMisses(passed time.Duration) {
+	l.tasks.cached = passed < longSleep && l.Sockets() <= cachedSockets
+	if passed >= longSleep {
+		l.wakeSet.fetch()
+	}
 }
 
 func (w *wakeSet) fetch() {
