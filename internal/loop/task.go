@@ -41,6 +41,8 @@ type scheduler struct {
 	// atEnd are the handlers for the end of this turn, of which ended have run.
 	atEnd []Handler
 	ended int
+	// jobs counts the tasks that have one, and mostJobs is its peak in the waiter's window.
+	jobs, mostJobs int
 	// cached tells that the tasks' working sets are not worth fetching.
 	cached bool
 }
@@ -55,6 +57,8 @@ func (l *Loop) Go(job Job) *Task {
 		l.ExpectSurplus()
 	}
 	t.job = job
+	l.tasks.jobs++
+	l.tasks.mostJobs = max(l.tasks.mostJobs, l.tasks.jobs)
 	t.Wake()
 	return t
 }
@@ -68,6 +72,7 @@ func (t *Task) serve(yield func(struct{}) bool) {
 			t.renewWakeSet()
 		}
 		t.job = nil
+		t.Loop.tasks.jobs--
 		t.work = 0
 		t.Client = nil
 		t.timer.Set(Never)

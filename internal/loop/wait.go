@@ -69,6 +69,7 @@ type waiter struct {
 	collect  func(uintptr) bool // collectEvents, made once
 
 	mode        sleepMode
+	gathers     bool
 	events      int
 	windowStart Instant
 	rescheduled Instant
@@ -119,6 +120,9 @@ func (l *Loop) fillBatch(hasWork bool) {
 	case w.mode == parked:
 		_ = w.readGate.Read(w.collect) // it fails only once the gate is closed
 	default:
+		if w.gathers && l.count < smallTurn {
+			gather()
+		}
 		l.count, interrupted = epollWait(l.epollFD, &l.batch, -1)
 	}
 	began := l.now
@@ -185,6 +189,7 @@ func (l *Loop) replacePoller() {
 // beginWindow starts counting events anew, in the given mode if that can be had.
 func (l *Loop) beginWindow(mode sleepMode) {
 	w := &l.waiter
+	w.gathers = l.shouldGather() && mode == busy
 	w.events = 0
 	w.windowStart = l.now
 	if !signalsPreempt {
