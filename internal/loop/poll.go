@@ -89,6 +89,9 @@ func (l *Loop) wait() {
 	for i := range l.count {
 		if c := l.connOf(&l.batch[i]); c != nil {
 			c.note(l.batch[i].Events)
+			if c.listening { // more clients may be waiting already
+				l.waiter.gathers = false
+			}
 		}
 	}
 }
