@@ -132,18 +132,18 @@ func (c *Config) LogPaths() []string {
 // have ended: the client may be back already, and need what it held.
 func (s *Shard) AwaitLogs(task *loop.Task, logs []logging.Sink) {
 	const longest = 20 * time.Millisecond
-	if len(logs) == 0 || s.awaitsLogs {
+	if len(logs) == 0 || !s.MayAwaitLogs() {
 		return
 	}
 	written := false
-	s.awaitsLogs = true
+	s.logWaits++
 	go func() {
 		for _, sink := range logs {
 			sink.Flush()
 		}
 		s.Post(func() {
 			written = true
-			s.awaitsLogs = false
+			s.logWaits--
 			task.Wake()
 		})
 	}()
@@ -151,5 +151,8 @@ func (s *Shard) AwaitLogs(task *loop.Task, logs []logging.Sink) {
 	}
 }
 
-// AwaitsLogs tells that [Shard.AwaitLogs] would return at once, as another task is in it.
-func (s *Shard) AwaitsLogs() bool { return s.awaitsLogs }
+// mostLogWaits bounds what a stalled log holds up. One is too few, as connections that end together are common.
+const mostLogWaits = 8
+
+// MayAwaitLogs is false if [Shard.AwaitLogs] would return at once, as too many tasks are in it.
+func (s *Shard) MayAwaitLogs() bool { return s.logWaits < mostLogWaits }

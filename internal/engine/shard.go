@@ -25,8 +25,8 @@ type Shard struct {
 	clock     clock
 	draining  bool
 	grace     time.Duration // for idle clients, while draining
-	// awaitsLogs tells that a task is in [Shard.AwaitLogs].
-	awaitsLogs bool
+	// logWaits counts the flushes that [Shard.AwaitLogs] has under way.
+	logWaits int
 	// lastShortage limits the log lines about running out of connections.
 	lastShortage loop.Instant
 }

@@ -46,7 +46,7 @@ func (s *Session) AwaitErrorLog() {
 // LogBeforeClose calls log, which writes the access logs, for a session whose
 // connection closes next. It returns the logs for [engine.Shard.AwaitLogs].
 func (s *Session) LogBeforeClose(log func()) []logging.Sink {
-	s.logs.collects = !s.Client.Shard.AwaitsLogs()
+	s.logs.collects = s.Client.Shard.MayAwaitLogs()
 	log()
 	s.AwaitErrorLog()
 	if s.logs.collects {
