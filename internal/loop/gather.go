@@ -10,10 +10,11 @@ import (
 // Near its capacity a loop can be woken for every event or two. It then spends much of its time
 // on waiting and on waking its peers, and they on it. So after a small turn it lets events gather for a moment.
 // It does that only while events come fast enough to repay the pause, and so many requests
-// are in flight that each takes much longer anyway.
+// are in flight that, on average, each takes much longer anyway.
 const (
 	// The kernel adds its timer slack, which is 50 µs by default.
-	gatherFor       = 25 * time.Microsecond
+	gatherFor = 25 * time.Microsecond
+	// gatherEventsGap is the longest mean time between events at which it pauses.
 	gatherEventsGap = 25 * time.Microsecond
 	gatherJobs      = 16
 	smallTurn       = 4

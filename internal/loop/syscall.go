@@ -31,8 +31,8 @@ func counted(n, _ uintptr, errno syscall.Errno) (int, error) {
 	return int(n), nil
 }
 
-// systemCall is syscall.RawSyscall6 for the calls that every request makes, and returns the errno negated. The kernel
-// leaves the processor unable to predict returns, so each of that function's layers costs much.
+// systemCall is syscall.RawSyscall6 for the calls that every request makes, and returns the errno negated. It spares
+// a loop that has slept from fetching the two pages of code that the standard library's way takes.
 //
 //go:noescape
 func systemCall(number, fd int, memory unsafe.Pointer, length, argument int) int

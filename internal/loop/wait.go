@@ -69,13 +69,14 @@ type waiter struct {
 	collect  func(uintptr) bool // collectEvents, made once
 
 	mode        sleepMode
-	gathers     bool
 	events      int
 	windowStart Instant
 	rescheduled Instant
 	// parking is how long the last interruption kept the loop from being direct, which was until parkedUntil.
 	parking     time.Duration
 	parkedUntil Instant
+	// gathers tells that a small turn is followed by a pause; see gather.go.
+	gathers bool
 	// polls counts the calls of collect in one wait. There is a second only after parking.
 	polls int
 	// unparked is when the loop last came from the runtime's poller, or Never once another thread has been sent there.
